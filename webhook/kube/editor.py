@@ -1,0 +1,89 @@
+"""Copy-on-write editing of a JSON document, and the JSON patch that results.
+
+Only the maps and lists on the way to an edit are copied. The input is never changed, so a refusal leaves nothing half
+done, and the patch costs what the edits cost: whatever is still the very same object is not looked into.
+"""
+
+from webhook.kube.objects import Json, Object, Path, dig
+
+
+class Editor:
+    __slots__ = ("_copies", "document")
+
+    def __init__(self, document: Object) -> None:
+        self.document = document.copy()
+        # Holding each copy keeps its id from being reused.
+        self._copies: dict[int, Json] = {}
+
+    def set(self, path: Path, value: Json) -> None:
+        """Set a value, making the maps above it if they are absent or null."""
+        self._writable(path[:-1])[path[-1]] = value
+
+    def remove(self, path: Path, *, keep: int) -> None:
+        """Remove a key, and the maps that this empties, sparing the first `keep` steps of the path."""
+        while len(path) > keep and path[-1] in (dig(self.document, path[:-1]) or ()):
+            parent = self._writable(path[:-1])
+            del parent[path[-1]]
+            if parent:
+                return
+            path = path[:-1]
+
+    def _writable(self, path: Path) -> Json:
+        node: Json = self.document
+        copies = self._copies
+        for step in path:
+            child = node[step] if type(step) is int else node.get(step)
+            if id(child) not in copies:
+                child = node[step] = {} if child is None else child.copy()
+                copies[id(child)] = child
+            node = child
+        return node
+
+
+def json_patch(before: Object, after: Object) -> list[Object]:
+    """The RFC 6902 operations that turn `before` into `after`, an edited version of it."""
+    operations: list[Object] = []
+    _compare_maps(before, after, "", operations)
+    return operations
+
+
+def _compare(before: Json, after: Json, pointer: str, operations: list[Object]) -> None:
+    if type(before) is dict and type(after) is dict:
+        _compare_maps(before, after, pointer, operations)
+    elif type(before) is list and type(after) is list:
+        _compare_lists(before, after, pointer, operations)
+    elif before != after:
+        operations.append({"op": "add" if before is None else "replace", "path": pointer, "value": after})
+
+
+def _compare_maps(before: Object, after: Object, pointer: str, operations: list[Object]) -> None:
+    added = 0
+    for key, value in after.items():
+        if key not in before:
+            added += 1
+            operations.append({"op": "add", "path": _child(pointer, key), "value": value})
+        elif before[key] is not value:
+            _compare(before[key], value, _child(pointer, key), operations)
+    if len(before) + added > len(after):
+        operations += ({"op": "remove", "path": _child(pointer, key)} for key in before if key not in after)
+
+
+def _compare_lists(before: list[Json], after: list[Json], pointer: str, operations: list[Object]) -> None:
+    surplus = len(before) - len(after)
+    position = 0
+    for item in before:
+        if surplus > 0 and (position == len(after) or item != after[position]):
+            operations.append({"op": "remove", "path": f"{pointer}/{position}"})
+            surplus -= 1
+            continue
+        if item is None and after[position] is not None:
+            operations.append({"op": "replace", "path": f"{pointer}/{position}", "value": after[position]})
+        elif item is not after[position]:
+            _compare(item, after[position], f"{pointer}/{position}", operations)
+        position += 1
+    for item in after[position:]:
+        operations.append({"op": "add", "path": f"{pointer}/-", "value": item})
+
+
+def _child(pointer: str, key: str) -> str:
+    return f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}"

@@ -1,0 +1,94 @@
+"""Kubernetes quantities as whole thousandths (of a core, a byte or a device), so arithmetic is exact."""
+
+import re
+from fractions import Fraction
+from functools import lru_cache
+from math import ceil
+
+from webhook.text import shown
+
+UNIT = 1000
+_BINARY = {suffix: 1024**power for power, suffix in enumerate(("Ki", "Mi", "Gi", "Ti", "Pi", "Ei"), 1)}
+_DECIMAL = {suffix: 1000**power for power, suffix in enumerate("kMGTPE", 1)}
+_SCALES: dict[str, int | Fraction] = {
+    "n": Fraction(1, 10**9),
+    "u": Fraction(1, 10**6),
+    "m": Fraction(1, 1000),
+    "": 1,
+    **_BINARY,
+    **_DECIMAL,
+}
+_SYNTAX = re.compile(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE]([+-]?[0-9]{1,2})|([A-Za-z]{0,2}))")
+_LONGEST = 64
+_LARGEST = (2**63 - 1) * UNIT  # The API server silently caps anything above.
+
+
+class QuantityError(ValueError):
+    pass
+
+
+def parse(value: object) -> int:
+    """Thousandths in a quantity, rounded up as the API server rounds them."""
+    text = value if isinstance(value, str) else str(value)
+    amount = _parse(text) if len(text) <= _LONGEST else None
+    if amount is None:
+        raise QuantityError(f"{shown(text)} is not a Kubernetes quantity.{_advice(text)}")
+    return amount
+
+
+def parse_or_none(value: object) -> int | None:
+    if value is None:
+        return None
+    text = value if isinstance(value, str) else str(value)
+    return _parse(text) if len(text) <= _LONGEST else None
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str) -> int | None:
+    match = _SYNTAX.fullmatch(text.strip())
+    if not match:
+        return None
+    number, exponent, suffix = match.groups()
+    scale = _SCALES.get(suffix) if exponent is None else Fraction(10) ** int(exponent)
+    if scale is None:
+        return None
+    amount = ceil(Fraction(number) * scale * UNIT)
+    return amount if amount <= _LARGEST else None
+
+
+def _advice(text: str) -> str:
+    if match := re.fullmatch(r"([0-9.]{1,20}) *([KMGTP])i?B", text.strip(), re.IGNORECASE):
+        number, prefix = match[1], match[2].upper()
+        return f" Write {number}{prefix}i (powers of 1024) or {number}{prefix.replace('K', 'k')} (powers of 1000)."
+    return " Write a number with an optional unit, such as 4, 500m or 16Gi."
+
+
+def whole(amount: int) -> int:
+    """Whole units, rounded up."""
+    return -(-amount // UNIT)
+
+
+def scaled(resource: str, amount: int, ratio: Fraction | int = 1) -> int:
+    """`amount` times `ratio`, rounded up to millicores for cpu and to whole bytes for the rest."""
+    product = -(-amount * ratio.numerator // ratio.denominator)
+    return product if resource == "cpu" else whole(product) * UNIT
+
+
+@lru_cache(maxsize=4096)
+def spell(resource: str, amount: int) -> str:
+    """The shortest exact spelling."""
+    units, thousandths = divmod(amount, UNIT)
+    if thousandths:
+        return f"{amount}m"
+    if units == 0 or resource not in ("memory", "ephemeral-storage"):
+        return str(units)
+    exact = (f"{units // scale}{suffix}" for suffix, scale in (_BINARY | _DECIMAL).items() if units % scale == 0)
+    return min((*exact, str(units)), key=len)
+
+
+def millibyte_warning(value: object) -> str | None:
+    """Why a size such as `512m` is surely a slip. The API server's own `1288490188800m` is not one."""
+    text = str(value).strip()
+    if text.endswith("m") and 0 < (parse_or_none(text) or 0) < 2**20 * UNIT:
+        return f"{text} means thousandths of a byte. Did you mean {text[:-1]}Mi?"
+    return None

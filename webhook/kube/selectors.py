@@ -1,0 +1,89 @@
+"""Label and node selector requirements: does one hold, follow from others, or contradict them?"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from webhook.kube.objects import Object, as_text
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
+
+
+class Requirement(NamedTuple):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    @classmethod
+    def from_json(cls, expression: Object) -> "Requirement":
+        values = tuple(map(as_text, expression.get("values") or ()))
+        return cls(expression.get("key") or "", expression.get("operator") or "", values)
+
+    def to_json(self) -> Object:
+        if self.values:
+            return {"key": self.key, "operator": self.operator, "values": list(self.values)}
+        return {"key": self.key, "operator": self.operator}
+
+    def accepts(self, label: str | None) -> bool:
+        """Whether a label with this value (None: no such label) meets the requirement."""
+        match self.operator:
+            case "In":
+                return label in self.values
+            case "NotIn":
+                return label not in self.values
+            case "Exists":
+                return label is not None
+            case "DoesNotExist":
+                return label is None
+            case "Gt" | "Lt" if label and self.values and all(map(_INTEGER.fullmatch, (label, self.values[0]))):
+                return int(label) > int(self.values[0]) if self.operator == "Gt" else int(label) < int(self.values[0])
+        return False
+
+    @property
+    def needs_label(self) -> bool:
+        return not self.accepts(None)
+
+    def __str__(self) -> str:
+        return f"{self.key} {self.operator}" + (f" [{', '.join(self.values)}]" if self.values else "")
+
+
+# All of a term's requirements must hold.
+Term = tuple[Requirement, ...]
+
+
+def term_of(node_selector_term: Object) -> Term:
+    return tuple(map(Requirement.from_json, node_selector_term.get("matchExpressions") or ()))
+
+
+def term_of_labels(labels: Mapping[str, object]) -> Term:
+    return tuple(Requirement(key, "In", (as_text(value),)) for key, value in labels.items())
+
+
+def describe(term: Iterable[Requirement]) -> str:
+    return " and ".join(map(str, term))
+
+
+def unmet(term: Iterable[Requirement], labels: Mapping[str, str]) -> list[Requirement]:
+    return [requirement for requirement in term if not requirement.accepts(labels.get(requirement.key))]
+
+
+def _possible(term: Sequence[Requirement], key: str) -> list[str | None] | None:
+    """The values that a term leaves for a label, or None if they are endless."""
+    on_key = [requirement for requirement in term if requirement.key == key]
+    for requirement in on_key:
+        if requirement.operator in ("In", "DoesNotExist"):
+            values: Sequence[str | None] = requirement.values or (None,)
+            return [value for value in values if all(other.accepts(value) for other in on_key)]
+    return None
+
+
+def implies(term: Sequence[Requirement], requirement: Requirement) -> bool:
+    if requirement in term:
+        return True
+    values = _possible(term, requirement.key)
+    return bool(values) and all(map(requirement.accepts, values or ()))
+
+
+def compatible(term: Term, other: Term) -> bool:
+    """Whether some node could meet both terms, judging by the labels that `other` names."""
+    return not term or all(_possible(term + other, requirement.key) != [] for requirement in other)

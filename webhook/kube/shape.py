@@ -1,0 +1,105 @@
+"""Checks that the parts of a pod template that we read have the right types.
+
+Mutating admission comes before schema validation, so a template arrives as it was typed. Null passes for absent.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from webhook.kube import quantity
+from webhook.kube.objects import Json, Path, dotted
+
+
+@dataclass(frozen=True)
+class MapOf:
+    values: "Shape"
+
+
+class Quantity:
+    """The shape of a Kubernetes quantity."""
+
+
+class Scalar:
+    """The shape of a string, for which a bare number or boolean will do."""
+
+
+Shape = dict[str, "Shape"] | list["Shape"] | MapOf | type
+
+_NAMES: dict[object, str] = {dict: "a map", list: "a list", str: "a string", int: "a whole number"}
+
+RESOURCES: Shape = {"requests": MapOf(Quantity), "limits": MapOf(Quantity)}
+TERM: Shape = {"matchExpressions": [{"key": str, "operator": str, "values": [Scalar]}]}
+TOLERATION: Shape = {"key": str, "operator": str, "effect": str}
+PREFERENCE: Shape = {"preference": TERM}
+VOLUME: Shape = {"name": str, "emptyDir": {"sizeLimit": Quantity}}
+MOUNT: Shape = {"name": str, "mountPath": str}
+_CONTAINER: Shape = {
+    "name": str,
+    "resources": RESOURCES,
+    "env": [{"name": str}],
+    "volumeMounts": [MOUNT],
+    "command": list,
+    "args": list,
+}
+POD: Shape = {
+    "metadata": {"annotations": dict, "labels": dict},
+    "spec": {
+        "containers": [_CONTAINER],
+        "initContainers": [_CONTAINER],
+        "resources": RESOURCES,
+        "volumes": [VOLUME],
+        "nodeSelector": MapOf(Scalar),
+        "tolerations": [TOLERATION],
+        "serviceAccountName": str,
+        "serviceAccount": str,
+        "priorityClassName": str,
+        "affinity": {
+            "nodeAffinity": {
+                "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [TERM]},
+                "preferredDuringSchedulingIgnoredDuringExecution": [PREFERENCE],
+            }
+        },
+    },
+}
+GROUP: Shape = {"template": POD, "rayStartParams": MapOf(Scalar), "resources": MapOf(Scalar), "numOfHosts": int}
+
+
+class Fault(NamedTuple):
+    path: Path
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{dotted(self.path)}: {self.cause}" if self.path else self.cause
+
+
+def faults(value: Json, shape: Shape, path: Path = ()) -> list[Fault]:
+    """Each place where `value` is not of `shape`."""
+    if value is None:
+        return []
+    if isinstance(shape, type):
+        return [Fault(path, cause)] if (cause := _leaf_fault(value, shape)) else []
+    found = []
+    if isinstance(shape, list):
+        if not isinstance(value, list):
+            return [Fault(path, "must be a list.")]
+        for index, item in enumerate(value):
+            where = (*path, index)
+            found += [Fault(where, "must not be empty.")] if item is None else faults(item, shape[0], where)
+    elif isinstance(value, dict):
+        for key, member in (dict.fromkeys(value, shape.values) if isinstance(shape, MapOf) else shape).items():
+            found += faults(value.get(key), member, (*path, key))
+    else:
+        return [Fault(path, "must be a map.")]
+    return found
+
+
+def _leaf_fault(value: Json, shape: type) -> str | None:
+    if shape is Quantity:
+        try:
+            quantity.parse(value)
+        except quantity.QuantityError as error:
+            return str(error)
+        return None
+    if shape is Scalar:
+        return "must be a string." if isinstance(value, dict | list) else None
+    return None if isinstance(value, shape) else f"must be {_NAMES[shape]}."
