@@ -1,0 +1,1 @@
+"""Policies, annotations and the accelerator catalog: their types, loading and matching."""

@@ -1,0 +1,137 @@
+"""The raypolicy.dev/ annotations: their keys, scopes and values."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from webhook.kube import quantity
+from webhook.kube.objects import Json, as_text, map_at
+from webhook.kube.record import PREFIX, RECORD
+from webhook.policy import settings, values
+from webhook.policy.catalog import Catalog
+from webhook.policy.settings import Layer, Rank, Setting
+from webhook.text import did_you_mean, listed, shown
+
+HEAD = "head"
+WORKER = "worker"
+GROUP_SCOPE = "group."
+ACCELERATOR_NAMES = ("accelerator", "gpu-memory", "partition")
+_LONGEST_VALUE = 512
+
+
+def _policy_names(text: str) -> tuple[str, ...]:
+    names = tuple(name for name in map(str.strip, text.split(",")) if name)
+    if not names:
+        raise ValueError("name one or more byName policies, with commas between them.")
+    return names
+
+
+# By annotation name: the key in a layer, and the parser.
+_SETTINGS: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "cpu": ("cpu", lambda text: values.sizing("cpu", text.split(","))),
+    "memory": ("memory", lambda text: values.sizing("memory", text.split(","))),
+    "ephemeral-storage": ("ephemeral-storage", lambda text: values.sizing("memory", text.split(","))),
+    "accelerator": ("accelerator", values.accelerator),
+    "gpu-memory": ("gpuMemory", values.gpu_memory),
+    "partition": ("partition", values.partition),
+    "shm": ("shm", values.shm),
+    "service-account": ("serviceAccount", values.object_name),
+    "policy": ("policy", _policy_names),
+    "namespace": ("namespace", values.namespace),
+    "enabled": ("enabled", values.switch),
+}
+
+
+class Key(NamedTuple):
+    scope: str
+    name: str
+
+    @classmethod
+    def parse(cls, short: str) -> "Key":
+        scope, _, name = short.rpartition(".")
+        return cls(scope, name)
+
+    def __str__(self) -> str:
+        return f"{self.scope}.{self.name}" if self.scope else self.name
+
+
+class Reading(NamedTuple):
+    """What the annotations ask for one pod."""
+
+    layer: Layer
+    problems: list[str]
+    warnings: list[str]
+
+
+def asked_in(document: Json) -> dict[str, str]:
+    """An object's annotations under our prefix, without the prefix and without the record."""
+    return {
+        key[len(PREFIX) :]: as_text(value)
+        for key, value in map_at(document, "metadata", "annotations").items()
+        if key.startswith(PREFIX) and key != RECORD
+    }
+
+
+def scopes_of(role: str, group: str) -> tuple[str, ...]:
+    """The scopes that reach a pod, widest first."""
+    return ("", HEAD) if role == HEAD else ("", WORKER, GROUP_SCOPE + group)
+
+
+def read(asked: Mapping[str, str], scopes: tuple[str, ...], catalog: Catalog) -> Reading:
+    """Check every annotation, whichever pod it is for, and combine those in `scopes`."""
+    by_scope: dict[str, Layer] = {scope: {} for scope in scopes}
+    problems, warnings = [], []
+    for short, text in asked.items():
+        try:
+            if len(short) + len(text) > _LONGEST_VALUE:
+                raise ValueError(f"it is longer than {_LONGEST_VALUE} characters. Shorten it.")
+            scope, name, setting, warning = _parse(short, text, catalog)
+        except ValueError as error:
+            problems.append(f"annotation {PREFIX}{short[:_LONGEST_VALUE]}: {shown(text)}: {error}")
+            continue
+        if scope in by_scope:
+            by_scope[scope][name] = setting
+            if warning:
+                warnings.append(f"{setting.cause}: {warning}")
+    layers = []
+    for layer in filter(None, by_scope.values()):
+        try:
+            layers.append(settings.combine_accelerator(layer))
+        except ValueError as error:
+            problems.append(str(error))
+    return Reading(settings.merge_scopes(layers), problems, warnings)
+
+
+@lru_cache(maxsize=2048)
+def _parse(short: str, text: str, catalog: Catalog) -> tuple[str, str, Setting, str | None]:
+    key = Key.parse(short)
+    if key.name not in _SETTINGS or not is_scope(key.scope) or str(key) != short:
+        raise ValueError(_unknown_key(key))
+    if key.name == "namespace" and key.scope:
+        raise ValueError(f"a namespace is for the whole object and takes no scope. Write {PREFIX}namespace.")
+    name, parse = _SETTINGS[key.name]
+    value = parse(text)
+    if name == "accelerator":
+        value = settings.with_models(value, catalog)
+    warning = size_warning(text.split(",")) if name in ("memory", "ephemeral-storage", "shm") else None
+    return key.scope, name, Setting(value, Rank.ANNOTATION, f"annotation {PREFIX}{short}", shown(text)), warning
+
+
+def size_warning(sizes: list[str]) -> str | None:
+    return next(filter(None, map(quantity.millibyte_warning, sizes)), None)
+
+
+def is_scope(scope: str) -> bool:
+    return scope in ("", HEAD, WORKER) or (scope.startswith(GROUP_SCOPE) and scope != GROUP_SCOPE)
+
+
+def _unknown_key(key: Key) -> str:
+    if is_scope(key.scope):
+        scopes = [key.scope] if key.scope else ["", HEAD, WORKER]
+    else:
+        scopes = [HEAD, WORKER, GROUP_SCOPE + key.scope.split(".", 1)[-1]]
+    hint = did_you_mean(str(key), (str(Key(scope, name)) for scope in scopes for name in _SETTINGS))
+    return (
+        f"unknown key.{hint.replace('mean ', f'mean {PREFIX}')} The settings are {listed(_SETTINGS)}; "
+        "a scope before one is head., worker. or group.<name>."
+    )

@@ -1,0 +1,223 @@
+"""The accelerator models, and how this cluster's platform labels and taints the nodes that have them."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+from webhook.files import nodes
+from webhook.kube.objects import Object, map_at
+from webhook.kube.selectors import Requirement, Term, term_of_labels
+from webhook.policy import values
+from webhook.policy.documents import Document
+from webhook.policy.schema import CatalogSpec, ModelSpec
+from webhook.text import did_you_mean, listed, shown
+
+NVIDIA = "nvidia.com/gpu"
+MIG_PREFIX = "nvidia.com/mig-"
+TPU = "google.com/tpu"
+TPU_MODEL_LABEL = "cloud.google.com/gke-tpu-accelerator"
+TPU_TOPOLOGY_LABEL = "cloud.google.com/gke-tpu-topology"
+_OTHER_DEVICES = frozenset({"nvidia.com/gpu.shared", "aws.amazon.com/neuroncore", "aws.amazon.com/neurondevice"})
+
+
+@dataclass(frozen=True)
+class Platform:
+    name: str
+    model_label: str
+    memory_label: str | None
+    partition_label: str | None
+    sharing_label: str | None
+    missing_profiles: tuple[str, ...]
+    slices_rename_model: bool
+    labels_are_taints: bool
+    tolerations: tuple[Object, ...]
+
+    @property
+    def slice_labels(self) -> set[str]:
+        return {label for label in (self.partition_label, self.sharing_label) if label}
+
+    @property
+    def labels(self) -> set[str]:
+        return {label for label in (self.model_label, self.memory_label) if label} | self.slice_labels
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    resource: str = NVIDIA
+    sold_bytes: int | None = None
+    driver_bytes: int | None = None
+    ray_type: str | None = None
+    aliases: tuple[str, ...] = ()
+    mig_profiles: tuple[str, ...] = ()
+    topologies: tuple[str, ...] = ()
+    # What marks its nodes on this platform. Empty if that is not known: the model cannot be selected.
+    labels: Term = ()
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.resource.endswith("gpu")
+
+    @property
+    def usable_bytes(self) -> int | None:
+        return self.driver_bytes or self.sold_bytes
+
+
+class Catalog:
+    def __init__(self, spec: CatalogSpec, document: Document | None = None) -> None:
+        """Names in `available` that no model has are left out; the loader reports them."""
+        self.platform = platforms()[spec.platform]
+        self.mig_strategy = spec.mig_strategy
+        self._spec = spec
+        self.document = document
+        self.tolerations = tuple(toleration.to_json() for toleration in spec.tolerations)
+        self.models = {name: _bundled_model(name, entry, self.platform) for name, entry in _bundled()["models"].items()}
+        self._names = dict(_bundled_spellings())
+        for written, changes in spec.accelerators.items():
+            name = self._names.setdefault(_fold(written), written)
+            self.models[name] = model = _changed(self.models.get(name) or Model(name), changes)
+            self._names |= dict.fromkeys(map(_fold, changes.aliases), name)
+            for value in model.labels[0].values if model.labels else ():
+                self._names.setdefault(_fold(value), name)
+        self.lists_available = spec.available is not None
+        names = self.models if spec.available is None else map(self._names.get, map(_fold, spec.available))
+        self.available = tuple(self.models[name] for name in dict.fromkeys(names) if name)
+        self._resources = {model.resource for model in self.models.values()} | _OTHER_DEVICES
+
+    @property
+    def written(self) -> Object:
+        """The spec as it stands in the file."""
+        return map_at(self.document and self.document.data, "spec")
+
+    def on_platform(self, name: str) -> "Catalog":
+        return Catalog(self._spec.model_copy(update={"platform": name}), self.document)
+
+    def knows(self, spelling: str) -> bool:
+        return _fold(spelling) in self._names
+
+    def find(self, spelling: str) -> Model:
+        name = self._names.get(_fold(spelling))
+        if name is None:
+            hint = did_you_mean(spelling, self.models)
+            raise ValueError(f"unknown model {shown(spelling)}.{hint} This cluster offers {listed(self.selectable)}.")
+        return self.models[name]
+
+    @cached_property
+    def selectable(self) -> list[str]:
+        return [model.name for model in self.available if model.labels]
+
+    def is_accelerator(self, resource: str) -> bool:
+        """Whether a resource counts whole devices or MIG slices."""
+        return resource in self._resources or resource.endswith("/gpu") or resource.startswith(MIG_PREFIX)
+
+    def selects_accelerator(self, requirement: Requirement) -> bool:
+        """Whether a pod with this requirement asks for a certain accelerator, as opposed to avoiding some."""
+        if requirement.key in accelerator_labels():
+            return requirement.needs_label
+        # A custom label may be a general one, such as the instance type, so only the catalog's values count.
+        known = self._custom_values.get(requirement.key)
+        return known is not None and requirement.operator == "In" and known.issuperset(requirement.values)
+
+    def knows_taint(self, toleration: Object) -> bool:
+        key = toleration.get("key") or ""
+        (requirement,) = term_of_labels({key: toleration.get("value")})
+        own = self.tolerations + self.platform.tolerations
+        return (
+            self.is_accelerator(key)
+            or self.selects_accelerator(requirement)
+            or any(key == other.get("key") and toleration.get("value") == other.get("value") for other in own)
+        )
+
+    @cached_property
+    def _custom_values(self) -> dict[str, set[str]]:
+        known: dict[str, set[str]] = {}
+        for model in self.models.values():
+            for requirement in model.labels:
+                known.setdefault(requirement.key, set()).update(requirement.values)
+        return known
+
+
+@cache
+def platforms() -> dict[str, Platform]:
+    return {
+        name: Platform(
+            name=name,
+            model_label=entry["modelLabel"],
+            memory_label=entry.get("memoryLabel"),
+            partition_label=entry.get("partitionLabel"),
+            sharing_label=entry.get("sharingLabel"),
+            missing_profiles=tuple(entry.get("missingProfiles", ())),
+            slices_rename_model=entry.get("slicesRenameModel", False),
+            labels_are_taints=entry.get("labelsAreTaints", False),
+            tolerations=tuple(entry.get("tolerations", ())),
+        )
+        for name, entry in _bundled()["platforms"].items()
+    }
+
+
+@cache
+def accelerator_labels() -> frozenset[str]:
+    """Node labels that only nodes with accelerators have, on any platform."""
+    return frozenset({TPU_MODEL_LABEL, TPU_TOPOLOGY_LABEL}.union(*(each.labels for each in platforms().values())))
+
+
+@cache
+def _bundled() -> Object:
+    path = Path(__file__).with_name("catalog.yaml")
+    data: Object = nodes.parse(path.name, path.read_text(encoding="utf-8"))[0].value()
+    return data
+
+
+@cache
+def _bundled_spellings() -> dict[str, str]:
+    """Each model's label values on every platform, its aliases and its name, the later beating the earlier."""
+    models = _bundled()["models"]
+    spellings = [
+        (value, name)
+        for name, entry in models.items()
+        for labels in entry.get("labels", {}).values()
+        for value in (labels if isinstance(labels, list) else next(iter(labels.values())))
+    ]
+    spellings += ((alias, name) for name, entry in models.items() for alias in entry.get("aliases", ()))
+    spellings += zip(models, models, strict=True)
+    return {_fold(spelling): name for spelling, name in spellings}
+
+
+def _fold(spelling: str) -> str:
+    return re.sub(r"(?<=[0-9])gb$", "g", re.sub(r"[\s._-]", "", spelling.lower()))
+
+
+def _label_term(labels: dict[str, list[str]]) -> Term:
+    return tuple(Requirement(key, "In", tuple(choices)) for key, choices in labels.items())
+
+
+def _bundled_model(name: str, entry: Object, platform: Platform) -> Model:
+    sold, driver = (values.gpu_memory(entry[key]).size if key in entry else None for key in ("memory", "usableMemory"))
+    labels = entry.get("labels", {}).get(platform.name, {})
+    return Model(
+        name=name,
+        resource=entry["resource"],
+        sold_bytes=sold,
+        driver_bytes=driver,
+        ray_type=entry.get("rayType"),
+        aliases=tuple(entry.get("aliases", ())),
+        mig_profiles=tuple(each for each in entry.get("migProfiles", ()) if each not in platform.missing_profiles),
+        topologies=tuple(entry.get("topologies", ())),
+        labels=_label_term({platform.model_label: labels} if isinstance(labels, list) else labels),
+    )
+
+
+def _changed(model: Model, spec: ModelSpec) -> Model:
+    if spec.memory and spec.memory.size != model.sold_bytes:
+        model = replace(model, sold_bytes=spec.memory.size, driver_bytes=None)
+    return replace(
+        model,
+        resource=spec.resource or model.resource,
+        driver_bytes=spec.usable_memory.size if spec.usable_memory else model.driver_bytes,
+        ray_type=spec.ray_type or model.ray_type,
+        aliases=model.aliases + tuple(spec.aliases),
+        mig_profiles=model.mig_profiles if spec.mig_profiles is None else tuple(spec.mig_profiles),
+        topologies=model.topologies if spec.topologies is None else tuple(spec.topologies),
+        labels=model.labels if spec.node_labels is None else _label_term(spec.node_labels),
+    )

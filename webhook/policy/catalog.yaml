@@ -1,0 +1,376 @@
+# The bundled accelerator catalog. An AcceleratorCatalog in the policy folder extends it.
+#
+# memory is the size a card is sold as, usableMemory what its driver reports. A model has labels only for the platforms
+# on which they are known, and sizes only where they are known. docs/accelerators.md names the sources.
+
+platforms:
+  nvidia:  # GPU Feature Discovery
+    modelLabel: nvidia.com/gpu.product
+    slicesRenameModel: true
+  gke:
+    modelLabel: cloud.google.com/gke-accelerator
+    partitionLabel: cloud.google.com/gke-gpu-partition-size
+    sharingLabel: cloud.google.com/gke-gpu-sharing-strategy
+    missingProfiles: [4g.20gb, 4g.40gb]
+  eks:  # The admin sets these labels. The keys, the values and the taints that mirror them are Flyte's.
+    modelLabel: k8s.amazonaws.com/accelerator
+    partitionLabel: k8s.amazonaws.com/gpu-partition-size
+    labelsAreTaints: true
+  eks-auto:
+    modelLabel: eks.amazonaws.com/instance-gpu-name
+    memoryLabel: eks.amazonaws.com/instance-gpu-memory
+  karpenter:
+    modelLabel: karpenter.k8s.aws/instance-gpu-name
+    memoryLabel: karpenter.k8s.aws/instance-gpu-memory
+  aks:  # Node auto-provisioning. Other AKS nodes have no label for the model.
+    modelLabel: karpenter.azure.com/sku-gpu-name
+    tolerations: [{key: sku, operator: Equal, value: gpu, effect: NoSchedule}]
+
+# Under `labels`, a list is the values of the platform's modelLabel, and a map is the labels in full.
+# Smallest first within each vendor: this is the order of preference unless `available` gives another.
+models:
+  K80:
+    resource: nvidia.com/gpu
+    rayType: K80
+    labels:
+      eks: [nvidia-tesla-k80]
+  M60:
+    resource: nvidia.com/gpu
+    labels:
+      eks: [nvidia-tesla-m60]
+  P4:
+    resource: nvidia.com/gpu
+    memory: 8GB
+    usableMemory: 7680Mi
+    rayType: P4
+    labels:
+      nvidia: [Tesla-P4]
+      gke: [nvidia-tesla-p4]
+      eks: [nvidia-tesla-p4]
+  T4:
+    resource: nvidia.com/gpu
+    memory: 16GB
+    usableMemory: 15360Mi
+    rayType: T4
+    labels:
+      nvidia: [Tesla-T4]
+      gke: [nvidia-tesla-t4]
+      eks: [nvidia-tesla-t4]
+      aks: [T4]
+      karpenter: [t4]
+      eks-auto: [t4]
+  P100:
+    resource: nvidia.com/gpu
+    memory: 16GB
+    usableMemory: 16384Mi
+    rayType: P100
+    labels:
+      nvidia: [Tesla-P100-PCIE-16GB]
+      gke: [nvidia-tesla-p100]
+      eks: [nvidia-tesla-p100]
+  V100:
+    resource: nvidia.com/gpu
+    memory: 16GB
+    usableMemory: 16384Mi
+    rayType: V100
+    aliases: [V100-16G]
+    labels:
+      nvidia: [Tesla-V100-SXM2-16GB]
+      gke: [nvidia-tesla-v100]
+      eks: [nvidia-tesla-v100]
+      aks: [V100]
+  L4:
+    resource: nvidia.com/gpu
+    memory: 24GB
+    usableMemory: 23034Mi
+    rayType: L4
+    labels:
+      nvidia: [NVIDIA-L4]
+      gke: [nvidia-l4]
+      eks: [nvidia-l4]
+      karpenter: {karpenter.k8s.aws/instance-gpu-name: [l4], karpenter.k8s.aws/instance-gpu-memory: ["22888"]}
+      eks-auto: {eks.amazonaws.com/instance-gpu-name: [l4], eks.amazonaws.com/instance-gpu-memory: ["22888"]}
+  A10:
+    resource: nvidia.com/gpu
+    memory: 24GB
+    usableMemory: 23028Mi
+    rayType: A10
+    labels:
+      nvidia: [NVIDIA-A10]
+      eks: [nvidia-a10]
+  A10G:
+    resource: nvidia.com/gpu
+    memory: 24GB
+    usableMemory: 23028Mi
+    rayType: A10G
+    labels:
+      nvidia: [NVIDIA-A10G]
+      eks: [nvidia-a10g]
+      karpenter: [a10g]
+      eks-auto: [a10g]
+  V100-32G:
+    resource: nvidia.com/gpu
+    memory: 32GB
+    usableMemory: 32768Mi
+    rayType: V100
+    labels:
+      nvidia: [Tesla-V100-SXM2-32GB]
+      karpenter: {karpenter.k8s.aws/instance-gpu-name: [v100], karpenter.k8s.aws/instance-gpu-memory: ["32768"]}
+  A100:
+    resource: nvidia.com/gpu
+    memory: 40GB
+    usableMemory: 40960Mi
+    rayType: A100
+    aliases: [A100-40G]
+    migProfiles: [1g.5gb, 1g.10gb, 2g.10gb, 3g.20gb, 4g.20gb, 7g.40gb]
+    labels:
+      nvidia: [NVIDIA-A100-SXM4-40GB, NVIDIA-A100-PCIE-40GB]
+      gke: [nvidia-tesla-a100]
+      eks: [nvidia-tesla-a100]
+      aks: [A100]
+      karpenter: {karpenter.k8s.aws/instance-gpu-name: [a100], karpenter.k8s.aws/instance-gpu-memory: ["40960"]}
+      eks-auto: {eks.amazonaws.com/instance-gpu-name: [a100], eks.amazonaws.com/instance-gpu-memory: ["40960"]}
+  L40:
+    resource: nvidia.com/gpu
+    memory: 48GB
+    usableMemory: 46068Mi
+    rayType: L40
+    labels:
+      nvidia: [NVIDIA-L40]
+  L40S:
+    resource: nvidia.com/gpu
+    memory: 48GB
+    usableMemory: 46068Mi
+    rayType: L40S
+    labels:
+      nvidia: [NVIDIA-L40S]
+      eks: [nvidia-l40s]
+      karpenter: [l40s]
+      eks-auto: [l40s]
+  A100-80G:
+    resource: nvidia.com/gpu
+    memory: 80GB
+    usableMemory: 81920Mi
+    rayType: A100
+    migProfiles: [1g.10gb, 1g.20gb, 2g.20gb, 3g.40gb, 4g.40gb, 7g.80gb]
+    labels:
+      nvidia: [NVIDIA-A100-SXM4-80GB, NVIDIA-A100-80GB-PCIe]
+      gke: [nvidia-a100-80gb]
+      eks: [nvidia-a100-80gb]
+      aks: {karpenter.azure.com/sku-gpu-name: [A100],
+        karpenter.azure.com/sku-name: [Standard_NC24ads_A100_v4, Standard_NC48ads_A100_v4, Standard_NC96ads_A100_v4]}
+      karpenter: {karpenter.k8s.aws/instance-gpu-name: [a100], karpenter.k8s.aws/instance-gpu-memory: ["81920"]}
+      eks-auto: {eks.amazonaws.com/instance-gpu-name: [a100], eks.amazonaws.com/instance-gpu-memory: ["81920"]}
+  H100:
+    resource: nvidia.com/gpu
+    memory: 80GB
+    usableMemory: 81559Mi
+    rayType: H100
+    aliases: [H100-80G, H100-MEGA-80G, nvidia-tesla-h100]
+    migProfiles: [1g.10gb, 1g.20gb, 2g.20gb, 3g.40gb, 4g.40gb, 7g.80gb]
+    labels:
+      nvidia: [NVIDIA-H100-80GB-HBM3, NVIDIA-H100-PCIe]
+      gke: [nvidia-h100-80gb, nvidia-h100-mega-80gb]
+      eks: [nvidia-h100, nvidia-tesla-h100]
+      aks: [H100]
+      karpenter: [h100]
+      eks-auto: [h100]
+  H100-NVL:
+    resource: nvidia.com/gpu
+    memory: 94GB
+    usableMemory: 95830Mi
+    rayType: H100
+    migProfiles: [1g.12gb, 1g.24gb, 2g.24gb, 3g.47gb, 4g.47gb, 7g.94gb]
+    labels:
+      nvidia: [NVIDIA-H100-NVL]
+  GH200:
+    resource: nvidia.com/gpu
+    memory: 96GB
+    rayType: GH200
+    migProfiles: [1g.12gb, 1g.24gb, 2g.24gb, 3g.48gb, 4g.48gb, 7g.96gb]
+    labels:
+      nvidia: [NVIDIA-GH200-480GB]
+  RTX-PRO-6000:
+    resource: nvidia.com/gpu
+    memory: 96GB
+    usableMemory: 97887Mi
+    rayType: RTX-PRO-6000
+    migProfiles: [1g.24gb, 2g.48gb, 4g.96gb]
+    labels:
+      nvidia: [NVIDIA-RTX-PRO-6000-Blackwell-Server-Edition]
+      gke: [nvidia-rtx-pro-6000]
+      eks: [nvidia-rtx-pro-6000]
+      karpenter: [rtx-pro-server-6000]
+  H200:
+    resource: nvidia.com/gpu
+    memory: 141GB
+    usableMemory: 143771Mi
+    rayType: H200
+    migProfiles: [1g.18gb, 1g.35gb, 2g.35gb, 3g.71gb, 4g.71gb, 7g.141gb]
+    labels:
+      nvidia: [NVIDIA-H200, NVIDIA-H200-NVL]
+      gke: [nvidia-h200-141gb]
+      eks: [nvidia-h200]
+      karpenter: [h200]
+      eks-auto: [h200]
+  B200:
+    resource: nvidia.com/gpu
+    memory: 180GB
+    usableMemory: 183359Mi
+    rayType: B200
+    migProfiles: [1g.23gb, 1g.45gb, 2g.45gb, 3g.90gb, 4g.90gb, 7g.180gb]
+    labels:
+      nvidia: [NVIDIA-B200]
+      gke: [nvidia-b200]
+      eks: [nvidia-b200]
+      karpenter: [b200]
+      eks-auto: [b200]
+  GB200:
+    resource: nvidia.com/gpu
+    memory: 186GB
+    usableMemory: 189471Mi
+    rayType: GB200
+    migProfiles: [1g.23gb, 1g.47gb, 2g.47gb, 3g.93gb, 4g.93gb, 7g.186gb]
+    labels:
+      nvidia: [NVIDIA-GB200]
+      gke: [nvidia-gb200]
+      eks: [nvidia-gb200]
+  GB10:
+    resource: nvidia.com/gpu
+
+  MI100:
+    resource: amd.com/gpu
+    rayType: AMD-Instinct-MI100
+    labels:
+      eks: [amd-mi100]
+  MI210:
+    resource: amd.com/gpu
+    rayType: AMD-Instinct-MI210
+    labels:
+      eks: [amd-mi210]
+  MI250:
+    resource: amd.com/gpu
+    rayType: AMD-Instinct-MI250X-MI250
+    labels:
+      eks: [amd-mi250]
+  MI250X:
+    resource: amd.com/gpu
+    rayType: AMD-Instinct-MI250X
+    labels:
+      eks: [amd-mi250x]
+  MI300A:
+    resource: amd.com/gpu
+    rayType: AMD-Instinct-MI300A
+    labels:
+      eks: [amd-mi300a]
+  MI300X:
+    resource: amd.com/gpu
+    memory: 192GB
+    rayType: AMD-Instinct-MI300X-OAM
+    labels:
+      nvidia: {amd.com/gpu.product-name: [AMD_Instinct_MI300X_OAM]}
+      eks: [amd-mi300x]
+  MI325X:
+    resource: amd.com/gpu
+    memory: 256GB
+    rayType: AMD-Instinct-MI325X-OAM
+    labels:
+      eks: [amd-mi325x]
+  MI350X:
+    resource: amd.com/gpu
+    rayType: AMD-Instinct-MI350X-OAM
+    labels:
+      eks: [amd-mi350x]
+  MI355X:
+    resource: amd.com/gpu
+    memory: 288GB
+    rayType: AMD-Instinct-MI355X-OAM
+    labels:
+      eks: [amd-mi355x]
+
+  v5e:
+    resource: google.com/tpu
+    memory: 16GB
+    rayType: TPU-V5LITEPOD
+    aliases: [TPU-v5e, v5litepod]
+    topologies: [1x1, 2x2, 2x4, 4x4, 4x8, 8x8, 8x16, 16x16]
+    labels:
+      nvidia: {cloud.google.com/gke-tpu-accelerator: [tpu-v5-lite-podslice]}
+      gke: {cloud.google.com/gke-tpu-accelerator: [tpu-v5-lite-podslice]}
+  v4:
+    resource: google.com/tpu
+    memory: 32GB
+    rayType: TPU-V4
+    aliases: [TPU-v4]
+    topologies: [2x2x1, 2x2x2, 2x2x4, 2x4x4]
+    labels:
+      nvidia: {cloud.google.com/gke-tpu-accelerator: [tpu-v4-podslice]}
+      gke: {cloud.google.com/gke-tpu-accelerator: [tpu-v4-podslice]}
+  v6e:
+    resource: google.com/tpu
+    memory: 32GB
+    rayType: TPU-V6E
+    aliases: [TPU-v6e]
+    topologies: [1x1, 2x2, 2x4, 4x4, 4x8, 8x8, 8x16, 16x16]
+    labels:
+      nvidia: {cloud.google.com/gke-tpu-accelerator: [tpu-v6e-slice]}
+      gke: {cloud.google.com/gke-tpu-accelerator: [tpu-v6e-slice]}
+  v5p:
+    resource: google.com/tpu
+    memory: 95GB
+    rayType: TPU-V5P
+    aliases: [TPU-v5p]
+    topologies: [2x2x1, 2x2x2, 2x2x4, 2x4x4]
+    labels:
+      nvidia: {cloud.google.com/gke-tpu-accelerator: [tpu-v5p-slice]}
+      gke: {cloud.google.com/gke-tpu-accelerator: [tpu-v5p-slice]}
+
+  Inf1:
+    resource: aws.amazon.com/neuron
+    rayType: aws-neuron-core
+    aliases: [Inferentia]
+    labels:
+      eks: [aws-neuron-inf1]
+  Inf2:
+    resource: aws.amazon.com/neuron
+    rayType: aws-neuron-core
+    labels:
+      eks: [aws-neuron-inf2]
+      karpenter: {karpenter.k8s.aws/instance-accelerator-name: [inferentia2]}
+  Trn1:
+    resource: aws.amazon.com/neuron
+    memory: 32GB
+    rayType: aws-neuron-core
+    labels:
+      eks: [aws-neuron-trn1]
+      karpenter: {karpenter.k8s.aws/instance-accelerator-name: [trainium]}
+  Trn1n:
+    resource: aws.amazon.com/neuron
+    memory: 32GB
+    rayType: aws-neuron-core
+    labels:
+      eks: [aws-neuron-trn1n]
+  Trn2:
+    resource: aws.amazon.com/neuron
+    memory: 96GB
+    rayType: aws-neuron-core
+    labels:
+      eks: [aws-neuron-trn2]
+      karpenter: {karpenter.k8s.aws/instance-accelerator-name: [trainium2]}
+  Trn2u:
+    resource: aws.amazon.com/neuron
+    memory: 96GB
+    rayType: aws-neuron-core
+    labels:
+      eks: [aws-neuron-trn2u]
+
+  Gaudi1:
+    resource: habana.ai/gaudi
+    aliases: [Gaudi]
+    labels:
+      eks: [habana-gaudi-dl1]
+  Gaudi2:
+    resource: habana.ai/gaudi
+    memory: 96GB
+  Gaudi3:
+    resource: habana.ai/gaudi

@@ -1,0 +1,86 @@
+"""One YAML document of ours, checked against its model, with errors as file, line, cause and suggestion."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+
+from webhook.files.nodes import Node
+from webhook.files.source import InputError, Problem
+from webhook.kube.objects import Json, Path, dig, dotted
+from webhook.text import did_you_mean, listed, shown
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+_EXPECTED = {
+    "model_type": "must be a map of keys and values. Check the indentation.",
+    "dict_type": "must be a map of keys and values. Check the indentation.",
+    "list_type": "must be a list. Write [one, two], or one '- item' a line.",
+    "int_parsing": "must be a whole number.",
+    "int_type": "must be a whole number.",
+    "bool_parsing": "must be true or false.",
+    "too_short": "must not be empty.",
+}
+
+
+@dataclass(frozen=True)
+class Document:
+    file: str
+    root: Node
+    data: Json
+
+    @classmethod
+    def of(cls, file: str, root: Node) -> "Document":
+        return cls(file, root, root.value(as_typed=True))
+
+    def place(self, path: Path) -> str:
+        return f"{self.file}:{self.root.line_of(path)}"
+
+    def problem(self, path: Path, message: str) -> Problem:
+        return Problem(self.file, self.root.line_of(path), f"{dotted(path)}: {message}" if path else message)
+
+    def validate(self, model: type[ModelT]) -> ModelT:
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as error:
+            raise InputError(self._explain(model, detail) for detail in error.errors()) from None
+
+    def _explain(self, model: type[BaseModel], error: Mapping[str, Any]) -> Problem:
+        path: Path = tuple(step for step in error["loc"] if step != "[key]")
+        match error["type"]:
+            case "extra_forbidden":
+                problem = self.problem(path[:-1], _unknown_key(model, path, dig(self.data, path)))
+                return problem._replace(line=self.root.line_of(path))
+            case "missing":
+                return self.problem(path[:-1], f"{path[-1]} is missing. Add it.")
+            case "value_error":
+                return self.problem(path, str(error["ctx"]["error"]))
+            case "literal_error":
+                choices = re.findall(r"'([^']*)'", error["ctx"]["expected"])
+                hint = did_you_mean(str(error["input"]), choices)
+                return self.problem(path, f"{shown(error['input'])} is not one of {listed(choices)}.{hint}")
+        return self.problem(path, _EXPECTED.get(error["type"], f"{error['msg']}."))
+
+
+def _unknown_key(model: type[BaseModel], path: Path, value: Json) -> str:
+    key = str(path[-1])
+    if value is None and re.match(r"[0-9]|[A-Za-z]+[0-9]", key):
+        advice = 'Write a request and a limit as [4, 8], and put several models in quotes: "L4,A10G".'
+        return f"unknown key {shown(key)}: inside {{ }} a comma ends the value. {advice}"
+    keys = _keys_at(model, path[:-1])
+    return f"unknown key {shown(key)}.{did_you_mean(key, keys)} The keys here are {listed(keys)}."
+
+
+def _keys_at(model: type[BaseModel], path: Path) -> list[str]:
+    fields = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+    if not path:
+        return list(fields)
+    annotation, rest = fields[str(path[0])], path[1:]
+    while not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        if get_origin(annotation) in (list, dict):
+            annotation, rest = get_args(annotation)[-1], rest[1:]
+        else:
+            annotation = get_args(annotation)[0]
+    return _keys_at(annotation, rest)

@@ -1,0 +1,130 @@
+"""Warnings about policies that load but cannot work as meant."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from webhook.files.source import Problem
+from webhook.kube import quantity
+from webhook.policy import offers
+from webhook.policy.annotations import HEAD, WORKER
+from webhook.policy.plan import Plan, plan_for
+from webhook.policy.rules import Policy, PolicySet, Section
+from webhook.policy.settings import CHOICE, COUNT, Setting
+from webhook.text import listed
+
+_ANY = "any"
+
+
+class _Site(NamedTuple):
+    """One of a policy's sections, and a sample of each kind of pod that it reaches."""
+
+    section: Section
+    pods: list[tuple[str, str]]
+
+
+def warnings(policies: PolicySet) -> list[Problem]:
+    found = [*policies.warnings, *_catalog_warnings(policies)]
+    for policy in policies.policies:
+        for cause, message in dict.fromkeys(_policy_warnings(policy, policies)):
+            file, _, line = policies.places.get(cause, policy.place).rpartition(":")
+            found.append(Problem(file, int(line), f"{cause}: {message}"))
+    return found
+
+
+def _catalog_warnings(policies: PolicySet) -> Iterator[Problem]:
+    catalog = policies.catalog
+    if catalog.document and catalog.lists_available:
+        for model in catalog.available:
+            if not model.labels:
+                yield catalog.document.problem(("spec", "available"), offers.missing_label(catalog, model))
+    if catalog.document and not policies.policies:
+        yield catalog.document.problem((), "there is no RayPolicy beside this catalog, so annotations have no effect.")
+
+
+def _policy_warnings(policy: Policy, policies: PolicySet) -> Iterator[tuple[str, str]]:
+    written = policy.namespaces.written if policy.namespaces else ("*",)
+    namespaces = list(filter(policy.covers, map(_sample, written)))
+    if not written or (not namespaces and policy.namespaces and not policy.namespaces.has_globs):
+        yield f"policy {policy.name}", "it matches no namespace. Remove `namespaces` to match all."
+    # For each sample namespace, the policies that hold wherever this one does.
+    companions = [
+        tuple(other for other in policies.covering(namespace) if other is policy or _always_holds(other, policy))
+        for namespace in namespaces
+    ]
+    for section, pods in _sites(policy):
+        plans = [plan_for(each, role, group, policies.catalog) for each in companions for role, group in pods]
+        own = [*section.defaults.values(), *section.overrides.values()]
+        for plan in plans:
+            for key, setting in plan.settings.items():
+                if any(setting.cause == each.cause for each in own):
+                    yield from ((setting.cause, message) for message in _setting_warnings(key, setting, plan))
+        if plans:
+            yield from _overruled(section, plans)
+        if section.models:
+            unlabelled = (model for model in section.models.models if not model.labels)
+            yield from ((section.models.cause, offers.missing_label(policies.catalog, model)) for model in unlabelled)
+
+
+def _sample(pattern: str) -> str:
+    return pattern.replace("*", _ANY).replace("?", "x")
+
+
+def _always_holds(other: Policy, policy: Policy) -> bool:
+    is_as_wide = other.apply == "always" or (other.apply == "optIn" and policy.apply != "always")
+    return is_as_wide and set(other.selector) <= set(policy.selector) and (policy.audit or not other.audit)
+
+
+def _sites(policy: Policy) -> list[_Site]:
+    groups = [_Site(section, [(WORKER, _sample(pattern.written[0]))]) for pattern, section in policy.groups]
+    workers = [(WORKER, _ANY), *(pod for site in groups for pod in site.pods)]
+    pods = {HEAD: [(HEAD, "")], WORKER: workers, "all": [(HEAD, ""), *workers]}
+    return [_Site(section, pods[role]) for role, section in policy.roles.items()] + groups
+
+
+def _setting_warnings(key: str, setting: Setting, plan: Plan) -> Iterator[str]:
+    if key == CHOICE and setting.value.asks_for_device:
+        try:
+            yield from offers.offers_for(plan.catalog, setting.value, plan.allowed_models, None).passed_over
+        except offers.NoOfferError as error:
+            yield f"every pod that gets it is refused: {error}"
+    amount = _largest(key, plan)
+    resource, unit = {COUNT: "accelerators"}.get(key, key), {"shm": "memory"}.get(key, key)
+    for cap in plan.caps:
+        if cap.resource == resource and amount > cap.most:
+            size, most = (quantity.spell(unit, each) for each in (amount, cap.most))
+            yield f"{size} is outside the bounds: {cap.cause} allows {most}, so every pod that gets it is refused."
+
+
+def _largest(key: str, plan: Plan) -> int:
+    """The most that a setting asks for, a derived limit included."""
+    value = plan.settings[key].value
+    if key == COUNT:
+        return int(value * quantity.UNIT)
+    if key == "shm":
+        return int(value.size or 0)
+    if key not in ("cpu", "memory", "ephemeral-storage"):
+        return 0
+    ratio = plan.settings.get(f"limitRatio.{key}")
+    return int(value.limit or quantity.scaled(key, value.request, (ratio and ratio.value) or 1))
+
+
+def _overruled(section: Section, plans: list[Plan]) -> Iterator[tuple[str, str]]:
+    """A bound is pointless if a tighter one holds wherever it does."""
+    advice = "Every matching bound holds, whatever the priority: narrow that policy's match to lift it here."
+    for cap in section.caps:
+        tighter = [
+            [each for each in plan.caps if each.resource == cap.resource and each.most < cap.most] for plan in plans
+        ]
+        if all(tighter):
+            most = quantity.spell({"shm": "memory"}.get(cap.resource, cap.resource), tighter[0][0].most)
+            yield cap.cause, f"this looser cap is overruled by {tighter[0][0].cause}, which allows {most}. {advice}"
+    if section.models:
+        reachable = {
+            model
+            for plan in plans
+            for model in section.models.models
+            if all(model in bound.models for bound in plan.allowed_models)
+        }
+        if lost := [model for model in section.models.models if model not in reachable]:
+            other = next(bound.cause for bound in plans[0].allowed_models if lost[0] not in bound.models)
+            yield section.models.cause, f"{listed(model.name for model in lost)}: overruled by {other}. {advice}"

@@ -1,0 +1,158 @@
+"""Policies as compiled at load, and which of them apply to a pod."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import translate
+from functools import lru_cache
+from operator import attrgetter
+from typing import NamedTuple
+
+from webhook.files.source import Problem
+from webhook.kube import selectors
+from webhook.kube.objects import Object
+from webhook.kube.record import PREFIX
+from webhook.policy.annotations import HEAD
+from webhook.policy.catalog import Catalog, Model
+from webhook.policy.settings import Layer
+from webhook.text import listed
+
+_STRENGTH = attrgetter("strength")
+
+
+class Patterns:
+    """Names and shell-style patterns."""
+
+    __slots__ = ("_pattern", "literal", "written")
+
+    def __init__(self, written: Iterable[str]) -> None:
+        self.written = tuple(written)
+        self.literal = frozenset(each for each in self.written if not re.search(r"[*?\[]", each))
+        globs = [translate(each) for each in self.written if each not in self.literal]
+        self._pattern = re.compile("|".join(globs)) if globs else None
+
+    @property
+    def has_globs(self) -> bool:
+        return self._pattern is not None
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.literal or (self._pattern is not None and self._pattern.match(name) is not None)
+
+
+class Cap(NamedTuple):
+    resource: str
+    most: int
+    cause: str
+
+
+class AllowedModels(NamedTuple):
+    models: tuple[Model, ...]
+    cause: str
+
+
+class AllowedAccounts(NamedTuple):
+    names: tuple[str, ...]
+    cause: str
+
+
+@dataclass
+class Section:
+    defaults: Layer = field(default_factory=dict)
+    overrides: Layer = field(default_factory=dict)
+    tolerations: list[tuple[Object, str]] = field(default_factory=list)
+    caps: list[Cap] = field(default_factory=list)
+    models: AllowedModels | None = None
+    accounts: AllowedAccounts | None = None
+
+
+class Intent(NamedTuple):
+    """What a pod's annotations say about which policies it wants."""
+
+    opted_in: bool
+    opted_out: bool
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    name: str
+    place: str
+    apply: str
+    audit: bool
+    priority: int
+    namespaces: Patterns | None
+    excluded: Patterns
+    selector: selectors.Term
+    target_namespace: str | None
+    allowed_targets: Patterns
+    roles: dict[str, Section]
+    # Least specific first.
+    groups: tuple[tuple[Patterns, Section], ...]
+
+    @property
+    def strength(self) -> tuple[int, str]:
+        return self.priority, self.name
+
+    def covers(self, namespace: str) -> bool:
+        return (self.namespaces is None or namespace in self.namespaces) and namespace not in self.excluded
+
+    def is_wanted(self, intent: Intent) -> bool:
+        if self.apply == "optIn":
+            return intent.opted_in
+        return self.apply == "always" or self.name in intent.names
+
+    def selects(self, labels: Mapping[str, str]) -> bool:
+        return not self.selector or not selectors.unmet(self.selector, labels)
+
+    def why_not(self, namespace: str, labels: Mapping[str, str], intent: Intent) -> str | None:
+        if namespace in self.excluded:
+            return f"namespace {namespace} is in excludeNamespaces"
+        if self.namespaces is not None and namespace not in self.namespaces:
+            return f"namespace {namespace} is not among its namespaces ({listed(self.namespaces.written)})"
+        if not self.selects(labels):
+            return f"its podSelector needs the label {selectors.describe(selectors.unmet(self.selector, labels))}"
+        if self.is_wanted(intent):
+            return None
+        if self.apply == "byName":
+            return f"it is byName, and {PREFIX}policy does not name it"
+        return "it is optIn, and " + (
+            f"{PREFIX}enabled is false" if intent.opted_out else f"no {PREFIX} annotation opts in"
+        )
+
+    def sections(self, role: str, group: str) -> list[Section]:
+        """The sections that reach a pod, widest first."""
+        found = [self.roles[name] for name in ("all", role) if name in self.roles]
+        return found if role == HEAD else found + [section for pattern, section in self.groups if group in pattern]
+
+
+class PolicySet:
+    def __init__(
+        self,
+        policies: Iterable[Policy],
+        catalog: Catalog,
+        *,
+        revision: str,
+        places: dict[str, str],
+        warnings: list[Problem],
+    ) -> None:
+        self.policies = tuple(sorted(policies, key=_STRENGTH))
+        self.by_name = {policy.name: policy for policy in self.policies}
+        self.catalog = catalog
+        self.revision = revision
+        # File and line by cause. They stay out of the record, which must be the same wherever the files lie.
+        self.places = places
+        self.warnings = warnings
+        self._by_namespace: dict[str, list[Policy]] = {}
+        self._unindexed: list[Policy] = []
+        for policy in self.policies:
+            if policy.namespaces is None or policy.namespaces.has_globs:
+                self._unindexed.append(policy)
+            else:
+                for namespace in policy.namespaces.literal:
+                    self._by_namespace.setdefault(namespace, []).append(policy)
+        self.covering = lru_cache(maxsize=8192)(self._covering)
+
+    def _covering(self, namespace: str) -> tuple[Policy, ...]:
+        """The policies for a namespace, weakest first."""
+        candidates = self._unindexed + self._by_namespace.get(namespace, [])
+        return tuple(sorted((policy for policy in candidates if policy.covers(namespace)), key=_STRENGTH))

@@ -1,0 +1,187 @@
+"""The values of settings, spelled the same in policies and annotations. A parser's ValueError says what would work."""
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+from math import ceil
+from typing import NamedTuple
+
+from webhook.kube import quantity
+from webhook.text import shown
+
+NONE = "none"
+_DECIMAL = r"(?:[0-9]{1,12}(?:\.[0-9]{0,12})?|\.[0-9]{1,12})"
+_SIZE = re.compile(rf"({_DECIMAL}) *([kmgtpe]i|[kgtp])", re.IGNORECASE)
+_GPU_MEMORY = re.compile(rf"({_DECIMAL}) *(gb?|[gm]ib?)", re.IGNORECASE)
+_MIG_PROFILE = re.compile(r"[0-9]g\.([0-9]{1,4})gb")
+_TOPOLOGY = re.compile(r"[1-9][0-9]{0,2}(?:x[1-9][0-9]{0,2}){1,2}")
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_LABEL_VALUE = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_MOST_ACCELERATORS = 1024
+
+
+class Sizing(NamedTuple):
+    request: int
+    limit: int | None
+
+
+class Shm(NamedTuple):
+    """Either a size or a share of the container's memory."""
+
+    size: int | None
+    share: Fraction | None
+
+
+class Accelerator(NamedTuple):
+    """No models means any; a count of 0 means none."""
+
+    models: tuple[str, ...]
+    number: int | None
+
+
+class GpuMemory(NamedTuple):
+    size: int
+    as_sold: bool
+    text: str
+
+
+def amount(resource: str, text: str) -> int:
+    """A quantity above zero, in thousandths."""
+    text = text.strip()
+    if match := _SIZE.fullmatch(text):
+        # Only `m` and `M` differ by case.
+        text = match[1] + ("k" if match[2] in "kK" else match[2].title())
+    elif match := re.fullmatch(rf"({_DECIMAL}) +([mM])", text):
+        text = match[1] + match[2]
+    thousandths = quantity.parse(text)
+    if thousandths == 0:
+        raise ValueError("it must be above zero, such as " + ("4 or 500m." if resource == "cpu" else "16Gi."))
+    if resource == "cpu" and text[-1].isalpha() and text[-1] != "m":
+        raise ValueError(f"{shown(text)} is a size, not CPUs. Write cores (4) or millicores (500m).")
+    return quantity.scaled(resource, thousandths)
+
+
+def sizing(resource: str, parts: Sequence[str]) -> Sizing:
+    if len(parts) not in (1, 2):
+        raise ValueError("give one value (the request) or two (the request and the limit).")
+    request, *limit = (amount(resource, part) for part in parts)
+    if limit and limit[0] < request:
+        raise ValueError(
+            f"the limit {parts[1].strip()} is below the request {parts[0].strip()}. Put the request first."
+        )
+    return Sizing(request, limit[0] if limit else None)
+
+
+def shm(text: str) -> Shm:
+    text = text.strip()
+    if text.lower() == "auto":
+        return Shm(None, Fraction(1))
+    if text.endswith("%"):
+        percent = text[:-1].strip()
+        if not re.fullmatch(_DECIMAL, percent) or not 0 < Fraction(percent) <= 100:
+            raise ValueError("a percentage must be above 0 and at most 100, such as 30%.")
+        return Shm(None, Fraction(percent) / 100)
+    try:
+        return Shm(amount("memory", text), None)
+    except ValueError as error:
+        raise ValueError(f"{error} shm also takes a percentage (30%) or auto.") from None
+
+
+def ratio(text: str) -> Fraction | None:
+    text = text.strip()
+    if text.lower() == NONE:
+        return None
+    if not re.fullmatch(_DECIMAL, text) or not 1 <= Fraction(text) <= 1000:
+        raise ValueError(f"{shown(text)} is not a ratio. Write a number from 1 to 1000, such as 1.5, or none.")
+    return Fraction(text)
+
+
+def count(text: str, *, least: int = 1) -> int:
+    text = text.strip()
+    if not re.fullmatch(r"[0-9]{1,4}", text) or not least <= int(text) <= _MOST_ACCELERATORS:
+        advice = " For no accelerator write none; for part of a card set a partition such as 1g.5gb." if least else ""
+        rule = f"a whole number from {least} to {_MOST_ACCELERATORS}"
+        raise ValueError(f"the count must be {rule}, such as 1 or 2, not {shown(text)}.{advice}")
+    return int(text)
+
+
+def accelerator(text: str) -> Accelerator:
+    text = text.strip()
+    if text.lower() == NONE:
+        return Accelerator((), 0)
+    if re.fullmatch(r"[-+0-9.]+", text):
+        return Accelerator((), count(text))
+    names, colon, number = text.partition(":")
+    models = tuple(name.strip() for name in names.split(","))
+    if not all(models) or ":" in number:
+        raise ValueError("write a model (T4), with a count (A100:2), several (L4,A10G:2), a count alone (2) or none.")
+    return Accelerator(models, count(number) if colon else None)
+
+
+def gpu_memory(text: str) -> GpuMemory:
+    match = _GPU_MEMORY.fullmatch(text.strip())
+    if not match or not Fraction(match[1]):
+        raise ValueError("write the size a card is sold as (24GB) or the memory its driver reports (20Gi, 22000Mi).")
+    unit = match[2].lower().removesuffix("b")
+    scale = {"g": 10**9, "gi": 2**30, "mi": 2**20}[unit]
+    return GpuMemory(ceil(Fraction(match[1]) * scale), unit == "g", match[1] + ("GB" if unit == "g" else unit.title()))
+
+
+def partition(text: str) -> str:
+    folded = text.lower().replace(" ", "")
+    if folded != NONE and not is_mig_profile(folded) and not is_topology(folded):
+        raise ValueError("write a MIG profile (1g.5gb), a TPU topology (2x2) or none for whole cards.")
+    return folded
+
+
+def is_mig_profile(text: str) -> bool:
+    return bool(_MIG_PROFILE.fullmatch(text))
+
+
+def is_topology(text: str) -> bool:
+    return bool(_TOPOLOGY.fullmatch(text))
+
+
+def profile_bytes(profile: str) -> int:
+    return int(profile.partition(".")[2].removesuffix("gb")) * 10**9
+
+
+def switch(text: str) -> bool:
+    folded = text.strip().lower()
+    if folded not in ("true", "false"):
+        raise ValueError('write "true" or "false".')
+    return folded == "true"
+
+
+def object_name(text: str) -> str:
+    name = text.strip()
+    if len(name) > 253 or not all(re.fullmatch(_DNS_LABEL, part) for part in name.split(".")):
+        raise ValueError(f"{shown(text)} is not a Kubernetes name. Use lower-case letters, digits, '-' and '.'.")
+    return name
+
+
+def namespace(text: str) -> str:
+    name = text.strip()
+    if len(name) > 63 or not re.fullmatch(_DNS_LABEL, name):
+        raise ValueError(f"{shown(text)} is not a namespace name. Use up to 63 lower-case letters, digits and '-'.")
+    return name
+
+
+def namespace_pattern(text: str) -> str:
+    if not re.fullmatch(r"[-a-z0-9*?!\[\]]{1,200}", text):
+        raise ValueError(f"{shown(text)} matches no namespace. Write one name (research) or pattern (ml-*) an item.")
+    return text
+
+
+def label_key(text: str) -> str:
+    prefix, slash, name = text.rpartition("/")
+    well_prefixed = len(prefix) <= 253 and all(re.fullmatch(_DNS_LABEL, part) for part in prefix.split("."))
+    if not re.fullmatch(_LABEL_VALUE, name) or (slash and not well_prefixed):
+        raise ValueError(f"{shown(text)} is not a label key. Write a name such as pool or example.com/pool.")
+    return text
+
+
+def label_value(text: str) -> str:
+    if text and not re.fullmatch(_LABEL_VALUE, text):
+        raise ValueError(f"{shown(text)} is not a label value. Use up to 63 letters, digits, '-', '_' and '.'.")
+    return text
