@@ -1,0 +1,88 @@
+"""Hypothesis strategies for policies, annotations and pod templates."""
+
+from hypothesis import strategies as st
+
+from tests.support.objects import GPU, catalog, load, policy, requiring, template
+
+MODEL_LABELS = {
+    "gke": ("cloud.google.com/gke-accelerator", "nvidia-l4"),
+    "nvidia": ("nvidia.com/gpu.product", "NVIDIA-L4"),
+    "karpenter": ("karpenter.k8s.aws/instance-gpu-name", "l4"),
+    "eks": ("k8s.amazonaws.com/accelerator", "nvidia-l4"),
+}
+PLATFORMS = st.sampled_from(sorted(MODEL_LABELS))
+_HARDWARE = [{"accelerator": each} for each in ("T4", "L4:2", "A100:2", "L4,A100", "2", "none", "none", "v6e:4")]
+_HARDWARE += [{"gpuMemory": "20GB"}, {"accelerator": "A100", "partition": "1g.5gb"}, {"partition": "none"}]
+_TOLERATIONS = [{"key": GPU, "operator": "Exists"}, {"key": "spot", "value": "yes", "effect": "NoSchedule"}]
+
+
+def some(**choices):
+    """A map with any of the keys, each with one of its choices."""
+    optional = {key: st.sampled_from(each) if isinstance(each, list) else each for key, each in choices.items()}
+    return st.fixed_dictionaries({}, optional=optional)
+
+
+def _with_hardware(settings):
+    return st.builds(dict.__or__, settings, st.just({}) | st.sampled_from(_HARDWARE))
+
+
+_SETTINGS = _with_hardware(
+    some(
+        cpu=["250m", 2, [1, 3]],
+        memory=["1.2Gi", "8Gi", ["4Gi", "6Gi"]],
+        ephemeralStorage=["10G"],
+        shm=["30%", "auto", "512Mi"],
+        serviceAccount=["team"],
+        limitRatio=some(cpu=[1, 1.5, "none"], memory=[1, 1.1, "none"]),
+        nodeSelector=some(pool=["a", "b"]),
+        tolerations=st.lists(st.sampled_from(_TOLERATIONS), max_size=2),
+        priorityClassName=["high"],
+        hideGpus=[True, False],
+    )
+)
+_ALLOW = some(accelerators=[["L4", "A100", "T4"], ["L4"]], max=some(cpu=[4, 64], memory=["16Gi"], accelerators=[2]))
+_SECTION = some(defaults=_SETTINGS, overrides=st.just({}) | _SETTINGS, allow=_ALLOW)
+SPECS = st.lists(
+    some(apply=["always", "optIn"], priority=[0, 1], all=_SECTION, worker=_SECTION, groups=some(**{"a*": _SECTION})),
+    min_size=1,
+    max_size=2,
+)
+
+
+def policies_of(specs, platform):
+    return load(*(policy(spec, f"p{index}") for index, spec in enumerate(specs)), catalog({"platform": platform}))
+
+
+@st.composite
+def annotations(draw):
+    asked = {}
+    for scope in draw(st.lists(st.sampled_from(["", "head.", "worker.", "group.a."]), max_size=2, unique=True)):
+        settings = draw(_with_hardware(some(cpu=["1", "500m,2"], memory=["2Gi", "1.5Gi,3Gi"], shm=["50%", "1Gi"])))
+        asked |= {scope + key.replace("gpuMemory", "gpu-memory"): value for key, value in settings.items()}
+    return asked
+
+
+@st.composite
+def templates(draw, platform):
+    label, value = MODEL_LABELS[platform]
+    spec = draw(
+        some(
+            nodeSelector=[None, {}, {"pool": "c", "a/b": "c"}, {label: value}],
+            affinity=[
+                None,
+                requiring({"zone": ["a"]}, {"zone": ["b"]}, {}),
+                requiring({label: [value]}),
+                requiring({label: [value], "zone": ["a"]}, {label: ["other"]}),
+            ],
+            tolerations=st.none() | st.lists(st.sampled_from(_TOLERATIONS), max_size=2, unique_by=str),
+            serviceAccountName=["default", "own"],
+            futureField=[{"a~/b": [1, None]}],
+        )
+    )
+    container = draw(some(env=[None, [{"name": "A", "value": "b"}]]))
+    if shm := draw(st.sampled_from([None, None, {"medium": "Memory"}, {"medium": "Memory", "sizeLimit": "1.5Gi"}])):
+        spec["volumes"] = [{"name": "shm", "emptyDir": shm}]
+        container["volumeMounts"] = [{"name": "shm", "mountPath": "/dev/shm"}]
+    requests = draw(some(cpu=["100m", 1], memory=["1.5Gi", "1e9"]))
+    limits = draw(some(cpu=["1.5", 2], memory=["4096Mi"], **{GPU: ["0", 1, "2"]}))
+    return template(draw(annotations()), requests, limits, container=container, **spec)

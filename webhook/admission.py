@@ -1,0 +1,132 @@
+"""AdmissionReview in, AdmissionReview out. Knows nothing of HTTP."""
+
+import base64
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+import orjson
+
+from webhook.engine import Outcome, decide
+from webhook.files.source import InputError
+from webhook.kube.objects import Object, map_at, text_at
+from webhook.policy import loader
+from webhook.policy.rules import PolicySet
+
+API_VERSION = "admission.k8s.io/v1"
+# The API server drops a warning with a line break, and cuts them all once they pass 4 KiB together.
+_WARNINGS_BUDGET = 3900
+_LONGEST_WARNING = 1000
+_LONGEST_AUDIT_ANNOTATION = 16 * 1024
+
+Result = Literal["patched", "unchanged", "refused", "error"]
+
+
+class BadReviewError(Exception):
+    """The body is no AdmissionReview. The message is one line."""
+
+
+class Answer(NamedTuple):
+    request: Object
+    response: Object
+    result: Result
+    outcome: Outcome | None = None
+    # For an internal error: its type and stack. Its message stays out, as it might quote an env value.
+    stack: Sequence[str] = ()
+
+    def body(self) -> bytes:
+        return orjson.dumps({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": self.response})
+
+
+def parse(body: bytes) -> Object:
+    """The review's request."""
+    try:
+        review = orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        raise BadReviewError(f"the body is not JSON, or is nested deeper than 1024 levels: {error.msg}") from None
+    if text_at(review, "kind") != "AdmissionReview" or review.get("apiVersion") != API_VERSION:
+        raise BadReviewError(f"the body is not an AdmissionReview of {API_VERSION}")
+    if not text_at(review, "request", "uid"):
+        raise BadReviewError("the AdmissionReview has no request.uid")
+    request: Object = review["request"]
+    if not text_at(request, "operation"):
+        raise BadReviewError("the AdmissionReview has no request.operation")
+    if request["operation"] in ("CREATE", "UPDATE") and not isinstance(request.get("object"), dict):
+        raise BadReviewError(f"the AdmissionReview of a {request['operation']} has no request.object")
+    return request
+
+
+def mutate(request: Object, policies: PolicySet, *, write_templates: bool = True) -> Answer:
+    return _guarded(request, lambda: _mutate(request, policies, write_templates))
+
+
+def validate(request: Object) -> Answer:
+    """Refuse a policy ConfigMap that the server could not load."""
+    return _guarded(request, lambda: _validate(request))
+
+
+def _guarded(request: Object, handle: Callable[[], Answer]) -> Answer:
+    try:
+        if request["operation"] not in ("CREATE", "UPDATE") or request.get("subResource"):
+            return Answer(request, _allowed(request), "unchanged")
+        return handle()
+    except Exception as error:
+        frames = [
+            f"{frame.filename}:{frame.lineno} {frame.name}" for frame in traceback.extract_tb(error.__traceback__, -20)
+        ]
+        message = (
+            f"internal error in raypolicy; nothing was changed. Its log has the details under uid {request['uid']}."
+        )
+        return Answer(request, _refused(request, 500, message), "error", stack=[*frames, type(error).__name__])
+
+
+def _mutate(request: Object, policies: PolicySet, write_templates: bool) -> Answer:
+    document = request["object"]
+    if "kind" not in document:
+        group, version, kind = (text_at(request, "kind", part) for part in ("group", "version", "kind"))
+        document = document | {"kind": kind, "apiVersion": f"{group}/{version}".removeprefix("/")}
+    old = map_at(request, "oldObject") if request["operation"] == "UPDATE" else None
+    namespace = text_at(request, "namespace") or text_at(document, "metadata", "namespace") or "default"
+    outcome = decide(document, policies, namespace, old=old, write_templates=write_templates)
+    result: Result = "refused" if outcome.problems else "unchanged"
+    response = _refused(request, 403, outcome.refusal) if outcome.problems else _allowed(request)
+    if patch := outcome.patch():
+        response["patchType"] = "JSONPatch"
+        response["patch"] = base64.b64encode(orjson.dumps(patch)).decode()
+        result = "patched"
+    if outcome.warnings or outcome.audit:
+        response["warnings"] = _fitted([*outcome.warnings, *(f"audit: {finding}" for finding in outcome.audit)])
+    if outcome.audit:
+        response["auditAnnotations"] = {"audit": "; ".join(outcome.audit)[:_LONGEST_AUDIT_ANNOTATION]}
+    return Answer(request, response, result, outcome)
+
+
+def _validate(request: Object) -> Answer:
+    config_map = request["object"]
+    if config_map.get("kind") != "ConfigMap":
+        return Answer(request, _allowed(request), "unchanged")
+    try:
+        warnings = [str(warning) for warning in loader.compile_config_map(config_map).warnings]
+    except InputError as error:
+        return Answer(request, _refused(request, 422, "; ".join(map(str, error.problems))), "refused")
+    return Answer(request, _allowed(request) | ({"warnings": _fitted(warnings)} if warnings else {}), "unchanged")
+
+
+def _allowed(request: Object) -> Object:
+    return {"uid": request["uid"], "allowed": True}
+
+
+def _refused(request: Object, code: int, message: str) -> Object:
+    return {"uid": request["uid"], "allowed": False, "status": {"code": code, "message": message}}
+
+
+def _fitted(warnings: list[str]) -> list[str]:
+    fitted: list[str] = []
+    room = _WARNINGS_BUDGET
+    for warning in warnings:
+        line = "raypolicy: " + "".join(each if each.isprintable() else " " for each in warning[:_LONGEST_WARNING])
+        room -= len(line.encode())
+        if room < 0:
+            return [*fitted, f"raypolicy: {len(warnings) - len(fitted)} more; `raypolicy explain` shows them all"]
+        fitted.append(line)
+    return fitted

@@ -1,0 +1,39 @@
+"""What policies in audit mode would add: the difference between a decision with them enforced and the real one."""
+
+import orjson
+
+from webhook.engine.outcome import Outcome
+from webhook.kube.record import Change
+
+
+def compare(real: Outcome, trial: Outcome) -> None:
+    real.audit = _findings(real, trial)
+    real.audit_refuses = any(problem not in real.problems for problem in trial.problems)
+    real.audit_matches = sorted({(pod.role, each.name) for pod in trial.pods for each in pod.policies if each.audit})
+
+
+def _findings(real: Outcome, trial: Outcome) -> list[str]:
+    found = [f"would refuse: {problem}" for problem in trial.problems if problem not in real.problems]
+    if trial.namespace != real.namespace:
+        found.append(f"would send it to namespace {trial.namespace} by {trial.moved_by}")
+    if trial.problems:
+        return found
+    made = {pod.title: [(change.field, change.new) for change in pod.changes] for pod in real.pods}
+    for pod in trial.pods:
+        already = made.get(pod.title, [])
+        found += (
+            f"{pod.title}: would {_describe(each)}" for each in pod.changes if (each.field, each.new) not in already
+        )
+        touched = {change.field for change in pod.changes}
+        found += (f"{pod.title}: would leave {field} as written" for field, _ in already if field not in touched)
+    return list(dict.fromkeys(found))
+
+
+def _describe(change: Change) -> str:
+    if change.new is None:
+        return f"remove {change.field}, by {change.cause}"
+    # Findings are logged, and env values never are.
+    if change.field.startswith("env."):
+        return f"set {change.field}, by {change.cause}"
+    value = change.new if isinstance(change.new, str) else orjson.dumps(change.new).decode()
+    return f"set {change.field} to {value}, by {change.cause}"

@@ -1,0 +1,79 @@
+"""From an object to what becomes of it."""
+
+from webhook.engine import audit, namespaces, render, targets
+from webhook.engine.matching import Scope
+from webhook.engine.outcome import Outcome
+from webhook.engine.workloads import Workload, policies_for
+from webhook.kube.editor import Editor
+from webhook.kube.objects import Object
+from webhook.policy.rules import PolicySet
+
+
+def decide(
+    document: Object,
+    policies: PolicySet,
+    namespace: str,
+    *,
+    old: Object | None = None,
+    write_templates: bool = True,
+    may_move: bool = False,
+) -> Outcome:
+    """Decide on a pod or a Ray resource that is being created or, given `old`, updated. Anything else passes.
+
+    `may_move` is for use before submission: the object goes to its target namespace where admission would refuse it.
+    """
+    scope = Scope(policies, namespace)
+    outcome = _decide(document, scope, old, write_templates, may_move)
+    if scope.saw_audit:
+        trial = _decide(document, Scope(policies, namespace, enforce_audit=True), old, write_templates, may_move)
+        audit.compare(outcome, trial)
+    return outcome
+
+
+def _decide(document: Object, scope: Scope, old: Object | None, write_templates: bool, may_move: bool) -> Outcome:
+    outcome = _render(document, scope, old, write_templates)
+    there = _destination(outcome, scope, old)
+    if there and may_move:
+        editor = Editor(document)
+        editor.set(("metadata", "namespace"), there.namespace)
+        # The source's policies only send it. It is judged as admission in the target will judge it.
+        scope.namespace = there.namespace
+        outcome = _render(editor.document, scope, old, write_templates)
+        outcome.original, outcome.moved_by = document, there.cause
+        there = _destination(outcome, scope, old)
+    if there:
+        outcome.problems.insert(0, namespaces.directions(scope.namespace, there))
+    if outcome.problems:
+        outcome.result = document
+    return outcome
+
+
+def _render(document: Object, scope: Scope, old: Object | None, write_templates: bool) -> Outcome:
+    outcome = Outcome(document, document, scope.namespace)
+    if target := targets.pod_target(document):
+        if old is None:
+            render.render_pod(outcome, scope, target)
+    elif targets.is_ray_resource(document):
+        old = old and old | {"kind": document["kind"]}
+        Workload(outcome, scope, old, write=write_templates).render()
+    return outcome
+
+
+def _destination(outcome: Outcome, scope: Scope, old: Object | None) -> namespaces.Destination | None:
+    document = outcome.original
+    if not (outcome.pods or (old and targets.is_ray_resource(document))) or not namespaces.is_free_to_move(
+        document, old
+    ):
+        return None
+    policies = outcome.policies or (policies_for(document, scope) if old else [])
+    if not policies:
+        if document["kind"] != "Pod" and (names := namespaces.asked_for(document)) not in ([], [scope.namespace]):
+            outcome.warnings.append(
+                f"not sent to {names[0]}, as no enforcing policy matches in namespace {scope.namespace}."
+            )
+        return None
+    try:
+        return namespaces.destination(outcome, policies)
+    except namespaces.NotAllowedError as error:
+        outcome.problems.insert(0, str(error))
+        return None

@@ -1,0 +1,81 @@
+"""Copies a Ray resource's annotations to its templates, as KubeRay does not pass them on to pods.
+
+Each template gets only those that reach it and that its own do not beat. After the copy a template stands alone, so it
+and its pods resolve alike, and editing one group's annotation leaves the other groups as they are.
+"""
+
+from collections.abc import Mapping
+
+from webhook.engine.targets import Target
+from webhook.kube.objects import Object
+from webhook.kube.record import PREFIX
+from webhook.policy import annotations
+from webhook.policy.annotations import ACCELERATOR_NAMES, GROUP_SCOPE, HEAD, WORKER, Key
+from webhook.policy.catalog import Catalog
+from webhook.policy.settings import ANY, CHOICE, COUNT, Layer
+from webhook.text import did_you_mean, listed, shown
+
+CAUSE = "copied from the resource's annotations"
+
+
+class Inheritance:
+    def __init__(self, resource: Object, targets: list[Target], catalog: Catalog) -> None:
+        self.asked = annotations.asked_in(resource)
+        self._catalog = catalog
+        self._groups = dict.fromkeys(target.group for target in targets if target.role == WORKER)
+        self._opts_in = any(Key.parse(short).name != "enabled" for short in self.asked)
+        self._by_scope: dict[str, dict[str, str]] = {}
+        for short, text in self.asked.items():
+            key = Key.parse(short)
+            if key.name != "namespace" and not annotations.read({short: text}, (), catalog).problems:
+                self._by_scope.setdefault(key.scope, {})[short] = text
+
+    def problems(self) -> list[str]:
+        return annotations.read(self.asked, (), self._catalog).problems + self.unknown_groups(self.asked)
+
+    def unknown_groups(self, asked: Mapping[str, str]) -> list[str]:
+        problems = []
+        for short, text in asked.items():
+            scope = Key.parse(short).scope
+            group = scope.removeprefix(GROUP_SCOPE)
+            if scope.startswith(GROUP_SCOPE) and group not in self._groups:
+                hint = f"{did_you_mean(group, self._groups)} The worker groups are {listed(self._groups)}"
+                cause = f"there is no worker group {group!r}.{hint}; the head's scope is head."
+                problems.append(f"annotation {PREFIX}{short}: {shown(text)}: {cause}")
+        return problems
+
+    def copies_for(self, target: Target, own: Mapping[str, str]) -> dict[str, str]:
+        """The annotations to write on a template that has `own`."""
+        scopes = annotations.scopes_of(target.role, target.group)
+        reaching = {short: text for scope in scopes for short, text in self._by_scope.get(scope, {}).items()}
+        if target.role == HEAD and self._groups:
+            reaching = {short: text for short, text in reaching.items() if short not in ACCELERATOR_NAMES}
+        own_keys = [key for key in map(Key.parse, own) if key.scope in scopes]
+        beaten = {key.name for key in own_keys}
+        accelerator_scopes = [key.scope for key in own_keys if key.name in ACCELERATOR_NAMES]
+        if accelerator_scopes:
+            beaten.update(ACCELERATOR_NAMES)
+        copies = {short: text for short, text in reaching.items() if Key.parse(short).name not in beaten}
+        if accelerator_scopes:
+            copies |= self._completed_accelerator(own, reaching, scopes, max(accelerator_scopes, key=scopes.index))
+        if self._opts_in and not copies and not own_keys:
+            return {"enabled": "true"}
+        return copies
+
+    def _completed_accelerator(
+        self, own: Mapping[str, str], reaching: Mapping[str, str], scopes: tuple[str, ...], scope: str
+    ) -> dict[str, str]:
+        """Where a template gives only the hardware or only the count, the resource may give the other."""
+        mine, problems, _ = annotations.read(own, scopes, self._catalog)
+        theirs = annotations.read(reaching, scopes, self._catalog).layer
+        missing = [key for key in (CHOICE, COUNT) if key not in mine and key in theirs]
+        if problems or not missing or (COUNT in theirs and theirs[COUNT].value == 0):
+            return {}
+        return {str(Key(scope, name)): text for name, text in _spelled(theirs | mine).items()}
+
+
+def _spelled(layer: Layer) -> dict[str, str]:
+    models, memory, partition = layer[CHOICE].value if CHOICE in layer else ANY
+    parts = [",".join(model.name for model in models), str(layer[COUNT].value) if COUNT in layer else ""]
+    texts = (":".join(filter(None, parts)), memory and memory.text, partition)
+    return {name: text for name, text in zip(ACCELERATOR_NAMES, texts, strict=True) if text}

@@ -1,0 +1,83 @@
+"""Which policies apply to a pod, and what its annotations ask."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from webhook.kube.record import PREFIX
+from webhook.policy import annotations
+from webhook.policy.rules import Intent, Policy, PolicySet
+from webhook.policy.settings import Layer, Setting
+from webhook.text import did_you_mean, listed, shown
+
+
+class Match(NamedTuple):
+    policies: tuple[Policy, ...]
+    intent: Intent
+    layer: Layer
+    problems: list[str]
+    warnings: list[str]
+
+
+@dataclass(slots=True)
+class Scope:
+    """The policies as they bear on one object."""
+
+    policies: PolicySet
+    namespace: str
+    enforce_audit: bool = False
+    saw_audit: bool = False
+
+    def match(self, asked: Mapping[str, str], scopes: tuple[str, ...], labels: Mapping[str, str]) -> Match:
+        layer, problems, warnings = annotations.read(asked, scopes, self.policies.catalog)
+        opted_out = "enabled" in layer and not layer["enabled"].value
+        named = layer.get("policy")
+        opted_in = not opted_out and bool(layer or problems or _asks_for_something(asked))
+        intent = Intent(opted_in, opted_out, named.value if named else ())
+        matched = []
+        for policy in self.policies.covering(self.namespace):
+            if policy.is_wanted(intent) and policy.selects(labels):
+                self.saw_audit |= policy.audit
+                if self.enforce_audit or not policy.audit:
+                    matched.append(policy)
+        unknown = self._check_names(named, labels, intent, warnings) if named else []
+        # With presets on offer, a misspelt one is refused even if no other policy matches.
+        if matched or (unknown and any(self.enforce_audit or not each.audit for each in self._presets())):
+            return Match(tuple(matched), intent, layer, problems + unknown, warnings)
+        ignored = [PREFIX + short for short in asked if _is_idle(short, scopes)]
+        if ignored:
+            why = (
+                f"{PREFIX}enabled is false"
+                if opted_out
+                else f"no enforcing policy matches in namespace {self.namespace}"
+            )
+            warnings = [f"no effect, as {why}: {listed(ignored)}.", *problems, *unknown, *warnings]
+        return Match((), intent, layer, [], warnings)
+
+    def _presets(self) -> list[Policy]:
+        return [policy for policy in self.policies.covering(self.namespace) if policy.apply == "byName"]
+
+    def _check_names(self, named: Setting, labels: Mapping[str, str], intent: Intent, warnings: list[str]) -> list[str]:
+        unknown = []
+        for name in named.value:
+            policy = self.policies.by_name.get(name)
+            if policy is None:
+                presets = [preset.name for preset in self._presets()]
+                hint = f"{did_you_mean(name, presets)} The byName policies here: {listed(presets)}."
+                unknown.append(f"{named}: unknown policy {shown(name)}.{hint}")
+            elif reason := policy.why_not(self.namespace, labels, intent):
+                warnings.append(f"{named}: policy {name} does not apply: {reason}.")
+            elif policy.apply != "byName":
+                warnings.append(f"{named}: policy {name} is not byName, so naming it changes nothing.")
+        return unknown
+
+
+def _asks_for_something(asked: Mapping[str, str]) -> bool:
+    """An annotation for another role opts the whole cluster in, unless all it does is opt that role out."""
+    return any(annotations.Key.parse(short).name != "enabled" for short in asked)
+
+
+def _is_idle(short: str, scopes: tuple[str, ...]) -> bool:
+    key = annotations.Key.parse(short)
+    is_for_others = key.scope not in scopes and annotations.is_scope(key.scope)
+    return key.name != "enabled" and not is_for_others

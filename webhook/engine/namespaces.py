@@ -1,0 +1,77 @@
+"""Which namespace an object belongs in. Only `raypolicy mutate` can move it: the API server refuses such a patch."""
+
+from typing import NamedTuple
+
+from webhook.engine import targets
+from webhook.engine.outcome import Outcome
+from webhook.kube.objects import Object, dig, list_at
+from webhook.kube.record import PREFIX
+from webhook.policy import values
+from webhook.policy.rules import Policy
+from webhook.text import did_you_mean, listed
+
+_ANNOTATION = PREFIX + "namespace"
+
+
+class Destination(NamedTuple):
+    namespace: str
+    cause: str
+
+
+class NotAllowedError(Exception):
+    pass
+
+
+def asked_for(document: Object) -> list[str]:
+    """The namespaces that the annotations name: the templates', else the object's own."""
+    places = [target.pod for target in targets.template_targets(document)] if targets.is_ray_resource(document) else []
+    for candidates in (places, [document]):
+        found = [dig(place, ("metadata", "annotations", _ANNOTATION)) for place in candidates]
+        if names := sorted({str(name).strip() for name in found if name is not None}):
+            return names
+    return []
+
+
+def is_free_to_move(document: Object, old: Object | None) -> bool:
+    """What a controller makes has to live beside its owner, and what is stored stays unless its author asks anew."""
+    if document["kind"] == "Pod":
+        return not list_at(document, "metadata", "ownerReferences")
+    return not targets.is_owned_by_ray(document) and (old is None or asked_for(document) not in ([], asked_for(old)))
+
+
+def destination(outcome: Outcome, policies: list[Policy]) -> Destination | None:
+    """Where the object must go, if that is not where it is."""
+    here = outcome.namespace
+    sender = max((each for each in policies if each.target_namespace), key=lambda each: each.strength, default=None)
+    default = sender.target_namespace if sender and sender.target_namespace else here
+    names = asked_for(outcome.original)
+    if len(names) > 1:
+        raise NotAllowedError(f"the templates' {_ANNOTATION} annotations name {listed(names)}. Make them agree.")
+    if not names or not _is_valid(names[0]):
+        return Destination(default, f"policy {sender.name} (targetNamespace)") if sender and default != here else None
+    name = names[0]
+    if name != default and not any(name in policy.allowed_targets for policy in policies):
+        allowed = [pattern for policy in policies for pattern in policy.allowed_targets.written]
+        allowed += [default] if sender else []
+        raise NotAllowedError(
+            f"annotation {_ANNOTATION}: {name!r}: no policy for namespace {here} has it in allowTargetNamespaces."
+            f"{did_you_mean(name, allowed)} The allowed targets: {listed(allowed)}."
+        )
+    return Destination(name, f"annotation {_ANNOTATION}") if name != here else None
+
+
+def directions(here: str, there: Destination) -> str:
+    return (
+        f"it belongs in namespace {there.namespace} by {there.cause}, not in {here}, and admission cannot move an "
+        f"object. Send it with `raypolicy mutate FILE -n {here} --policies FOLDER | kubectl apply -f -`, "
+        f"or set metadata.namespace to {there.namespace}."
+    )
+
+
+def _is_valid(name: str) -> bool:
+    """An invalid name is reported with the other annotations."""
+    try:
+        values.namespace(name)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,135 @@
+"""The UPDATE rule: a stored template changes only when its author changes it.
+
+A changed template starts a second cluster under a RayService and recreates every pod under `upgradeStrategy: Recreate`.
+So before comparing the stored and the incoming template, our own changes are taken out of both.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from webhook.engine import render
+from webhook.engine.inheritance import Inheritance
+from webhook.engine.targets import CLUSTER_SPECS, Target
+from webhook.kube import selectors
+from webhook.kube.editor import Editor
+from webhook.kube.fields import REQUIRED
+from webhook.kube.meaning import meaning
+from webhook.kube.objects import Object, Path, dig
+from webhook.kube.record import Change, Record
+from webhook.mutations import affinity
+from webhook.mutations.pod import RayPod
+from webhook.policy.annotations import asked_in
+
+# Beside the template, what we read or write in a group.
+_GROUP_FIELDS = ("rayStartParams", "resources", "labels", "numOfHosts")
+_WRITTEN_FIELDS = ("template", "rayStartParams", "resources")
+_KUEUE_FIELDS: tuple[Path, ...] = (
+    ("metadata", "labels"),
+    ("metadata", "annotations"),
+    ("spec", "nodeSelector"),
+    ("spec", "tolerations"),
+    ("spec", "schedulingGates"),
+)
+
+
+def flips_suspend(old: Object, new: Object) -> bool:
+    paths = [("spec", "suspend"), (*CLUSTER_SPECS[new["kind"]], "suspend")]
+    return any(bool(dig(old, path)) != bool(dig(new, path)) for path in paths)
+
+
+def take_back(pod: RayPod, changes: Iterable[Change]) -> None:
+    """Leave the template as its author wrote it: undo each change that still holds, and drop the record."""
+    changes = list(changes)
+    for change in changes:
+        if change.field == REQUIRED and change.new and not pod.holds(change):
+            _take_back_requirements(pod, change)
+    pod.adopt(changes)
+    pod.undo()
+    pod.write_record({})
+
+
+def changes_to_take_back(incoming: RayPod, stored: Record | None) -> tuple[Change, ...]:
+    """Which of the values in a template that will be rendered anew are ours."""
+    if own := incoming.stored_record():
+        return own.changes
+    # With no record it came fresh from a manifest, and a value equal to ours is the author's. Unless all are there.
+    return stored.changes if stored and all(map(incoming.holds, stored.changes)) else ()
+
+
+class Comparison(NamedTuple):
+    """Compares the groups of a stored resource and of its update."""
+
+    old_inheritance: Inheritance
+    new_inheritance: Inheritance
+    suspending: bool
+
+    def unchanged(self, old: Target, new: Target) -> Object | None:
+        """The group to store if its author has not changed it, else None."""
+        if render.faults_in(old) or render.faults_in(new):
+            same = meaning(dig(old.document, ("template",))) == meaning(dig(new.document, ("template",)))
+            return new.document if same else None
+        stored = render.open_pod(old).stored_record()
+        return self._compare(old, new, stored, stored)
+
+    def rendered_otherwise(self, old: Target, new: Target) -> Object | None:
+        """The same for a template that was rendered elsewhere, perhaps under other policies, and has its own record."""
+        stored, carried = record_of(old), record_of(new)
+        return self._compare(old, new, stored, carried) if stored and carried and carried != stored else None
+
+    def _compare(self, old: Target, new: Target, stored: Record | None, carried: Record | None) -> Object | None:
+        before, after = render.open_pod(old), render.open_pod(new)
+        for pod, record in ((before, stored), (after, carried)):
+            take_back(pod, record.changes if record else ())
+        if _asked(before, old, self.old_inheritance) != _asked(after, new, self.new_inheritance):
+            return None
+        # A template that we never changed has nothing that depends on the rest of its group.
+        if stored and _group_meaning(before.document) != _group_meaning(after.document):
+            return None
+        if meaning(before.pod) == meaning(after.pod):
+            return _restored(old.document, new.document, _WRITTEN_FIELDS if stored else ("template",))
+        if self.suspending and _apart_from_kueue(before.pod) == _apart_from_kueue(after.pod):
+            return _with_our_changes(new, after, stored)
+        return None
+
+
+def record_of(target: Target) -> Record | None:
+    return None if render.faults_in(target) else render.open_pod(target).stored_record()
+
+
+def _take_back_requirements(pod: RayPod, change: Change) -> None:
+    """The author has edited the affinity around our requirements."""
+    theirs = {requirement for term in change.old or () for requirement in selectors.term_of(term)}
+    ours = {requirement for term in change.new for requirement in selectors.term_of(term)} - theirs
+    if terms := pod.get(REQUIRED):
+        pod.overwrite(REQUIRED, affinity.without(terms, ours.__contains__))
+
+
+def _asked(pod: RayPod, target: Target, inheritance: Inheritance) -> dict[str, str]:
+    own = asked_in(pod.pod)
+    return own | inheritance.copies_for(target, own)
+
+
+def _group_meaning(group: Object) -> object:
+    return meaning({name: group.get(name) for name in _GROUP_FIELDS} | {"numOfHosts": group.get("numOfHosts") or 1})
+
+
+def _apart_from_kueue(template: Object) -> object:
+    editor = Editor(template)
+    for path in _KUEUE_FIELDS:
+        editor.remove(path, keep=0)
+    return meaning(editor.document)
+
+
+def _restored(old: Object, new: Object, names: tuple[str, ...]) -> Object:
+    kept = {name: value for name, value in new.items() if name in old or name not in names}
+    return kept | {name: old[name] for name in names if name in old}
+
+
+def _with_our_changes(new: Target, undone: RayPod, stored: Record | None) -> Object:
+    """Kueue sends the stored template with its additions. A manifest that flips `suspend` comes without our changes."""
+    incoming = render.open_pod(new)
+    if stored is None or (incoming.stored_record() == stored and all(map(incoming.holds, stored.changes))):
+        return incoming.original
+    undone.redo(stored.changes)
+    undone.write_record(stored.asked)
+    return undone.document

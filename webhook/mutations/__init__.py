@@ -1,0 +1,1 @@
+"""One module a concern, each with one entry point: `apply(pod, plan)`."""

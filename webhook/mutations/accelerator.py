@@ -1,0 +1,181 @@
+"""Gives a pod the accelerators that were chosen for it, or takes them away.
+
+Touches the Ray container's accelerator resources, node affinity, nodeSelector and tolerations.
+"""
+
+from webhook.kube import selectors
+from webhook.kube.fields import PREFERRED, REQUIRED
+from webhook.kube.selectors import Requirement, Term
+from webhook.mutations import affinity, devices, tpu
+from webhook.mutations.placement import tolerate
+from webhook.mutations.pod import Grant, RayPod
+from webhook.policy import offers
+from webhook.policy.catalog import NVIDIA, TPU, accelerator_labels
+from webhook.policy.offers import NoOfferError, Offer
+from webhook.policy.plan import Plan
+from webhook.policy.settings import ANY, CHOICE, COUNT, Rank, Setting
+
+
+def apply(pod: RayPod, plan: Plan) -> None:
+    choice, count = plan.settings.get(CHOICE), plan.settings.get(COUNT)
+    if not (choice or count):
+        return
+    if any(_is_ours(plan, change.field) for change in pod.changes):
+        if all(setting is None or setting.rank is not Rank.OVERRIDE for setting in (choice, count)):
+            return
+        pod.undo(lambda field: _is_ours(plan, field))
+    held = devices.counted(pod.container, plan.catalog)
+    choice, count = _against_the_pod(pod, plan, choice, count, held)
+    if count and count.value == 0:
+        if choice is None or not choice.value.asks_for_device:
+            _remove(pod, plan, held, count.cause)
+            return
+        count = None  # A stronger source than the `none` names hardware.
+    source = choice or count
+    if source and (count or any(held.values()) or source.value.asks_for_device):
+        try:
+            _provide(pod, plan, source, choice, count, held)
+        except NoOfferError as error:
+            pod.problems.append(f"{source}: {error}")
+
+
+def _is_ours(plan: Plan, field: str) -> bool:
+    kind, _, key = field.partition(".")
+    if kind == "nodeSelector":
+        return key in accelerator_labels() and field not in plan.settings
+    return field in (REQUIRED, PREFERRED) or (kind in ("requests", "limits") and plan.catalog.is_accelerator(key))
+
+
+def _against_the_pod(
+    pod: RayPod, plan: Plan, choice: Setting | None, count: Setting | None, held: dict[str, int]
+) -> tuple[Setting | None, Setting | None]:
+    """Drop the defaults for which the pod's own spec has an answer."""
+    if count and count.rank is Rank.DEFAULT:
+        keeps_own = held or devices.holds_uncounted(pod, pod.container, plan.catalog)
+        count = None if keeps_own or (count.value == 0 and _names_model(pod, plan)) else count
+    if choice and choice.rank is Rank.DEFAULT:
+        usual = {model.resource for model in choice.value.models} or {NVIDIA}
+        declines = bool(held) and not any(held.values()) and not count
+        has_other = any(number and resource not in usual for resource, number in held.items())
+        if (
+            declines
+            or has_other
+            or _names_model(pod, plan)
+            or devices.holds_uncounted(pod, pod.container, plan.catalog)
+        ):
+            choice = None
+    return (choice if choice and choice.value != ANY else None), count
+
+
+def _names_model(pod: RayPod, plan: Plan) -> bool:
+    return any(plan.catalog.selects_accelerator(each) for term in affinity.placements(pod) for each in term)
+
+
+def _provide(
+    pod: RayPod, plan: Plan, source: Setting, choice: Setting | None, count: Setting | None, held: dict[str, int]
+) -> None:
+    catalog, cause = plan.catalog, source.cause
+    resource = next((name for name, number in held.items() if number), None)
+    number = count.value if count else sum(held.values())
+    if choice is None and (resource not in (None, NVIDIA) or _is_unrestricted(pod, plan)):
+        # Any model will do, or the pod's own.
+        resource = resource or NVIDIA
+        pod.grant = Grant(None, None, cause)
+        for toleration in offers.tolerations_for(catalog, NVIDIA if resource.startswith("nvidia.com/") else resource):
+            tolerate(pod, toleration, cause)
+    else:
+        if choice is None and resource is None:
+            resource = _resource_of_own_model(pod, plan)
+        found, passed_over = offers.offers_for(catalog, choice.value if choice else ANY, plan.allowed_models, resource)
+        pod.warnings += (f"{source}: {reason}, so it is left out." for reason in passed_over)
+        if found[0].resource == TPU:
+            firm = count is not None and count.rank >= source.rank
+            partition = choice and choice.value.partition
+            number = tpu.place(pod, found[0].model, partition, number or None, firm=firm, cause=cause)
+        else:
+            found = _place(pod, plan, found, choice, cause)
+        resource, number = found[0].resource, number or 1
+        _describe(pod, found, number, cause)
+    for other in held.keys() - {resource}:
+        _set_count(pod, other, None, cause)
+    _set_count(pod, resource, str(number), count.cause if count else cause)
+
+
+def _is_unrestricted(pod: RayPod, plan: Plan) -> bool:
+    """With no list to keep to, a bare count must not shut out models that the catalog has never heard of."""
+    if plan.catalog.lists_available or plan.allowed_models:
+        return False
+    return _resource_of_own_model(pod, plan) is None
+
+
+def _resource_of_own_model(pod: RayPod, plan: Plan) -> str | None:
+    own = affinity.placements(pod)
+    if not any(own):
+        return None
+    for model in plan.catalog.available:
+        if model.labels and any(selectors.implies(term, model.labels[0]) for term in own):
+            return model.resource
+    return None
+
+
+def _place(pod: RayPod, plan: Plan, found: tuple[Offer, ...], choice: Setting | None, cause: str) -> tuple[Offer, ...]:
+    """Require one of the offers, and return those that the pod's own placement leaves."""
+    own = affinity.placements(pod)
+    possible = tuple(offer for offer in found if affinity.admits(own, offer.term))
+    if not possible and not (choice and (choice.value.memory or choice.value.partition)):
+        # Only a model was asked for, and the pod may itself select a slice or a time share of it.
+        slices = (
+            offer._replace(term=offers.any_form_of(plan.catalog, offer.model, own), device_bytes=None)
+            for offer in found
+        )
+        possible = tuple(offer for offer in slices if affinity.admits(own, offer.term))
+    if not possible:
+        raise NoOfferError(affinity.contradiction(own, offers.merged(offer.term for offer in found)))
+    affinity.require(pod, offers.merged(offer.term for offer in possible), cause)
+    if len(possible) > 1:
+        affinity.prefer(pod, _naming_part(possible[0].term), cause)
+    return possible
+
+
+def _naming_part(term: Term) -> Term:
+    return tuple(requirement for requirement in term if requirement.operator == "In")
+
+
+def _describe(pod: RayPod, found: tuple[Offer, ...], number: int, cause: str) -> None:
+    for offer in found:
+        for toleration in offer.tolerations:
+            tolerate(pod, toleration, cause)
+    smallest = min(offer.device_bytes or 0 for offer in found) if found[0].model.is_gpu else 0
+    types = {offer.model.ray_type for offer in found}
+    pod.grant = Grant(smallest * number or None, types.pop() if len(types) == 1 else None, cause)
+
+
+def _set_count(pod: RayPod, resource: str, number: str | None, cause: str) -> None:
+    pod.set(f"requests.{resource}", number, cause)
+    pod.set(f"limits.{resource}", number, cause)
+
+
+def _remove(pod: RayPod, plan: Plan, held: dict[str, int], cause: str) -> None:
+    catalog = plan.catalog
+    for resource, number in held.items():
+        if number:
+            _set_count(pod, resource, None, cause)
+    pod.grant = Grant(None, None, cause)
+    if any(devices.holds_any(pod, container, catalog) for container in pod.containers):
+        pod.warnings.append(
+            f"{cause}: a sidecar's accelerator, a shared GPU or a resource claim stays, with its placement."
+        )
+        return
+
+    def is_for_accelerators(requirement: Requirement) -> bool:
+        return catalog.selects_accelerator(requirement) or requirement.key in catalog.platform.slice_labels
+
+    for requirement in selectors.term_of_labels(pod.spec.get("nodeSelector") or {}):
+        field = f"nodeSelector.{requirement.key}"
+        if is_for_accelerators(requirement) and field not in plan.settings:
+            pod.set(field, None, cause)
+    affinity.release(pod, is_for_accelerators, cause)
+    wanted = [toleration.get("key") for toleration, _ in plan.tolerations]
+    for toleration in pod.spec.get("tolerations") or ():
+        if catalog.knows_taint(toleration) and toleration.get("key") not in wanted:
+            pod.discard("tolerations", toleration, cause)

@@ -1,0 +1,43 @@
+"""Which accelerators a pod holds, in all the ways there are to hold one."""
+
+from webhook.kube import quantity
+from webhook.kube.objects import Object, dig, map_at
+from webhook.mutations.pod import RayPod
+from webhook.policy.catalog import Catalog
+
+# KAI Scheduler shares a GPU by these annotations, with no resource.
+_SHARING_ANNOTATIONS = ("gpu-fraction", "gpu-memory")
+
+
+def _extended_resources(container: Object) -> Object:
+    resources = container.get("resources")
+    if not resources:
+        return {}
+    both = (resources.get("requests") or {}) | (resources.get("limits") or {})
+    return {name: value for name, value in both.items() if "/" in name}
+
+
+def counted(container: Object, catalog: Catalog) -> dict[str, int]:
+    """The container's accelerators by resource, explicit zeros included."""
+    return {
+        name: quantity.whole(quantity.parse_or_none(value) or 0)
+        for name, value in _extended_resources(container).items()
+        if catalog.is_accelerator(name)
+    }
+
+
+def shares_gpu(pod: RayPod, container: Object, catalog: Catalog) -> bool:
+    annotations = map_at(pod.pod, "metadata", "annotations")
+    return any(key in annotations for key in _SHARING_ANNOTATIONS) or any(
+        "gpu" in name and not catalog.is_accelerator(name) and quantity.parse_or_none(value)
+        for name, value in _extended_resources(container).items()
+    )
+
+
+def holds_uncounted(pod: RayPod, container: Object, catalog: Catalog) -> bool:
+    """A share of a GPU, or a resource claim, which may be for one."""
+    return bool(dig(container, ("resources", "claims"))) or shares_gpu(pod, container, catalog)
+
+
+def holds_any(pod: RayPod, container: Object, catalog: Catalog) -> bool:
+    return any(counted(container, catalog).values()) or holds_uncounted(pod, container, catalog)

@@ -1,0 +1,73 @@
+"""What follows from holding an accelerator or not, whoever put it there.
+
+Touches node affinity (to keep a pod to the allowed models), tolerations and NVIDIA_VISIBLE_DEVICES.
+"""
+
+from webhook.kube.fields import REQUIRED
+from webhook.mutations import affinity, devices
+from webhook.mutations.placement import tolerate
+from webhook.mutations.pod import RayPod
+from webhook.policy import offers
+from webhook.policy.catalog import NVIDIA
+from webhook.policy.plan import Plan
+from webhook.text import listed
+
+_VISIBLE_DEVICES = "env.NVIDIA_VISIBLE_DEVICES"
+_CATALOG_CAUSE = "AcceleratorCatalog (tolerations)"
+
+
+def apply(pod: RayPod, plan: Plan) -> None:
+    catalog = plan.catalog
+    if plan.allowed_models and not pod.problems:
+        for resource in _held_resources(pod, plan):
+            _keep_to_allowed(pod, plan, resource)
+    if catalog.tolerations and any(devices.holds_any(pod, container, catalog) for container in pod.containers):
+        for toleration in catalog.tolerations:
+            tolerate(pod, toleration, _CATALOG_CAUSE)
+    _hide_gpus(pod, plan)
+
+
+def _held_resources(pod: RayPod, plan: Plan) -> list[str]:
+    held: set[str] = set()
+    for container in pod.containers:
+        held.update(resource for resource, number in devices.counted(container, plan.catalog).items() if number)
+        if devices.shares_gpu(pod, container, plan.catalog):
+            held.add(NVIDIA)
+    return sorted(held)
+
+
+def _keep_to_allowed(pod: RayPod, plan: Plan, resource: str) -> None:
+    catalog, vendor = plan.catalog, resource.partition("/")[0]
+    cause = " + ".join(bound.cause for bound in plan.allowed_models)
+    permitted = offers.permitted(catalog, plan.allowed_models)
+    rule = f"the pod holds {resource}, and {cause} leaves only {listed(model.name for model in permitted)}"
+    models = [model for model in permitted if model.resource.partition("/")[0] == vendor]
+    if not models:
+        pod.problems.append(f"{rule}. Remove it, or ask for an allowed model.")
+        return
+    own = affinity.placements(pod)
+    forms = [offers.any_form_of(catalog, model, own) for model in models]
+    possible = [term for term in forms if affinity.admits(own, term)]
+    if not possible:
+        pod.problems.append(f"{rule}: {affinity.contradiction(own, offers.merged(forms))}")
+        return
+    before = pod.get(REQUIRED)
+    affinity.require(pod, offers.merged(possible), cause)
+    if pod.get(REQUIRED) is not before:
+        for term in possible:
+            for toleration in offers.tolerations_for(catalog, models[0].resource, term):
+                tolerate(pod, toleration, cause)
+
+
+def _hide_gpus(pod: RayPod, plan: Plan) -> None:
+    setting = plan.settings.get("hideGpus")
+    recorded = pod.is_recorded(_VISIBLE_DEVICES)
+    if not (setting or recorded):
+        return
+    if devices.holds_any(pod, pod.container, plan.catalog):
+        pod.undo(lambda field: field == _VISIBLE_DEVICES)
+    elif setting and setting.beats(written=pod.get(_VISIBLE_DEVICES) is not None, recorded=recorded):
+        if setting.value:
+            pod.set(_VISIBLE_DEVICES, {"value": "void"}, setting.cause)
+        else:
+            pod.undo(lambda field: field == _VISIBLE_DEVICES)

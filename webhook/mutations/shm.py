@@ -1,0 +1,99 @@
+"""The size of /dev/shm, where Ray keeps its object store. Touches the memory volume mounted there, or adds one."""
+
+from itertools import count
+from posixpath import normpath
+
+from webhook.kube import quantity
+from webhook.kube.objects import Object, dig
+from webhook.mutations import start_command
+from webhook.mutations.pod import RayPod, ceiling_in
+from webhook.policy.plan import Plan
+from webhook.policy.settings import Rank, Setting
+
+PATH = "/dev/shm"
+_KUBERAY_VOLUME = "shared-mem"
+_OUR_VOLUME = "raypolicy-shm"
+
+
+def apply(pod: RayPod, plan: Plan) -> None:
+    setting = plan.settings.get("shm")
+    memory_cause = pod.cause_of("limits.memory", "requests.memory")
+    if not (setting or memory_cause):
+        return
+    volumes = mounted_volumes(pod)
+    if not all(map(is_memory, volumes.values())):
+        if setting:
+            pod.warnings.append(f"{setting} is not applied: the volume at {PATH} is not a memory emptyDir.")
+        return
+    recorded = any(map(pod.is_recorded, volumes))
+    kuberays = [field for field, volume in volumes.items() if not recorded and _is_kuberays(pod, field, volume)]
+    written = any(size_of(volume) is not None for field, volume in volumes.items() if field not in kuberays)
+    memory = ceiling_in(pod.container.get("resources"), "memory")
+    if setting and setting.beats(written=written, recorded=recorded):
+        _apply_setting(pod, setting, volumes, memory)
+    elif memory_cause and memory:
+        for field in kuberays:
+            _resize(pod, field, volumes[field], memory, memory_cause)
+
+
+def mounted_volumes(pod: RayPod) -> dict[str, Object]:
+    """By field name. There can be two, as KubeRay takes `/dev/shm/` for another path and adds its own."""
+    volumes = {}
+    for mount in pod.container.get("volumeMounts") or ():
+        path = mount.get("mountPath") or ""
+        if path == PATH or ("shm" in path and normpath(f"/{path.lstrip('/')}") == PATH):
+            field = f"volumes.{mount.get('name')}"
+            volumes[field] = pod.get(field) or {}
+    return volumes
+
+
+def is_memory(volume: Object) -> bool:
+    return bool(dig(volume, ("emptyDir", "medium")) == "Memory")
+
+
+def size_of(volume: Object) -> int | None:
+    return quantity.parse_or_none(dig(volume, ("emptyDir", "sizeLimit")))
+
+
+def _is_kuberays(pod: RayPod, field: str, volume: Object) -> bool:
+    if pod.is_template or field != f"volumes.{_KUBERAY_VOLUME}":
+        return False
+    return any(size_of(volume) == ceiling_in(resources, "memory") for resources in pod.baselines)
+
+
+def _apply_setting(pod: RayPod, setting: Setting, volumes: dict[str, Object], memory: int | None) -> None:
+    size, share = setting.value
+    store = start_command.object_store_bytes(pod) * quantity.UNIT
+    limit = pod.amount("limits.memory")
+    if share and memory:
+        size = max(quantity.scaled("memory", memory, share), store)
+    elif share and share < 1:
+        report = pod.problems if setting.rank is Rank.ANNOTATION else pod.warnings
+        report.append(f"{setting}: the Ray container has no memory to take a share of. Set its memory, or give a size.")
+        return
+    elif size and limit and size > limit:
+        has = quantity.spell("memory", limit)
+        pod.problems.append(
+            f"{setting}: above the memory limit of {has}, which includes it. Use at most {has}, or auto."
+        )
+        return
+    elif size and size < store:
+        needs = quantity.spell("memory", store)
+        pod.problems.append(f"{setting}: below --object-store-memory, which lives in it. Use at least {needs}.")
+        return
+    for field, volume in (volumes or _mount_new_volume(pod, setting.cause)).items():
+        _resize(pod, field, volume, size, setting.cause)
+
+
+def _mount_new_volume(pod: RayPod, cause: str) -> dict[str, Object]:
+    names = (f"{_OUR_VOLUME}-{number}" if number > 1 else _OUR_VOLUME for number in count(1))
+    name = next(name for name in names if pod.get(f"volumes.{name}") is None)
+    pod.set(f"volumeMounts.{PATH}", {"name": name}, cause)
+    return {f"volumes.{name}": {"emptyDir": {"medium": "Memory"}}}
+
+
+def _resize(pod: RayPod, field: str, volume: Object, size: int | None, cause: str) -> None:
+    empty_dir = {key: value for key, value in volume["emptyDir"].items() if key != "sizeLimit"}
+    if size is not None:
+        empty_dir["sizeLimit"] = quantity.spell("memory", size)
+    pod.set(field, volume | {"emptyDir": empty_dir}, cause)

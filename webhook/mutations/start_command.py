@@ -1,0 +1,71 @@
+"""Reads what `ray start` will be told: from a pod's command and env, or from a group's parameters."""
+
+import re
+
+import orjson
+
+from webhook.kube import quantity
+from webhook.kube.draft import START_COMMAND
+from webhook.kube.objects import Json, Object, as_text, map_at, text_at
+from webhook.mutations.pod import RayPod
+
+OVERRIDE_FIELD = "env.RAY_OVERRIDE_RESOURCES"
+FLAGS = {"CPU": "num-cpus", "GPU": "num-gpus", "memory": "memory"}
+_FLAG = re.compile(r"--(num-cpus|num-gpus|memory|object-store-memory)[= ]+['\"]?([^\s;&'\"]+)")
+_RESOURCES_FLAG = re.compile(r"--resources[= ]+['\"]*(\{[^{}]*\})")
+
+
+def parameters(pod: RayPod) -> dict[str, str]:
+    """The flags that size a node, as in rayStartParams."""
+    if pod.is_template:
+        return {name: as_text(value) for name, value in map_at(pod.document, "rayStartParams").items()}
+    container = pod.container
+    command = " ".join(map(str, (container.get("command") or []) + (container.get("args") or [])))
+    start = command.find("ray start")
+    # A command of the user's own either runs `ray start` itself or runs KubeRay's from the env.
+    command = command[start:] if start >= 0 else text_at(pod.get(f"env.{START_COMMAND}"), "value")
+    found = dict(_FLAG.findall(command))
+    if "--resources" in command and (match := _RESOURCES_FLAG.search(command)):
+        found["resources"] = match[1]
+    return found
+
+
+def resources_of(flags: dict[str, str]) -> Object:
+    """Flags as Ray resources. A value that is no number, such as `$CPUS`, stays text."""
+    resources = custom_resources(flags.get("resources", "{}")) or {}
+    return resources | {name: number(flags[flag]) for name, flag in FLAGS.items() if flag in flags}
+
+
+def custom_resources(text: str) -> Object | None:
+    """The `resources` start parameter, in any of the quotings that KubeRay's samples use. None if it is not plain."""
+    inner = text.strip("'\" ").replace("\\", "")
+    return None if re.search(r"[$`']", inner) else _json_map(inner)
+
+
+def override_of(entry: Json) -> Object | None:
+    """The resources in an env entry for RAY_OVERRIDE_RESOURCES. None if they cannot be read from here."""
+    if entry and entry.get("valueFrom"):
+        return None
+    return _json_map(text_at(entry, "value") or "{}")
+
+
+def object_store_bytes(pod: RayPod) -> int:
+    overridden = (override_of(pod.get(OVERRIDE_FIELD)) or {}).get("object_store_memory")
+    size = number(overridden or parameters(pod).get("object-store-memory"))
+    return int(size) if isinstance(size, int | float) else 0
+
+
+def number(text: Json) -> Json:
+    amount = quantity.parse_or_none(text)
+    if amount is None:
+        return text
+    return amount / quantity.UNIT if amount % quantity.UNIT else amount // quantity.UNIT
+
+
+def _json_map(text: str) -> Object | None:
+    try:
+        parsed = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return None
+    is_flat = isinstance(parsed, dict) and not any(isinstance(value, dict | list) for value in parsed.values())
+    return parsed if is_flat else None
