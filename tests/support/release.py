@@ -1,0 +1,130 @@
+"""A Helm release of the chart, with its pods played by processes behind the Service's address."""
+
+import base64
+import selectors
+import socket
+import threading
+from contextlib import suppress
+from itertools import count
+
+import yaml
+
+from tests.support.kuberay import pod
+from tests.support.processes import wait_for
+from tests.support.server import Server, project
+from tests.support.tools import ROOT
+
+CHART = ROOT / "charts/raypolicy"
+NAMESPACE = "raypolicy-system"
+WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/raypolicy"
+_IN_NAMESPACE = f"namespaces/{NAMESPACE}"
+SECRET = f"/api/v1/{_IN_NAMESPACE}/secrets/raypolicy-tls"
+CONFIG_MAP = f"/api/v1/{_IN_NAMESPACE}/configmaps/raypolicy-policies"
+
+
+class Router:
+    """kube-proxy's part: new connections go to the ready backends in turn, and open ones stay where they are."""
+
+    def __init__(self, address):
+        assert address[0].startswith("127.")
+        self.backends = []
+        self._listener = socket.create_server(address, backlog=1024)
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            for turn in count():
+                client, _ = self._listener.accept()
+                if backends := self.backends:
+                    threading.Thread(target=_relay, args=(client, backends[turn % len(backends)]), daemon=True).start()
+                else:
+                    client.close()
+
+
+def _relay(client, port):
+    with client, suppress(OSError), socket.create_connection(("127.0.0.1", port)) as backend:
+        with selectors.DefaultSelector() as selector:
+            for source, sink in ((client, backend), (backend, client)):
+                source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                selector.register(source, selectors.EVENT_READ, sink)
+            while True:
+                for key, _ in selector.select():
+                    if not (data := key.fileobj.recv(65536)):
+                        return
+                    key.data.sendall(data)
+
+
+class Release:
+    def __init__(self, plane, folder):
+        self.plane, self.folder = plane, folder
+        self.replicas = []
+        self.router = None
+        plane.namespace(NAMESPACE, **{"pod-security.kubernetes.io/enforce": "restricted"})
+
+    def helm(self, verb, values=None, *flags, check=True):
+        (self.folder / "values.yaml").write_text(yaml.safe_dump(values or {}))
+        arguments = [verb, "raypolicy", CHART, "--namespace", NAMESPACE, "--values", self.folder / "values.yaml"]
+        return self.plane.helm(*arguments, *flags, check=check)
+
+    def install(self, values=None):
+        self.helm("install", values)
+        service = self.plane.call("GET", f"/api/v1/{_IN_NAMESPACE}/services/raypolicy")["spec"]
+        self.router = Router((service["clusterIP"], service["ports"][0]["port"]))
+        self.sync_volume()
+        for replica in [self.start_replica() for _ in range(self.deployment()["replicas"])]:
+            self.route_to(replica)
+        self.wait_until_trusted()
+        return self
+
+    def deployment(self):
+        return self.plane.call("GET", f"/apis/apps/v1/{_IN_NAMESPACE}/deployments/raypolicy")["spec"]
+
+    def sync_volume(self):
+        """The kubelet's part."""
+        project(self.folder / "policies", self.plane.call("GET", CONFIG_MAP)["data"])
+
+    def start_replica(self):
+        spec = self.deployment()["template"]["spec"]
+        arguments = [each.replace("/etc/raypolicy", str(self.folder)) for each in spec["containers"][0]["args"]]
+        kubeconfig = self.plane.account_kubeconfig(NAMESPACE, spec["serviceAccountName"])
+        self.replicas.append(Server(self.folder, arguments, env={"RAYPOLICY_KUBECONFIG": str(kubeconfig)}))
+        return self.replicas[-1]
+
+    def route_to(self, replica):
+        self.router.backends = [*self.router.backends, replica.ready().port]
+
+    def unroute(self, replica):
+        self.router.backends = [port for port in self.router.backends if port != replica.port]
+        self.replicas.remove(replica)
+
+    def secret(self):
+        return {name: base64.b64decode(value) for name, value in self.plane.call("GET", SECRET)["data"].items()}
+
+    def edit_secret(self, files):
+        data = {name: content and base64.b64encode(content).decode() for name, content in files.items()}
+        self.plane.call("PATCH", SECRET, {"data": data}, "application/merge-patch+json")
+
+    def bundles(self):
+        webhooks = self.plane.call("GET", WEBHOOKS)["webhooks"]
+        return {base64.b64decode(each["clientConfig"].get("caBundle", "")) for each in webhooks}
+
+    def dry_run(self, annotations=None):
+        return self.plane.send("POST", "/api/v1/namespaces/default/pods?dryRun=All", pod(annotations))
+
+    def wait_until_trusted(self):
+        wait_for(lambda: "unknown key" in self.dry_run({"probe": "1"}).text, "the API server to call the webhook")
+
+    def outage(self):
+        for replica in list(self.replicas):
+            self.unroute(replica)
+            replica.kill()
+
+    def remove(self):
+        self.outage()
+        if self.router:
+            self.router.close()
+        self.plane.helm("uninstall", "raypolicy", "--namespace", NAMESPACE, "--ignore-not-found")

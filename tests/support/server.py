@@ -1,0 +1,114 @@
+"""A real `raypolicy serve` process."""
+
+import http.client
+import json
+import os
+import socket
+import ssl
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.processes import Process, free_port
+from webhook import pki
+from webhook.policy import loader
+
+RAYPOLICY = Path(sys.executable).with_name("raypolicy")
+
+
+def write_certificates(folder, authority=None):
+    folder.mkdir(exist_ok=True)
+    authority = authority or pki.make_authority(timedelta(days=30))
+    leaf = pki.make_leaf(authority, ["127.0.0.1"], timedelta(days=10))
+    files = {"ca.crt": authority.certificate_pem, "tls.crt": leaf.certificate_pem, "tls.key": leaf.key_pem}
+    pki.write_files(folder, files)
+    return authority, leaf
+
+
+def project(folder, files):
+    """Write files as the kubelet writes a ConfigMap volume: a new hidden folder, then one swap of `..data`."""
+    folder.mkdir(exist_ok=True)
+    version = folder / f"..{len(list(folder.glob('..*')))}"
+    version.mkdir()
+    for name, text in files.items():
+        (version / name).write_text(text)
+    (folder / "..data_tmp").symlink_to(version.name)
+    (folder / "..data_tmp").replace(folder / "..data")
+    for name in files:
+        if not (folder / name).is_symlink():
+            (folder / name).symlink_to(f"..data/{name}")
+
+
+class Server(Process):
+    def __init__(self, folder, arguments, *, command=(RAYPOLICY,), env=None):
+        self.folder = folder
+        self.port = free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        # The last of a repeated flag counts, so whatever the arguments say, this listens on loopback.
+        address = ["--host=127.0.0.1", f"--port={self.port}"]
+        environment = os.environ | {"TMPDIR": str(folder)} | (env or {})
+        super().__init__([*command, *arguments, *address], folder / f"{self.port}.log", env=environment, cwd=folder)
+
+    @classmethod
+    def with_policies(cls, folder, text, *flags, **options):
+        write_certificates(folder / "tls")
+        project(folder / "policies", {"policy.yaml": text})
+        arguments = ["serve", f"--policies={folder}/policies", f"--cert-dir={folder}/tls", *flags]
+        return cls(folder, arguments, **options).ready()
+
+    def ready(self):
+        self.wait_until(lambda: self.request("GET", "/readyz")[0] == 200, "the server")
+        return self
+
+    def use(self, text):
+        project(self.folder / "policies", {"policy.yaml": text})
+        self.wait_for_revision(self.folder / "policies")
+
+    def wait_for_revision(self, folder):
+        revision = loader.load(folder).revision
+        name = "raypolicy_policy_revision"
+        self.wait_until(lambda: self.metric(name, revision=revision) == len(self.workers()), "the new policies")
+
+    def workers(self):
+        return [pid for pid in self.children() if b"keeper" not in Path(f"/proc/{pid}/cmdline").read_bytes()]
+
+    def connection(self):
+        return http.client.HTTPSConnection("127.0.0.1", self.port, context=_any_certificate(), timeout=60)
+
+    def tls_socket(self):
+        return _any_certificate().wrap_socket(socket.create_connection(("127.0.0.1", self.port), timeout=60))
+
+    def certificate(self):
+        with self.tls_socket() as connection:
+            return pki.read_certificates(ssl.DER_cert_to_PEM_cert(connection.getpeercert(True)).encode())[0]
+
+    def request(self, method, path, body=None):
+        connection = self.connection()
+        try:
+            connection.request(method, path, body, {"Content-Type": "application/json"})
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        finally:
+            connection.close()
+
+    def review(self, review, path="/mutate?timeout=10s"):
+        status, body = self.request("POST", path, json.dumps(review))
+        assert status == 200, body
+        return json.loads(body)["response"]
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.request("GET", "/metrics")[1])
+        samples = (sample for family in families for sample in family.samples if sample.name == name)
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    def log(self):
+        return [json.loads(line) for line in self.output.splitlines()]
+
+
+def _any_certificate():
+    """Trust is proven where the API server calls. Here the certificate is what is being looked at."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context

@@ -1,0 +1,33 @@
+"""Installs the real programs that tests and benchmarks run, from conda-forge, into .tools/."""
+
+import asyncio
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from rattler import VirtualPackage, install, solve
+
+ROOT = Path(__file__).parents[2]
+_CONTROL_PLANE = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16")
+_PACKAGES = {
+    **dict.fromkeys(("etcd", "kube-apiserver", "kube-scheduler", "kubectl"), _CONTROL_PLANE),
+    "helm": ("kubernetes-helm=4.2.0",),
+    "prometheus": ("prometheus=2.34.0",),
+    "opa": ("opa=1.17.0",),
+    "wrk": ("wrk=4.2.0",),
+}
+
+
+@cache
+def tool(name):
+    specs = _PACKAGES[name]
+    prefix = ROOT / ".tools" / hashlib.sha256(" ".join(specs).encode()).hexdigest()[:12]
+    if not (prefix / ".complete").exists():
+        asyncio.run(_install(specs, prefix))
+        (prefix / ".complete").touch()
+    return str(prefix / "bin" / name)
+
+
+async def _install(specs, prefix):
+    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+    await install(records, target_prefix=prefix, show_progress=False)

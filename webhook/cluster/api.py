@@ -1,0 +1,81 @@
+"""The Kubernetes API as plain JSON, with each failure as one clear line."""
+
+import logging
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import orjson
+import urllib3
+from kubernetes import client, config
+
+from webhook.kube.objects import Object, list_at, text_at
+
+MUTATING_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
+VALIDATING_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+PAGE_SIZE = 500
+_TIMEOUTS = (5, 35)  # To connect and to read. A dry run may wait up to 30 s for a webhook.
+
+
+class ClusterError(Exception):
+    def __init__(self, message: str, status: int = 0, warnings: str = "") -> None:
+        super().__init__(" ".join(message.split()))
+        self.status = status
+        self.warnings = warnings
+
+
+class Reply(NamedTuple):
+    body: Object
+    warnings: str
+
+
+class Api:
+    def __init__(self, kubeconfig: str | None, *, in_cluster: bool = False) -> None:
+        """With no file: the pod's service account if `in_cluster`, else what kubectl would use."""
+        logging.getLogger("urllib3").setLevel(logging.ERROR)
+        configuration = client.Configuration()
+        try:
+            if in_cluster and not kubeconfig:
+                config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
+            else:
+                config.load_kube_config(kubeconfig, client_configuration=configuration, persist_config=False)  # type: ignore[no-untyped-call]
+        except Exception as error:  # The loader passes on whatever its YAML parser and credential plugins raise.
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise ClusterError(f"no cluster to talk to ({cause}). Give a working file with --kubeconfig.") from None
+        configuration.retries = 0
+        self._client = client.ApiClient(configuration)
+        self.host = configuration.host
+
+    def get(self, path: str) -> Object:
+        return self.request("GET", path).body
+
+    def items(self, path: str, **query: str) -> Iterator[Object]:
+        """A list, a page at a time."""
+        query["limit"] = str(PAGE_SIZE)
+        while True:
+            page = self.request("GET", path, query=query).body
+            yield from list_at(page, "items")
+            if not (token := text_at(page, "metadata", "continue")):
+                return
+            query["continue"] = token
+
+    def request(self, method: str, path: str, body: Object | None = None, query: dict[str, str] | None = None) -> Reply:
+        headers = {"Accept": "application/json", "Content-Type": "application/json"}
+        try:
+            call = self._client.param_serialize(
+                method, path, query_params=query, header_params=headers, body=body, auth_settings=["BearerToken"]
+            )
+            response = self._client.call_api(*call, _request_timeout=_TIMEOUTS)
+            content = response.read()  # type: ignore[no-untyped-call]
+        except (urllib3.exceptions.HTTPError, client.ApiException, OSError) as error:
+            cause = getattr(error, "reason", None) or error
+            raise ClusterError(f"cannot reach the cluster at {self.host} ({cause}). Check the kubeconfig.") from None
+        try:
+            answer = orjson.loads(content)
+        except orjson.JSONDecodeError:
+            raise ClusterError(f"{self.host} does not answer as Kubernetes does. Check the kubeconfig.") from None
+        warnings = response.headers.get("Warning", "")
+        if response.status == 401:
+            raise ClusterError(f"{self.host} does not accept these credentials. Log in again.", 401)
+        if response.status >= 300:
+            raise ClusterError(text_at(answer, "message") or f"status {response.status}", response.status, warnings)
+        return Reply(answer, warnings)

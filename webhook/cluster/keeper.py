@@ -1,0 +1,107 @@
+"""The certificate keeper, which `serve` runs beside its workers.
+
+Each replica runs the same round: renew the shared Secret, put its authorities in the webhook configurations, and copy
+the leaf to files. Every write is conditional on the version read, so of two racing replicas one simply reads again.
+"""
+
+import base64
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+from webhook import pki
+from webhook.cluster import renewal
+from webhook.cluster.api import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, Api, ClusterError
+from webhook.cluster.renewal import SecretData
+from webhook.kube.objects import Object, list_at, map_at
+from webhook.logs import log
+
+_ROUND_SECONDS = 2
+# API servers see a new caBundle through a watch, within moments.
+_TRUST_SECONDS = 10
+_NOT_FOUND, _CONFLICT = 404, 409
+
+
+class Keeper:
+    def __init__(self, api: Api, namespace: str, secret: str, service: str, webhooks: str, folder: Path) -> None:
+        self._api = api
+        self._secret_path = f"/api/v1/namespaces/{namespace}/secrets/{secret}"
+        self._configuration_paths = [f"{kind}/{webhooks}" for kind in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)]
+        self._hosts = [f"{service}.{namespace}.svc", f"{service}.{namespace}.svc.cluster.local"]
+        self._folder = folder
+        self._served: SecretData = {}
+        self._published_at = 0.0
+
+    def run_round(self) -> None:
+        # Read before the Secret: if another replica renews in between, our write of an older bundle conflicts.
+        configurations = {path: found for path in self._configuration_paths if (found := self._find(path))}
+        data = self._renew_secret()
+        changed = [self._publish(path, each, data[pki.CA_FILE]) for path, each in configurations.items()]
+        if any(changed) or data[pki.CA_FILE] != self._served.get(pki.CA_FILE):
+            self._published_at = time.monotonic()
+        # The certificate comes last, as the server starts once that is there.
+        self._served = {name: data[name] for name in (pki.CA_FILE, pki.KEY_FILE, pki.CERT_FILE)}
+        pki.write_files(self._folder, self._served)
+
+    def _find(self, path: str) -> Object | None:
+        try:
+            return self._api.get(path)
+        except ClusterError as error:
+            if error.status != _NOT_FOUND:  # Deleting the configuration is the off switch.
+                raise
+            return None
+
+    def _renew_secret(self) -> SecretData:
+        secret = self._api.get(self._secret_path)
+        stored = {name: base64.b64decode(value) for name, value in map_at(secret, "data").items()}
+        is_trusted = (
+            stored.get(pki.CA_FILE) == self._served.get(pki.CA_FILE)
+            and time.monotonic() - self._published_at > _TRUST_SECONDS
+        )
+        # If the Secret was emptied, what is being served must stay trusted while a new authority takes over.
+        data = renewal.renewed(stored or self._served, self._hosts, bundle_is_trusted=is_trusted)
+        if data != stored:
+            secret["data"] = {name: base64.b64encode(value).decode() for name, value in data.items()}
+            self._api.request("PUT", self._secret_path, secret)
+            log("info", "certificates renewed", changed=sorted(name for name in data if data[name] != stored.get(name)))
+        return data
+
+    def _publish(self, path: str, configuration: Object, authorities: bytes) -> bool:
+        bundle = base64.b64encode(authorities).decode()
+        clients = [webhook["clientConfig"] for webhook in list_at(configuration, "webhooks")]
+        if all(client.get("caBundle") == bundle for client in clients):
+            return False
+        for client in clients:
+            client["caBundle"] = bundle
+        self._api.request("PUT", path, configuration)
+        log("info", "caBundle updated", kind=configuration["kind"])
+        return True
+
+
+def main(kubeconfig: str, namespace: str, secret: str, service: str, webhooks: str, folder: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    server = os.getppid()
+    try:
+        keeper = Keeper(Api(kubeconfig or None, in_cluster=True), namespace, secret, service, webhooks, Path(folder))
+    except ClusterError as error:
+        log("error", "certificates cannot be kept", cause=str(error))
+        sys.exit(1)
+    last_failure = ""
+    while os.getppid() == server:
+        try:
+            keeper.run_round()
+            last_failure = ""
+        except (ClusterError, OSError) as error:
+            if isinstance(error, ClusterError) and error.status == _CONFLICT:
+                time.sleep(0.1)
+                continue
+            if str(error) != last_failure:
+                log("error", "certificates not checked; trying again", cause=str(error))
+            last_failure = str(error)
+        time.sleep(_ROUND_SECONDS)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,95 @@
+"""From gunicorn's event loop to the application.
+
+A body is gathered here without blocking, so a stalled client holds no thread. POST /mutate is then answered on the
+spot, as Flask's request context costs as much as the engine. The other routes go to Flask on a thread.
+"""
+
+import asyncio
+import io
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from flask import Flask, Response
+
+from webhook.kube.objects import Object
+from webhook.server.reviews import TEXT, Reply, Reviewer, bad_request
+
+# An UPDATE carries the object twice and JSON escaping can grow it sixfold: reviews of 18.8 MB have been stored.
+MAX_BODY_BYTES = 20 * 2**20
+_LINGER_SECONDS = 2
+
+Receive = Callable[[], Awaitable[Object]]
+Send = Callable[[Object], Awaitable[None]]
+
+
+class _TooLargeError(Exception):
+    pass
+
+
+class Application:
+    def __init__(self, reviewer: Reviewer, flask_app: Flask) -> None:
+        self._reviewer = reviewer
+        self._flask_app = flask_app
+
+    async def __call__(self, scope: Object, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return
+        try:
+            body = await _read_body(scope, receive)
+        except _TooLargeError:
+            await _send(send, bad_request(413, f"the body is larger than {MAX_BODY_BYTES // 2**20} MiB"))
+            await _linger(receive)
+            return
+        if body is None:
+            reply = Reply(408, TEXT, b"the body did not arrive\n")
+        elif scope["path"] == "/mutate" and scope["method"] == "POST":
+            reply = self._reviewer.mutate(body)
+        else:
+            reply = await asyncio.to_thread(self._ask_flask, scope, body)
+        await _send(send, reply)
+
+    def _ask_flask(self, scope: Object, body: bytes) -> Reply:
+        environ = {
+            "REQUEST_METHOD": scope["method"],
+            "PATH_INFO": scope["path"].encode(errors="replace").decode("latin-1"),
+            "CONTENT_LENGTH": str(len(body)),
+            "SERVER_NAME": "raypolicy",
+            "SERVER_PORT": "443",
+            "SERVER_PROTOCOL": "HTTP/1.1",
+            "wsgi.url_scheme": "https",
+            "wsgi.input": io.BytesIO(body),
+            "wsgi.errors": sys.stderr,
+        }
+        response = Response.from_app(self._flask_app, environ, buffered=True)
+        return Reply(response.status_code, response.content_type or TEXT, response.get_data())
+
+
+async def _read_body(scope: Object, receive: Receive) -> bytes | None:
+    """None if the client left or stalled."""
+    for name, value in scope["headers"]:
+        if name == b"content-length" and value.isdigit() and int(value) > MAX_BODY_BYTES:
+            raise _TooLargeError
+    chunks, size = [], 0
+    while (message := await receive())["type"] == "http.request":
+        chunks.append(message["body"])
+        size += len(message["body"])
+        if size > MAX_BODY_BYTES:
+            raise _TooLargeError
+        if not message["more_body"]:
+            return b"".join(chunks)
+    return None
+
+
+async def _linger(receive: Receive) -> None:
+    """Closing on a client that is still sending would reset the connection before it reads our answer."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LINGER_SECONDS):
+            while (await receive()).get("more_body"):
+                pass
+
+
+async def _send(send: Send, reply: Reply) -> None:
+    headers = [(b"content-type", reply.content_type.encode()), (b"content-length", b"%d" % len(reply.body))]
+    await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+    await send({"type": "http.response.body", "body": reply.body})

@@ -1,0 +1,24 @@
+"""How the server was asked to run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+class StartError(Exception):
+    """The server cannot start. The message says why, and what to do."""
+
+
+@dataclass(frozen=True)
+class Options:
+    host: str
+    port: int
+    workers: int
+    policies: Path | None
+    cert_dir: Path | None
+    write_templates: bool
+    # The arguments for the certificate keeper, if the server looks after its own certificates.
+    keeper_arguments: list[str] | None
+
+    @property
+    def address(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

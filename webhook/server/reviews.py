@@ -1,0 +1,104 @@
+"""Answers a review's bytes, and leaves a log line and metrics for each decision."""
+
+from collections.abc import Callable
+from time import perf_counter
+from typing import NamedTuple
+
+from webhook import admission
+from webhook.admission import Answer
+from webhook.engine.targets import CLUSTER_SPECS
+from webhook.kube.objects import Object, text_at
+from webhook.logs import log
+from webhook.server import metrics
+from webhook.server.reload import LivePolicies
+
+JSON = "application/json"
+TEXT = "text/plain; charset=utf-8"
+_KNOWN_KINDS = {"Pod", "ConfigMap", *CLUSTER_SPECS}
+_MOST_LOGGED = 20
+
+
+class Reply(NamedTuple):
+    status: int
+    content_type: str
+    body: bytes
+
+
+def bad_request(status: int, cause: str) -> Reply:
+    metrics.BAD_REQUESTS.labels(status).inc()
+    log("warning", "bad request", status=status, cause=cause)
+    return Reply(status, TEXT, f"{cause}\n".encode())
+
+
+class Reviewer:
+    def __init__(self, policies: LivePolicies, *, write_templates: bool) -> None:
+        self.policies = policies
+        self._write_templates = write_templates
+
+    def mutate(self, body: bytes) -> Reply:
+        policies = self.policies.current
+        return _answer(
+            body,
+            policies.revision,
+            lambda request: admission.mutate(request, policies, write_templates=self._write_templates),
+        )
+
+    def validate(self, body: bytes) -> Reply:
+        return _answer(body, self.policies.current.revision, admission.validate)
+
+
+def _answer(body: bytes, revision: str, decide: Callable[[Object], Answer]) -> Reply:
+    started = perf_counter()
+    try:
+        answer = decide(admission.parse(body))
+    except admission.BadReviewError as error:
+        return bad_request(400, str(error))
+    reply = Reply(200, JSON, answer.body())
+    seconds = perf_counter() - started
+    kind = text_at(answer.request, "object", "kind")
+    _count(answer, kind if kind in _KNOWN_KINDS else "other", seconds)
+    _log(answer, kind, revision, seconds)
+    return reply
+
+
+def _count(answer: Answer, kind: str, seconds: float) -> None:
+    metrics.duration(answer.result).observe(seconds)
+    pods = answer.outcome.pods if answer.outcome else ()
+    counted = {(pod.role, policy.name) for pod in pods for policy in pod.policies}
+    for role, policy in counted or {(pod.role, "") for pod in pods} or {("", "")}:
+        metrics.decisions(kind, role, policy, answer.result).inc()
+    if answer.outcome and answer.outcome.audit:
+        for role, policy in answer.outcome.audit_matches:
+            metrics.decisions(
+                kind, role, policy, "would-refuse" if answer.outcome.audit_refuses else "would-patch"
+            ).inc()
+
+
+def _log(answer: Answer, kind: str, revision: str, seconds: float) -> None:
+    request, outcome = answer.request, answer.outcome
+    details: Object = {"stack": answer.stack} if answer.stack else {}
+    if not answer.response["allowed"]:
+        details["refusal"] = answer.response["status"]["message"][:2000]
+    if outcome:
+        details["policies"] = [policy.name for policy in outcome.policies]
+        if answer.result == "patched":
+            # Names only: a value may be an env value.
+            details["fields"] = sorted({change.field for pod in outcome.pods for change in pod.changes})
+        if outcome.warnings:
+            details["warnings"] = outcome.warnings[:_MOST_LOGGED]
+        if outcome.audit:
+            details["audit"] = outcome.audit[:_MOST_LOGGED]
+    log(
+        "error" if answer.stack else "info",
+        "decision",
+        uid=request["uid"],
+        operation=request["operation"],
+        kind=kind,
+        namespace=text_at(request, "namespace"),
+        name=text_at(request, "name") or text_at(request, "object", "metadata", "generateName"),
+        dryRun=request.get("dryRun") is True,
+        result=answer.result,
+        revision=revision,
+        ms=round(seconds * 1000, 3),
+        **details,
+    )

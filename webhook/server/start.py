@@ -1,0 +1,95 @@
+"""Everything between the command line and a listening port."""
+
+import os
+import resource
+import shlex
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import orjson
+
+from webhook import __version__, pki
+from webhook.logs import log
+from webhook.server.helper import KeeperProcess
+from webhook.server.options import Options, StartError
+from webhook.server.tls import ServedCertificate, make_own_pair
+
+_EXAMPLE_POD = {
+    "kind": "Pod",
+    "metadata": {"labels": {"ray.io/node-type": "worker"}, "annotations": {"raypolicy.dev/accelerator": "A100:2"}},
+    "spec": {"containers": [{"name": "ray"}]},
+}
+_EXAMPLE_REVIEW = {
+    "apiVersion": "admission.k8s.io/v1",
+    "kind": "AdmissionReview",
+    "request": {"uid": "example", "operation": "CREATE", "namespace": "default", "object": _EXAMPLE_POD},
+}
+
+
+def serve(options: Options) -> None:
+    master = os.getpid()
+    cleanup = ExitStack()
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # Until gunicorn takes over.
+    try:
+        _serve(options, cleanup)
+    finally:
+        # A worker is forked inside this call and leaves through it too.
+        if os.getpid() == master:
+            cleanup.close()
+
+
+def _serve(options: Options, cleanup: ExitStack) -> None:
+    try:
+        run_folder = Path(tempfile.mkdtemp(prefix="raypolicy-"))
+    except OSError as error:
+        raise StartError(f"there is no folder for working files ({error}). Point TMPDIR at a writable one.") from None
+    cleanup.callback(shutil.rmtree, run_folder, ignore_errors=True)
+    # prometheus_client looks at this when it is first imported.
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(run_folder)
+    from webhook.server.master import Server
+    from webhook.server.reload import LivePolicies
+
+    policies = LivePolicies(options.policies, run_folder)
+    _check_address(options)
+    _allow_many_connections()
+    cert_dir, keeper = options.cert_dir or run_folder, None
+    if options.keeper_arguments:
+        keeper = KeeperProcess(options.keeper_arguments, cert_dir)
+        cleanup.callback(keeper.stop)
+        keeper.wait_for_files()
+    elif options.cert_dir is None:
+        make_own_pair(cert_dir, options.host)
+
+    def announce() -> None:
+        log("info", "serving", address=f"https://{options.address}", workers=options.workers, version=__version__)
+        if not (options.cert_dir or keeper):
+            print(f"\nSend it an example review:\n\n{_example_command(options, cert_dir)}\n", flush=True)
+
+    Server(options, run_folder, policies, ServedCertificate(cert_dir), keeper, announce).run()
+
+
+def _check_address(options: Options) -> None:
+    """gunicorn would retry for five seconds and name no fix."""
+    try:
+        family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
+        socket.create_server((options.host, options.port), family=family).close()
+    except OSError as error:
+        raise StartError(f"cannot listen on {options.address}: {error}. Choose another --host or --port.") from None
+
+
+def _allow_many_connections() -> None:
+    """At the usual soft limit, a thousand stalled clients would shut out the API server."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
+def _example_command(options: Options, cert_dir: Path) -> str:
+    url, review = f"https://{options.address}/mutate", orjson.dumps(_EXAMPLE_REVIEW).decode()
+    header = "Content-Type: application/json"
+    return shlex.join(["curl", "-sS", "--cacert", str(cert_dir / pki.CA_FILE), url, "-H", header, "-d", review])

@@ -1,0 +1,61 @@
+"""The served certificate, which follows its files."""
+
+import ssl
+from datetime import timedelta
+from pathlib import Path
+
+from webhook import pki
+from webhook.logs import log
+from webhook.server.options import StartError
+
+_SELF_MADE_LIFETIME = timedelta(days=365)
+
+
+def make_own_pair(folder: Path, host: str) -> None:
+    authority = pki.make_authority(_SELF_MADE_LIFETIME)
+    leaf = pki.make_leaf(authority, dict.fromkeys([host, "localhost", "127.0.0.1", "::1"]), _SELF_MADE_LIFETIME)
+    files = {pki.CERT_FILE: leaf.certificate_pem, pki.KEY_FILE: leaf.key_pem, pki.CA_FILE: authority.certificate_pem}
+    pki.write_files(folder, files)
+
+
+class ServedCertificate:
+    def __init__(self, folder: Path) -> None:
+        self.certificate_file, self.key_file = folder / pki.CERT_FILE, folder / pki.KEY_FILE
+        try:
+            self._seen = self._read()
+            self._load()
+        except OSError as error:
+            needs = f"a matching {pki.CERT_FILE} and {pki.KEY_FILE} in PEM"
+            raise StartError(f"--cert-dir {folder} needs {needs} ({error}). Without the flag a pair is made.") from None
+
+    def listening_context(self) -> ssl.SSLContext:
+        """gunicorn asks for a context once, so each handshake is handed to the current one."""
+
+        def choose(connection: ssl.SSLObject, name: str | None, context: ssl.SSLContext) -> None:
+            self.refresh()
+            connection.context = self._context
+
+        self._context.sni_callback = choose
+        return self._context
+
+    def refresh(self) -> None:
+        """Files that are missing or do not match are half way through a change: the last good pair stays."""
+        try:
+            if (content := self._read()) != self._seen:
+                self._seen = content
+                self._load()
+        except ssl.SSLError as error:
+            log("warning", "the certificate files do not match; the previous pair still serves", cause=error.reason)
+        except OSError:
+            return
+
+    def _read(self) -> tuple[bytes, bytes]:
+        return self.certificate_file.read_bytes(), self.key_file.read_bytes()
+
+    def _load(self) -> None:
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        # With no password given, OpenSSL would prompt for that of an encrypted key.
+        context.load_cert_chain(self.certificate_file, self.key_file, password="")
+        self._context = context
+        certificates = pki.read_certificates(self._seen[0])
+        self.expiry = certificates[0].not_valid_after_utc.timestamp() if certificates else 0.0
