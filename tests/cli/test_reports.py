@@ -1,0 +1,138 @@
+"""explain, diff, test and accelerators."""
+
+import json
+import re
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+
+from tests.support.kuberay import pod
+from tests.support.objects import admit, catalog, cluster, group, load, policy
+from tests.support.tools import ROOT
+
+EXAMPLES = sorted(each for each in (ROOT / "policies/examples").iterdir() if each.is_dir())
+SIZING = policy("worker: {defaults: {memory: 8Gi}}", "sizing")
+
+
+def test_explain_gives_each_cause_and_why_other_policies_did_not_match(run, write):
+    others = [
+        policy("match: {namespaces: [prod]}", "prod"),
+        policy("apply: byName", "preset"),
+        policy("match: {podSelector: {matchLabels: {team: a}}}", "team"),
+        policy("{mode: audit, all: {overrides: {cpu: 2}}}", "trial"),
+    ]
+    write("p.yaml", SIZING + "".join(others))
+    report = run("explain", "-", "--policies", "p.yaml", stdin=json.dumps(cluster({"worker.cpu": "4"}))).stdout
+    assert re.search(r"requests.cpu +- +4 +annotation raypolicy.dev/worker.cpu\n", report)
+    assert re.search(r"requests.memory +- +8Gi +policy sizing \(worker.defaults.memory\) at p.yaml:9\n", report)
+    for reason in ("is not among its namespaces (prod)", "does not name it", "team In [a]", "audit: head: would set"):
+        assert reason in report
+    assert "\x1b" not in report
+
+
+def test_explain_reads_a_live_objects_record_whatever_the_policies_are_now(run):
+    live = admit(pod(), load(SIZING))
+    live["metadata"]["uid"] = "live"
+    live["spec"]["containers"][0]["resources"]["requests"]["memory"] = "9Gi"
+    (report,) = json.loads(run("explain", "-", "-o", "json", stdin=yaml.safe_dump(live)).stdout)
+    change = next(each for each in report["pods"][0]["changes"] if each["field"] == "requests.memory")
+    assert (change["after"], change["cause"], change["holds"]) == (
+        "8Gi",
+        "policy sizing (worker.defaults.memory)",
+        False,
+    )
+
+
+def test_explain_exits_1_on_a_refusal(run):
+    assert "Did you mean A100?" in run("explain", "-", stdin=json.dumps(pod({"accelerator": "A1000"})), status=1).stdout
+
+
+def test_diff_shows_changes_refusals_and_totals(run, write):
+    write("old/p.yaml", policy("worker: {defaults: {cpu: 2, memory: 8Gi}}"))
+    write("new/p.yaml", policy("worker: {defaults: {cpu: 4, memory: 8Gi, accelerator: T4}, allow: {max: {cpu: 8}}}"))
+    write("a.json", json.dumps(cluster(None, group(replicas=3, numOfHosts=2))))
+    report = json.loads(run("diff", "old", "new", "a.json", "-o", "json").stdout)
+    assert {"pod": "group workers", "field": "requests.cpu", "old": "2", "new": "4"} in report["workloads"][0][
+        "changes"
+    ]
+    totals = {name: (each["old"], each["new"]) for name, each in report["totals"].items()}
+    assert totals == {"cpu": ("13", "25"), "memory": ("48Gi", "48Gi"), "gpus": ("0", "6")}
+    write("b.json", json.dumps(cluster({"worker.cpu": "16"}, name="big")))
+    text = run("diff", "old", "new", "a.json", "b.json", status=1).stdout
+    assert "RayCluster/big in namespace default (b.json): becomes refused" in text
+    assert "becomes accepted" in run("diff", "new", "old", "b.json").stdout
+    assert "1 stays refused" in run("diff", "new", "new", "b.json").stdout
+
+
+def test_diff_looks_through_an_earlier_patch(run, write):
+    write("old.yaml", SIZING)
+    write("new.yaml", SIZING.replace("8Gi", "4Gi"))
+    report = run("diff", "old.yaml", "new.yaml", "-", stdin=json.dumps(admit(pod(), load(SIZING)))).stdout
+    assert re.search(r"requests.memory +8Gi +4Gi", report)
+
+
+@pytest.mark.parametrize("folder", EXAMPLES, ids=lambda each: each.name)
+def test_each_example_policy_is_clean_and_passes_its_cases(run, folder):
+    run("validate", folder, "--strict")
+    assert re.search(r"[1-9] passed, 0 failed", run("test", folder).stdout)
+
+
+def case(expect, **more):
+    return policy({"manifest": cluster(), "expect": yaml.safe_load(expect), **more}, "case", "RayPolicyTest")
+
+
+@pytest.mark.parametrize(
+    ("text", "failure"),
+    [
+        (case("worker: {requests.memory: 4Gi}"), "group workers: requests.memory: expected 4Gi, got 8Gi"),
+        (case("worker: {requests.memory: null}"), "expected absent, got 8Gi"),
+        (case("head: {models: [T4]}"), 'head: models: expected ["T4"], got []'),
+        (case("groups: {gpu: {shm: 1Gi}}"), "group gpu: the manifest has none"),
+        (case("refused: too big"), "expected a refusal, but it was accepted"),
+        (case("unchanged: true"), "expected no change"),
+        (case("refused: too big", annotations={"raypolicy.dev/cpu": "x"}), "expected one that says 'too big'"),
+        (case("namespace: a", annotations={"raypolicy.dev/cpu": "x"}), "but it was refused"),
+    ],
+    ids=range(8),
+)
+def test_a_failing_case_shows_the_difference_in_junit_too(run, write, tmp_path, text, failure):
+    write("p/policy.yaml", SIZING)
+    write("p/tests/cases.yaml", case("worker: {requests.memory: 8192Mi}") + text)
+    assert failure in run("test", "p", "--junit", "report.xml", status=1).stdout
+    suite = ElementTree.parse(tmp_path / "report.xml").find("testsuite")
+    assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
+    assert failure in suite.find("testcase/failure").text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (case("{}"), "expects nothing"),
+        (case("head: {limit.cpu: null}"), "Did you mean limits.cpu?"),
+        (SIZING, "no test case"),
+    ],
+    ids=range(3),
+)
+def test_a_case_that_could_not_fail_is_an_error(run, write, text, message):
+    assert message in run("test", write("cases.yaml", text), status=2).stderr
+
+
+def test_accelerators_lists_what_this_cluster_can_give(run, write):
+    write("p.yaml", policy() + catalog("{platform: gke, available: [H100, L4]}"))
+    report = json.loads(run("accelerators", "--policies", "p.yaml", "-o", "json").stdout)
+    assert [model["name"] for model in report["models"]] == ["H100", "L4"]
+    assert re.search(r"L4 +24GB +23034Mi +nvidia.com/gpu", run("accelerators", "--policies", "p.yaml").stdout)
+    assert "no known label" in run("accelerators", "--all").stdout
+
+
+def test_version_and_help_with_examples(run):
+    assert re.fullmatch(r"raypolicy, version \d+\.\d+\.\d+\n", run("--version").stdout)
+    for command in re.findall(r"^  (\w+)  ", run("--help").stdout.partition("Commands:")[2], re.MULTILINE):
+        assert f"    raypolicy {command}" in run(command, "--help").stdout
+
+
+def test_doctor_with_no_cluster_says_one_line(run, write):
+    for kubeconfig in ("missing", write("empty", ""), write("broken", "a: [\n")):
+        (line,) = run("doctor", "--kubeconfig", kubeconfig, status=1).stderr.splitlines()
+        assert "no cluster to talk to" in line

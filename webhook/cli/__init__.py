@@ -1,0 +1,41 @@
+"""The `raypolicy` command. Each subcommand is a module that is imported only when it runs, so start-up stays short."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from webhook import __version__
+from webhook.files.source import InputError
+
+_COMMANDS = ("serve", "mutate", "explain", "validate", "test", "diff", "accelerators", "schema", "doctor")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(str(error), err=True)
+            sys.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(__version__, prog_name="raypolicy")
+def main() -> None:
+    """Size and place Ray pods from annotations and policies, in the cluster and before it.
+
+    \b
+    Examples:
+      raypolicy explain cluster.yaml --policies policies/
+      raypolicy mutate cluster.yaml | kubectl apply -f -
+
+    Exit status: 0 fine, 1 refused or failed, 2 wrong usage or unreadable input.
+    """

@@ -1,0 +1,199 @@
+"""A platform team's test cases: their format, finding them, and what differs from what they expect."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from webhook.cli import inputs
+from webhook.cli.output import cell
+from webhook.engine import Outcome, render, targets
+from webhook.engine.outcome import title_of
+from webhook.files import nodes, source
+from webhook.files.manifests import ManifestFile
+from webhook.files.source import InputError
+from webhook.kube import fields, quantity, selectors
+from webhook.kube.editor import Editor
+from webhook.kube.objects import Json, Object, as_text, dig, text_at
+from webhook.mutations import affinity, devices, shm
+from webhook.mutations.pod import RayPod
+from webhook.policy import offers, schema
+from webhook.policy.catalog import Catalog
+from webhook.policy.documents import Document
+from webhook.policy.loader import TEST_KIND
+from webhook.policy.rules import PolicySet
+from webhook.text import did_you_mean, listed
+
+_DERIVED_FIELDS = ("shm", "models")
+_ABSENT = "absent"
+
+
+class Expectation(schema.Strict):
+    refused: list[schema.Text] | schema.Text | None = None
+    warnings: list[schema.Text] = Field(default_factory=list)
+    audit: list[schema.Text] = Field(default_factory=list)
+    namespace: schema.Text | None = None
+    unchanged: bool = False
+    head: dict[str, Any] = Field(default_factory=dict)
+    worker: dict[str, Any] = Field(default_factory=dict)
+    groups: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+
+class CaseSpec(schema.Strict):
+    manifest: Any
+    namespace: schema.Text | None = None
+    annotations: dict[str, schema.Text] = Field(default_factory=dict)
+    expect: Expectation
+
+
+class RayPolicyTest(schema.Strict):
+    api_version: Literal["raypolicy.dev/v1"]
+    kind: Literal["RayPolicyTest"]
+    metadata: schema.Metadata
+    spec: CaseSpec
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    document: Document
+    manifest: Object
+    namespace: str | None
+    expect: Expectation
+
+    def failures(self, policies: PolicySet) -> list[str]:
+        outcome, expect = inputs.decide_on(self.manifest, policies, self.namespace), self.expect
+        found = [
+            *_missing("warning", expect.warnings, outcome.warnings),
+            *_missing("audit", expect.audit, outcome.audit),
+        ]
+        if expect.refused is not None:
+            texts = [expect.refused] if isinstance(expect.refused, str) else expect.refused
+            if not outcome.problems:
+                return [*found, "expected a refusal, but it was accepted"]
+            return [*found, *_missing("refusal", texts, outcome.problems)]
+        if outcome.problems:
+            return [*found, *(f"expected it to be accepted, but it was refused: {each}" for each in outcome.problems)]
+        if expect.namespace and expect.namespace != outcome.namespace:
+            found.append(f"namespace: expected {expect.namespace}, got {outcome.namespace}")
+        if expect.unchanged and (patch := outcome.patch()):
+            found.append(f"expected no change, but it changed at {listed(operation['path'] for operation in patch)}")
+        return found + list(_field_failures(expect, outcome, policies.catalog))
+
+
+def find(path: Path) -> list[Case]:
+    """The cases in a file, or in a folder at any depth."""
+    files = [path]
+    if path.is_dir():
+        visible = (each for each in path.rglob("*") if not any(part[0] == "." for part in each.relative_to(path).parts))
+        files = sorted(each for each in visible if source.is_yaml_name(each.name) and each.is_file())
+    cases = []
+    for file in files:
+        for root in nodes.parse(str(file), source.read_file(file)):
+            document = Document.of(str(file), root)
+            kind = text_at(document.data, "kind")
+            is_misspelt = dig(document.data, ("spec", "expect")) is not None
+            if kind == TEST_KIND or is_misspelt:
+                cases.append(_read_case(document, file))
+    if not cases:
+        raise InputError.at(path, None, f"holds no test case. Add a YAML file of kind: {TEST_KIND}.")
+    return cases
+
+
+def _read_case(document: Document, file: Path) -> Case:
+    case = document.validate(RayPolicyTest)
+    spec = case.spec
+    manifest = dig(document.root.value(), ("spec", "manifest"))
+    found = [manifest]
+    if isinstance(spec.manifest, str):
+        path = file.parent / spec.manifest
+        found = [each.content for each in ManifestFile(str(path), source.read_file(path)).manifests]
+    found = [
+        each for each in found if isinstance(each, dict) and (targets.targets_in(each) or targets.is_ray_resource(each))
+    ]
+    if len(found) != 1:
+        cause = f"it must hold one Ray resource or Ray pod, not {len(found)}. Give a file's path or the object itself."
+        raise InputError([document.problem(("spec", "manifest"), cause)])
+    _check_expectation(document, spec.expect)
+    editor = Editor(found[0])
+    for key, value in spec.annotations.items():
+        editor.set(("metadata", "annotations", key), value)
+    return Case(case.metadata.name, document, editor.document, spec.namespace, spec.expect)
+
+
+def _check_expectation(document: Document, expect: Expectation) -> None:
+    where = ("spec", "expect")
+    sections = {("head",): expect.head, ("worker",): expect.worker} | {
+        ("groups", a): b for a, b in expect.groups.items()
+    }
+    about_result = expect.namespace or expect.unchanged or any(sections.values())
+    if not (about_result or expect.warnings or expect.audit or expect.refused is not None):
+        raise InputError(
+            [document.problem(where, "it expects nothing. Add fields under head or worker, or `refused`.")]
+        )
+    if about_result and expect.refused is not None:
+        raise InputError([document.problem(where, "a refused object has no fields to expect. Keep one or the other.")])
+    for path, section in sections.items():
+        for field in section:
+            if field not in _DERIVED_FIELDS and not fields.accepts(field, None):
+                kind, dot, key = field.partition(".")
+                names = [*(name + dot + key for name in fields.KINDS if name != kind), *_DERIVED_FIELDS]
+                cause = f"unknown field.{did_you_mean(field, names)} Use the names that `raypolicy explain` prints."
+                raise InputError([document.problem((*where, *path, field), cause)])
+
+
+def _missing(what: str, expected: list[str], actual: list[str]) -> Iterator[str]:
+    for text in expected:
+        if not any(text in each for each in actual):
+            yield f"{what}: expected one that says {text!r}, got {' | '.join(actual) or 'none'}"
+
+
+def _field_failures(expect: Expectation, outcome: Outcome, catalog: Catalog) -> Iterator[str]:
+    every = [target for target in targets.targets_in(outcome.result) if not render.faults_in(target)]
+    sections = [(role, [t for t in every if t.role == role], getattr(expect, role)) for role in ("head", "worker")]
+    sections += [(f"group {name}", [t for t in every if t.group == name], each) for name, each in expect.groups.items()]
+    for title, chosen, expected in sections:
+        if expected and not chosen:
+            yield f"{title}: the manifest has none"
+        for target in chosen:
+            pod = render.open_pod(target)
+            for field, wanted in expected.items():
+                actual = _actual(pod, field, catalog)
+                if not _agrees(field, wanted, actual):
+                    shown = (_ABSENT if each is None else cell("", each) for each in (wanted, actual))
+                    yield "{}: {}: expected {}, got {}".format(title_of(target.role, target.group), field, *shown)
+
+
+def _actual(pod: RayPod, field: str, catalog: Catalog) -> Json:
+    if field == "shm":
+        return next((dig(each, ("emptyDir", "sizeLimit")) for each in shm.mounted_volumes(pod).values()), None)
+    if field == "models":
+        vendors = {name.partition("/")[0] for name, number in devices.counted(pod.container, catalog).items() if number}
+        own = affinity.placements(pod)
+        models = (each for each in offers.permitted(catalog, ()) if each.resource.partition("/")[0] in vendors)
+        return [model.name for model in models if affinity.admits(own, offers.any_form_of(catalog, model, own))]
+    value = pod.get(field)
+    if field == fields.REQUIRED and value:
+        return " or ".join(selectors.describe(selectors.term_of(term)) for term in value)
+    return value["value"] if field.startswith("env.") and value and "value" in value else value
+
+
+def _agrees(field: str, wanted: Json, actual: Json) -> bool:
+    if field == "models":
+        return sorted(map(str, wanted if isinstance(wanted, list) else filter(None, [wanted]))) == sorted(actual)
+    if re.match(r"shm$|requests\.|limits\.", field) and (amount := quantity.parse_or_none(wanted)) is not None:
+        return amount == quantity.parse_or_none(actual)
+    return _contains(actual, wanted)
+
+
+def _contains(actual: Json, wanted: Json) -> bool:
+    """A map or a list agrees if it has at least what is expected. An empty list expects none."""
+    if isinstance(wanted, dict):
+        return isinstance(actual, dict) and all(_contains(actual.get(key), each) for key, each in wanted.items())
+    if isinstance(wanted, list):
+        items = actual if isinstance(actual, list) else []
+        return all(any(_contains(item, each) for item in items) for each in wanted) if wanted else not actual
+    return actual is None if wanted is None else actual is not None and as_text(actual) == wanted

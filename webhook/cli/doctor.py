@@ -1,0 +1,44 @@
+"""raypolicy doctor"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from webhook.cli import inputs, options
+from webhook.cli.output import print_json, table, track
+from webhook.files import writer
+
+
+@click.command("doctor")
+@options.policies("those in the install's ConfigMap")
+@options.namespace("Look at this namespace's pods only.")
+@click.option("--kubeconfig", metavar="FILE", envvar="KUBECONFIG", help="Without it, the file that kubectl would use.")
+@options.output()
+def command(policy_path: Path | None, namespace: str | None, kubeconfig: str | None, output: str) -> None:
+    """Check a live cluster: the install, the catalog against the nodes, missed and Pending Ray pods.
+
+    It changes nothing: its one write is a dry run. Exits 1 if it finds a fault.
+
+    \b
+    Examples:
+      raypolicy doctor
+      raypolicy doctor -n research -o json
+    """
+    from webhook.cluster.api import Api, ClusterError
+    from webhook.cluster.doctor import examine
+
+    policies = inputs.load_policies(policy_path) if policy_path else None
+    try:
+        findings, catalog = examine(Api(kubeconfig), policies, namespace, lambda pods: track(pods, "Checking pods"))
+    except ClusterError as error:
+        advice = ". Ask for the right to list webhook configurations, nodes and pods." if error.status == 403 else ""
+        raise click.ClickException(f"{error}{advice}") from None
+    if output == "json":
+        print_json({"findings": [finding._asdict() for finding in findings], "catalog": catalog})
+    else:
+        table(("status", "check", "subject", "finding"), findings)
+        if catalog:
+            click.echo(f"\nThis catalog would match the nodes:\n\n{writer.dump(catalog)}", nl=False)
+    if any(finding.status == "fault" for finding in findings):
+        sys.exit(1)

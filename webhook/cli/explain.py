@@ -1,0 +1,129 @@
+"""raypolicy explain"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from webhook.cli import inputs, options
+from webhook.cli.output import cell, heading, print_json, status, table, track
+from webhook.engine import Outcome, PodReport, render, targets
+from webhook.engine.targets import Target
+from webhook.files.manifests import Manifest
+from webhook.kube.objects import Object, dig
+from webhook.kube.record import Change
+from webhook.policy.rules import PolicySet
+
+_MOST_UNMATCHED_SHOWN = 20
+
+
+@click.command("explain")
+@options.files
+@options.policies()
+@options.namespace()
+@options.output()
+def command(files: tuple[str, ...], policy_path: Path | None, namespace: str | None, output: str) -> None:
+    """Show each change with its cause, and why other policies did not match.
+
+    For a live object, the changes are those in its record: what was done when it was stored.
+
+    \b
+    Examples:
+      raypolicy explain cluster.yaml --policies policies/ -n research
+      kubectl get pod my-worker -o yaml | raypolicy explain - --policies policies/
+    """
+    policies = inputs.load_policies(policy_path)
+    explained = (_explain(each, policies, namespace) for each in track(inputs.read_manifests(files), "Explaining"))
+    reports = [report for report in explained if report["pods"]]
+    if output == "json":
+        print_json(reports)
+    else:
+        for report in reports:
+            _print(report)
+    if not reports:
+        click.echo(
+            "Nothing to explain: there is no Ray resource, and no pod labelled as a Ray head or worker.", err=True
+        )
+    if any(report["refused"] and not report["live"] for report in reports):
+        sys.exit(1)
+
+
+def _explain(manifest: Manifest, policies: PolicySet, namespace: str | None) -> Object:
+    outcome = inputs.decide_on(manifest.content, policies, namespace)
+    is_live = any(dig(manifest.content, ("metadata", key)) for key in ("uid", "resourceVersion"))
+    shown = targets.targets_in(manifest.content if is_live else outcome.result)
+    return {
+        "object": manifest.title,
+        "file": manifest.file,
+        "line": manifest.line_of(),
+        "namespace": outcome.namespace,
+        "movedBy": outcome.moved_by,
+        "live": is_live,
+        "refused": [str(inputs.located(manifest, outcome, problem)) for problem in outcome.problems],
+        "warnings": outcome.warnings,
+        "audit": outcome.audit,
+        "pods": [
+            _explain_pod(report, shown[index] if shown else None, outcome, policies)
+            for index, report in enumerate(outcome.pods)
+        ],
+    }
+
+
+def _explain_pod(report: PodReport, target: Target | None, outcome: Outcome, policies: PolicySet) -> Object:
+    changes = []
+    if target and not render.faults_in(target):
+        pod = render.open_pod(target)
+        stored = pod.stored_record()
+        changes = [
+            _explain_change(each, policies) | {"holds": pod.holds(each)} for each in (stored.changes if stored else ())
+        ]
+    unmatched = [
+        {
+            "policy": policy.name,
+            "place": policy.place,
+            "reason": policy.why_not(outcome.namespace, report.labels, report.intent) or "it is in audit mode",
+        }
+        for policy in policies.policies
+        if policy not in report.policies
+    ]
+    return {
+        "pod": report.title,
+        "policies": [each.name for each in report.policies],
+        "changes": changes,
+        "unmatched": unmatched,
+    }
+
+
+def _explain_change(change: Change, policies: PolicySet) -> Object:
+    places = [policies.places[cause] for cause in change.cause.split(" + ") if cause in policies.places]
+    return {"field": change.field, "before": change.old, "after": change.new, "cause": change.cause, "places": places}
+
+
+def _print(report: Object) -> None:
+    sent = f", sent there by {report['movedBy']}" if report["movedBy"] else ""
+    live = " (live: from its record)" if report["live"] else ""
+    heading(f"{report['object']} in namespace {report['namespace']}{sent}{live}")
+    for pod in report["pods"]:
+        click.echo(f"\n  {click.style(pod['pod'], bold=True)}: policies {', '.join(pod['policies']) or 'none'}")
+        if pod["changes"]:
+            table(("field", "before", "after", "cause"), map(_row, pod["changes"]), indent=4)
+        elif report["live"]:
+            click.echo("    No record: raypolicy did not change it.")
+        elif not report["refused"]:
+            click.echo("    No change.")
+        for other in pod["unmatched"][:_MOST_UNMATCHED_SHOWN]:
+            click.echo(f"    Not applied: {other['policy']} ({other['place']}): {other['reason']}")
+        if (more := len(pod["unmatched"]) - _MOST_UNMATCHED_SHOWN) > 0:
+            click.echo(f"    Not applied: {more} more; -o json lists them all")
+    click.echo()
+    refused = click.style("would be refused today" if report["live"] else "refused", fg="red")
+    for label, key in ((refused, "refused"), (status("warning"), "warnings"), ("audit", "audit")):
+        for note in report[key]:
+            click.echo(f"  {label}: {note}")
+
+
+def _row(change: Object) -> tuple[str, ...]:
+    field = change["field"]
+    places = f" at {', '.join(change['places'])}" if change["places"] else ""
+    after = cell(field, change["after"]) + ("" if change["holds"] else " (changed since)")
+    return field, cell(field, change["before"]), after, change["cause"].replace(" + ", "\n+ ") + places

@@ -1,0 +1,77 @@
+"""Reads manifests from the command line, runs the engine on them, and points back at their lines."""
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from webhook.cli import output
+from webhook.engine import Outcome, decide, targets
+from webhook.files import source
+from webhook.files.manifests import Manifest, ManifestFile
+from webhook.files.source import InputError, Problem
+from webhook.kube.editor import Editor
+from webhook.kube.objects import Object, as_text, dig, map_at, text_at
+from webhook.kube.objects import Path as FieldPath
+from webhook.kube.record import PREFIX
+from webhook.policy import loader
+from webhook.policy.rules import PolicySet
+
+_ANNOTATION = re.compile(rf"annotation ({re.escape(PREFIX)}[^\s:,)]+)")
+
+
+def load_policies(path: Path | None) -> PolicySet:
+    policies = loader.load(path)
+    for warning in policies.warnings:
+        output.warn(warning)
+    return policies
+
+
+def read_files(names: Sequence[str]) -> list[ManifestFile]:
+    """`-` is stdin, and a folder is the manifests directly in it, as for kubectl."""
+    files = []
+    for name in names:
+        if name == "-":
+            files.append(ManifestFile("<stdin>", source.read_stream("<stdin>", sys.stdin.buffer)))
+            continue
+        path = Path(name)
+        paths = sorted([*source.yaml_files(path), *path.glob("*.json")]) if path.is_dir() else [path]
+        files += (ManifestFile(str(each), source.read_file(each)) for each in paths)
+    if not any(file.manifests for file in files):
+        raise InputError.at(", ".join(names), None, "holds no Kubernetes object. Check that it is the right file.")
+    return files
+
+
+def read_manifests(names: Sequence[str]) -> list[Manifest]:
+    return [manifest for file in read_files(names) for manifest in file.manifests]
+
+
+def decide_on(content: Object, policies: PolicySet, namespace: str | None) -> Outcome:
+    own = as_text(dig(content, ("metadata", "namespace")))
+    outcome = decide(_with_quoted_annotations(content), policies, own or namespace or "default", may_move=True)
+    outcome.original = content
+    if own and namespace and own != namespace and outcome.pods:
+        outcome.warnings.append(f"it names its own namespace, {own}, so -n {namespace} does not apply to it.")
+    return outcome
+
+
+def located(manifest: Manifest, outcome: Outcome, note: str) -> Problem:
+    """A problem or warning, at the line of the annotation or field that it is about."""
+    path = outcome.places.get(note, ())
+    if mention := _ANNOTATION.search(note):
+        places = [(*owner, "metadata", "annotations", mention[1]) for owner in ((*path, "template"), ())]
+        path = next((place for place in places if dig(manifest.content, place) is not None), path)
+    return Problem(manifest.file, manifest.line_of(path), f"{manifest.title}: {note}")
+
+
+def _with_quoted_annotations(content: Object) -> Object:
+    """`raypolicy.dev/cpu: 4` is plain enough to us, but the API server takes only strings."""
+    owners: list[FieldPath] = [(*each.path, "template") for each in targets.targets_in(content) if each.is_template]
+    if not (targets.is_ray_resource(content) or text_at(content, "kind") == "Pod"):
+        return content
+    editor = Editor(content)
+    for owner in ((), *owners):
+        for key, value in map_at(content, *owner, "metadata", "annotations").items():
+            if key.startswith(PREFIX) and isinstance(value, bool | int | float):
+                editor.set((*owner, "metadata", "annotations", key), as_text(value))
+    return content if editor.document == content else editor.document

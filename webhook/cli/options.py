@@ -1,0 +1,41 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from webhook.policy import values
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _valid_namespace(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    try:
+        return None if value is None else values.namespace(value)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def namespace(description: str = "The namespace of objects that name none.  [default: default]") -> Decorator:
+    return click.option("-n", "--namespace", metavar="NS", callback=_valid_namespace, help=description)
+
+
+def policies(default: str = "the bundled policy") -> Decorator:
+    return click.option(
+        "--policies",
+        "policy_path",
+        type=click.Path(path_type=Path),
+        envvar="RAYPOLICY_POLICIES",
+        show_envvar=True,
+        help=f"A folder of policy files, or one file. Without it, {default}.",
+    )
+
+
+def output(*formats: str) -> Decorator:
+    choices = formats or ("text", "json")
+    return click.option("-o", "--output", type=click.Choice(choices), default=choices[0], show_default=True)
+
+
+files = click.argument("files", metavar="FILE...", nargs=-1, required=True)

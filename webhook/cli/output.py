@@ -1,0 +1,90 @@
+"""Printing for people: aligned tables, colour only on a terminal, and a progress bar for long work."""
+
+import json
+import sys
+import textwrap
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import click
+
+from webhook.kube import selectors, tolerations
+from webhook.kube.fields import PREFERRED, REQUIRED
+from webhook.kube.objects import Json, as_text, dig
+
+T = TypeVar("T")
+
+_COLOURS = {"ok": "green", "pass": "green", "fault": "red", "FAIL": "red", "warning": "yellow", "unknown": "cyan"}
+_PATIENCE_SECONDS = 0.5
+_WIDEST_TERM = 72
+
+
+def print_json(value: Json) -> None:
+    click.echo(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def heading(text: str) -> None:
+    click.secho(text, bold=True)
+
+
+def status(word: str) -> str:
+    return click.style(word, fg=_COLOURS.get(word))
+
+
+def warn(message: object) -> None:
+    click.echo(f"{status('warning')}: {message}", err=True)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, indent: int = 0) -> None:
+    from rich.console import Console
+    from rich.padding import Padding
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    grid = Table(*(Column(header.upper(), overflow="fold") for header in headers), box=None, pad_edge=False)
+    for row in rows:
+        grid.add_row(*(Text(cell, style=_COLOURS.get(cell, "")) for cell in row))
+    # In a pipe, a row stays on one line for grep.
+    console = Console(width=None if sys.stdout.isatty() else 100_000, highlight=False)
+    with console.capture() as captured:
+        console.print(Padding(grid, (0, 0, 0, indent), expand=False))
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def track(items: Sequence[T], description: str) -> Iterator[T]:
+    """Yield the items, showing a bar on a terminal once it is clear that they take a while."""
+    started = time.monotonic()
+    for done, item in enumerate(items):
+        if sys.stderr.isatty() and time.monotonic() - started > _PATIENCE_SECONDS:
+            from rich.console import Console
+            from rich.progress import track as with_bar
+
+            console = Console(stderr=True)
+            yield from with_bar(items[done:], description, len(items), done, console=console, transient=True)
+            return
+        yield item
+
+
+def cell(field: str, value: Json) -> str:
+    """A field's value in the fewest words."""
+    if value is None:
+        return "-"
+    if field == REQUIRED:
+        return "\nor ".join(map(_term, value))
+    if field == PREFERRED and isinstance(value, dict):
+        return _term(value.get("preference") or {})
+    if field == "tolerations" and isinstance(value, dict):
+        return tolerations.describe(value)
+    if field in (PREFERRED, "tolerations"):
+        return "\n".join(cell(field, member) for member in value)
+    if field.startswith("volumes.") and dig(value, ("emptyDir", "medium")) == "Memory":
+        return f"memory, {value['emptyDir'].get('sizeLimit') or 'no limit'}"
+    if isinstance(value, dict) and len(value) == 1:
+        return cell("", *value.values())
+    return json.dumps(value, separators=(",", ":")) if isinstance(value, dict | list) else as_text(value)
+
+
+def _term(term: Json) -> str:
+    wrapper = textwrap.TextWrapper(_WIDEST_TERM, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    return "\nand ".join(wrapper.fill(str(requirement)) for requirement in selectors.term_of(term)) or "{}"

@@ -1,0 +1,64 @@
+"""raypolicy serve"""
+
+import os
+from pathlib import Path
+
+import click
+
+from webhook.cli import options
+from webhook.server.options import Options, StartError
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command("serve", context_settings={"auto_envvar_prefix": "RAYPOLICY", "show_default": True})
+@options.policies()
+@click.option("--host", default="127.0.0.1", help="The address to listen on.")
+@click.option("--port", type=click.IntRange(1, 65535), default=8443)
+@click.option("--cert-dir", type=_FOLDER, help="Holds tls.crt and tls.key. Without it, a self-made pair.")
+@click.option("--workers", type=click.IntRange(1, 64), default=2, help="Processes that answer reviews.")
+@click.option(
+    "--workloads",
+    type=click.Choice(["patch", "check"]),
+    default="patch",
+    help="Patch the templates of Ray resources, or only check them and copy annotations down.",
+)
+@click.option("--cert-secret", metavar="NAME", help="Keep certificates in this Secret, shared by all replicas.")
+@click.option("--namespace", help="With --cert-secret: the namespace of the Secret and the Service.")
+@click.option("--service", default="raypolicy", help="With --cert-secret: the Service to issue the certificate for.")
+@click.option("--webhook-config", default="raypolicy", help="With --cert-secret: whose caBundle to keep.")
+@click.option("--kubeconfig", help="With --cert-secret: without it, $KUBECONFIG or else the pod's service account.")
+def command(
+    policy_path: Path | None,
+    host: str,
+    port: int,
+    cert_dir: Path | None,
+    workers: int,
+    workloads: str,
+    cert_secret: str | None,
+    namespace: str | None,
+    service: str,
+    webhook_config: str,
+    kubeconfig: str | None,
+) -> None:
+    """Serve the admission webhook over HTTPS.
+
+    Every flag can also be given as RAYPOLICY_<FLAG>, such as RAYPOLICY_CERT_DIR.
+
+    \b
+    Examples:
+      raypolicy serve
+      raypolicy serve --policies policies/ --cert-dir /etc/tls --host 0.0.0.0
+    """
+    keeper_arguments = None
+    if cert_secret:
+        if not namespace:
+            raise click.UsageError("--cert-secret needs --namespace.")
+        kubeconfig = kubeconfig or os.environ.get("KUBECONFIG", "")
+        keeper_arguments = [kubeconfig, namespace, cert_secret, service, webhook_config]
+    from webhook.server.start import serve
+
+    try:
+        serve(Options(host, port, workers, policy_path, cert_dir, workloads == "patch", keeper_arguments))
+    except StartError as error:
+        raise click.ClickException(str(error)) from None
