@@ -1,0 +1,10 @@
+# The bundled policy. It serves when no policy folder is given, and touches only what carries a raypolicy.dev/ annotation.
+apiVersion: raypolicy.dev/v1
+kind: RayPolicy
+metadata:
+  name: default
+spec:
+  apply: optIn
+  all:
+    defaults:
+      limitRatio: {memory: 1}

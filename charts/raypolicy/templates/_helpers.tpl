@@ -1,0 +1,59 @@
+{{- define "raypolicy.name" -}}
+{{- if contains "raypolicy" .Release.Name }}{{ .Release.Name }}{{ else }}{{ .Release.Name }}-raypolicy{{ end -}}
+{{- end }}
+
+{{- define "raypolicy.selector" -}}
+app.kubernetes.io/name: raypolicy
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "raypolicy.labels" -}}
+{{ include "raypolicy.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* The metadata of a namespaced object that has the release's name. Further labels may follow it. */}}
+{{- define "raypolicy.metadata" -}}
+name: {{ include "raypolicy.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "raypolicy.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "raypolicy.configMap" -}}
+{{ .Values.existingConfigMap | default (printf "%s-policies" (include "raypolicy.name" .)) }}
+{{- end }}
+
+{{- define "raypolicy.secret" -}}
+{{- if eq .Values.certificates.mode "secret" -}}
+{{ required "certificates.mode=secret needs certificates.secretName" .Values.certificates.secretName }}
+{{- else -}}
+{{ include "raypolicy.name" . }}-tls
+{{- end -}}
+{{- end }}
+
+{{/* What every webhook has in common. Takes the root context and a path. */}}
+{{- define "raypolicy.call" -}}
+{{- $root := index . 0 -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+timeoutSeconds: {{ $root.Values.timeoutSeconds }}
+clientConfig:
+  service:
+    name: {{ include "raypolicy.name" $root }}
+    namespace: {{ $root.Release.Namespace | quote }}
+    port: {{ $root.Values.port }}
+    path: {{ index . 1 }}
+  {{- with $root.Values.certificates }}
+  {{- if eq .mode "secret" }}
+  caBundle: {{ required "certificates.mode=secret needs certificates.caBundle" .caBundle | b64enc }}
+  {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- define "raypolicy.injectCA" -}}
+{{- if eq .Values.certificates.mode "certManager" -}}
+cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "raypolicy.name" . }}
+{{- end -}}
+{{- end }}

@@ -1,0 +1,101 @@
+{{- $keepsCertificates := eq .Values.certificates.mode "self" }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "raypolicy.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      {{- include "raypolicy.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "raypolicy.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "raypolicy.name" . }}
+      automountServiceAccountToken: {{ $keepsCertificates }}
+      # A Service named raypolicy would otherwise set RAYPOLICY_PORT to a URL.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "raypolicy.selector" $ | nindent 14 }}
+        {{- end }}
+      {{- range list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- if get $.Values . }}
+      {{- pick $.Values . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: raypolicy
+          image: {{ printf "%s:%v" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - serve
+            - {{ printf "--host=%s" .Values.host | quote }}
+            - --port={{ .Values.port }}
+            - --workers={{ .Values.workers }}
+            - --workloads={{ .Values.workloads }}
+            - --policies=/etc/raypolicy/policies
+            {{- if $keepsCertificates }}
+            - --cert-secret={{ include "raypolicy.secret" . }}
+            - --namespace={{ .Release.Namespace }}
+            - --service={{ include "raypolicy.name" . }}
+            - --webhook-config={{ include "raypolicy.name" . }}
+            {{- else }}
+            - --cert-dir=/etc/raypolicy/tls
+            {{- end }}
+          ports:
+            - {name: https, containerPort: {{ .Values.port }}}
+          startupProbe:
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
+            periodSeconds: 2
+            failureThreshold: 90
+          readinessProbe:
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          lifecycle:
+            # Time for the Service to stop sending new connections here before the server is told to stop.
+            preStop:
+              sleep: {seconds: 10}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          volumeMounts:
+            - {name: policies, mountPath: /etc/raypolicy/policies, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+            {{- if not $keepsCertificates }}
+            - {name: tls, mountPath: /etc/raypolicy/tls, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: policies
+          configMap: {name: {{ include "raypolicy.configMap" . | quote }}}
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 64Mi}
+        {{- if not $keepsCertificates }}
+        - name: tls
+          secret: {secretName: {{ include "raypolicy.secret" . | quote }}}
+        {{- end }}
