@@ -35,7 +35,7 @@ def control_plane(factory, definitions):
 
 @contextmanager
 def with_webhook(factory, definitions):
-    """Registered by URL for every pod and Ray resource, so that the server itself must pass what is not its business."""
+    """Registered for every pod and Ray resource, so that the server itself must pass what is not its business."""
     with control_plane(factory, definitions) as plane:
         folder = factory.mktemp("server")
         plane.server = Server.with_policies(folder, policy())

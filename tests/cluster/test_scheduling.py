@@ -1,4 +1,4 @@
-"""The real scheduler, and a fleet of tainted nodes for each platform. Labels are written out here, not taken from the catalog."""
+"""The real scheduler, and a fleet of tainted nodes for each platform. No label is taken from the catalog."""
 
 import pytest
 

@@ -128,7 +128,11 @@ def test_warnings_fit_what_the_api_server_passes_on(server):
 
 
 def test_an_internal_error_is_a_logged_refusal_with_the_uid(tmp_path, start):
-    broken = "from webhook.engine import render as r; r.MUTATIONS += (lambda pod, plan: int('hunter2'),); import webhook.__main__"
+    broken = """
+from webhook.engine import render
+render.MUTATIONS += (lambda pod, plan: int("hunter2"),)
+import webhook.__main__
+"""
     server = start(Server.with_policies(tmp_path, policy(), command=(sys.executable, "-c", broken)))
     response = server.review(ASKING)
     assert (response["allowed"], "patch" in response) == (False, False)

@@ -1,8 +1,10 @@
 """A real etcd, kube-apiserver and kube-scheduler on loopback."""
 
 import base64
+import http.client
 import json
 import secrets
+import ssl
 import subprocess
 import threading
 from datetime import timedelta
@@ -113,6 +115,12 @@ class ControlPlane:
             verify=str(self.folder / "ca.crt"),
             timeout=60,
         )
+
+    def lean_connection(self):
+        """A connection and its headers, for timing the API server and not the client."""
+        context = ssl.create_default_context(cafile=self.folder / "ca.crt")
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        return http.client.HTTPSConnection("127.0.0.1", self._port, context=context), headers
 
     def call(self, *arguments):
         response = self.send(*arguments)

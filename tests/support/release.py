@@ -46,16 +46,20 @@ class Router:
 
 
 def _relay(client, port):
-    with client, suppress(OSError), socket.create_connection(("127.0.0.1", port)) as backend:
-        with selectors.DefaultSelector() as selector:
-            for source, sink in ((client, backend), (backend, client)):
-                source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                selector.register(source, selectors.EVENT_READ, sink)
-            while True:
-                for key, _ in selector.select():
-                    if not (data := key.fileobj.recv(65536)):
-                        return
-                    key.data.sendall(data)
+    with (
+        client,
+        suppress(OSError),
+        socket.create_connection(("127.0.0.1", port)) as backend,
+        selectors.DefaultSelector() as selector,
+    ):
+        for source, sink in ((client, backend), (backend, client)):
+            source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            selector.register(source, selectors.EVENT_READ, sink)
+        while True:
+            for key, _ in selector.select():
+                if not (data := key.fileobj.recv(65536)):
+                    return
+                key.data.sendall(data)
 
 
 class Release:

@@ -6,8 +6,8 @@ from typing import Self
 
 from webhook.kube import fields, record
 from webhook.kube.editor import Editor
-from webhook.kube.fields import KINDS, Base, Form, Kind
-from webhook.kube.objects import Json, Object, Path, dig, list_at, map_at
+from webhook.kube.fields import Base, Form, Kind
+from webhook.kube.objects import Json, Object, dig, list_at, map_at
 from webhook.kube.record import RECORD, Change, Record
 
 START_COMMAND = "KUBERAY_GEN_RAY_START_CMD"
@@ -20,15 +20,9 @@ class Draft:
         self.is_template = is_template
         self.original = document
         self._editor = Editor(document)
-        pod: Path = ("template",) if is_template else ()
         # KubeRay takes a template's first container. In a pod, a mesh proxy may have been put before it.
         self.ray_index = 0 if is_template else _ray_index(list_at(document, "spec", "containers"))
-        self._bases: dict[Base, Path] = {
-            Base.GROUP: (),
-            Base.POD: pod,
-            Base.SPEC: (*pod, "spec"),
-            Base.RAY_CONTAINER: (*pod, "spec", "containers", self.ray_index),
-        }
+        self._places = fields.places(is_template, self.ray_index)
         self._changes: dict[str, list[Change]] = {}
 
     @property
@@ -41,7 +35,9 @@ class Draft:
 
     @property
     def spec(self) -> Object:
-        return self.pod.get("spec") or {}
+        document = self._editor.document
+        spec: Object = (document["template"] if self.is_template else document)["spec"]
+        return spec
 
     @property
     def container(self) -> Object:
@@ -64,14 +60,18 @@ class Draft:
 
     def get(self, field: str) -> Json:
         name, _, key = field.partition(".")
-        kind = KINDS[name]
-        value = dig(self._editor.document, self._bases[kind.base] + kind.path)
+        kind, path, _ = self._places[name]
+        value = dig(self._editor.document, path)
         if value is None or not key:
             return value
         if kind.form is Form.MAP_ENTRY:
             return value.get(key)
         index = _last_named(value, kind.name_key, key)
-        return None if index is None else {name: part for name, part in value[index].items() if name != kind.name_key}
+        if index is None:
+            return None
+        item = value[index].copy()
+        del item[kind.name_key]
+        return item
 
     def set(self, field: str, value: Json, cause: str) -> None:
         """Give a field a value (None removes it), unless it has that value already in some spelling."""
@@ -144,8 +144,7 @@ class Draft:
 
     def _write(self, field: str, value: Json) -> None:
         name, _, key = field.partition(".")
-        kind = KINDS[name]
-        path = self._bases[kind.base] + kind.path
+        kind, path, keep = self._places[name]
         if kind.form is Form.MAP_ENTRY:
             path += (key,)
         elif kind.form is Form.NAMED_ITEM:
@@ -153,8 +152,7 @@ class Draft:
         if value is not None:
             self._editor.set(path, value)
         else:
-            # Older KubeRay requires rayStartParams, even if empty.
-            self._editor.remove(path, keep=1 if name == "rayStartParams" else len(self._bases[kind.base]))
+            self._editor.remove(path, keep=keep)
 
     def _member_index(self, field: str, member: Object) -> int | None:
         for index, held in enumerate(self.get(field) or ()):

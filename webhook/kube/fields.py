@@ -5,6 +5,7 @@ A name is a kind, then a dot and a key if the kind has keys: `limits.cpu`, `env.
 """
 
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from webhook.kube import shape
@@ -62,6 +63,24 @@ KINDS: dict[str, Kind] = {
     "rayStartParams": Kind(Base.GROUP, ("rayStartParams",), Form.MAP_ENTRY, shape.Scalar),
     "groupResources": Kind(Base.GROUP, ("resources",), Form.MAP_ENTRY, shape.Scalar),
 }
+
+
+class Place(NamedTuple):
+    kind: Kind
+    path: Path
+    # How much of the path stays when a removal leaves it empty.
+    keep: int
+
+
+@lru_cache(maxsize=16)
+def places(is_template: bool, ray_index: int) -> dict[str, Place]:
+    """Where each kind of field is in a pod, or in the group spec around a template."""
+    pod: Path = ("template",) if is_template else ()
+    spec = (*pod, "spec")
+    bases = {Base.GROUP: (), Base.POD: pod, Base.SPEC: spec, Base.RAY_CONTAINER: (*spec, "containers", ray_index)}
+    found = {name: Place(kind, bases[kind.base] + kind.path, len(bases[kind.base])) for name, kind in KINDS.items()}
+    # Older KubeRay requires rayStartParams, even if empty.
+    return found | {"rayStartParams": found["rayStartParams"]._replace(keep=1)}
 
 
 def kind_of(field: str) -> Kind:

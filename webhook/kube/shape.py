@@ -36,7 +36,7 @@ MOUNT: Shape = {"name": str, "mountPath": str}
 _CONTAINER: Shape = {
     "name": str,
     "resources": RESOURCES,
-    "env": [{"name": str}],
+    "env": [dict],
     "volumeMounts": [MOUNT],
     "command": list,
     "args": list,
@@ -72,25 +72,39 @@ class Fault(NamedTuple):
         return f"{dotted(self.path)}: {self.cause}" if self.path else self.cause
 
 
-def faults(value: Json, shape: Shape, path: Path = ()) -> list[Fault]:
+def faults(value: Json, shape: Shape) -> list[Fault]:
     """Each place where `value` is not of `shape`."""
-    if value is None:
-        return []
-    if isinstance(shape, type):
-        return [Fault(path, cause)] if (cause := _leaf_fault(value, shape)) else []
-    found = []
-    if isinstance(shape, list):
-        if not isinstance(value, list):
-            return [Fault(path, "must be a list.")]
-        for index, item in enumerate(value):
-            where = (*path, index)
-            found += [Fault(where, "must not be empty.")] if item is None else faults(item, shape[0], where)
-    elif isinstance(value, dict):
-        for key, member in (dict.fromkeys(value, shape.values) if isinstance(shape, MapOf) else shape).items():
-            found += faults(value.get(key), member, (*path, key))
-    else:
-        return [Fault(path, "must be a map.")]
+    found: list[Fault] = []
+    if value is not None:
+        _visit(value, shape, (), found)
     return found
+
+
+def _visit(value: Json, shape: Shape, path: Path, found: list[Fault]) -> None:
+    """This runs on every review, so a value of just the right type is passed without a call."""
+    if isinstance(shape, type):
+        if cause := _leaf_fault(value, shape):
+            found.append(Fault(path, cause))
+    elif isinstance(shape, list):
+        _visit_list(value, shape[0], path, found)
+    elif type(value) is not dict:
+        found.append(Fault(path, "must be a map."))
+    else:
+        for key, member in (shape if isinstance(shape, dict) else dict.fromkeys(value, shape.values)).items():
+            item = value.get(key)
+            if item is not None and type(item) is not member:
+                _visit(item, member, (*path, key), found)
+
+
+def _visit_list(value: Json, member: Shape, path: Path, found: list[Fault]) -> None:
+    if type(value) is not list:
+        found.append(Fault(path, "must be a list."))
+        return
+    for index, item in enumerate(value):
+        if item is None:
+            found.append(Fault((*path, index), "must not be empty."))
+        elif type(item) is not member:
+            _visit(item, member, (*path, index), found)
 
 
 def _leaf_fault(value: Json, shape: type) -> str | None:

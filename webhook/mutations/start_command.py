@@ -32,7 +32,7 @@ def parameters(pod: RayPod) -> dict[str, str]:
 
 def resources_of(flags: dict[str, str]) -> Object:
     """Flags as Ray resources. A value that is no number, such as `$CPUS`, stays text."""
-    resources = custom_resources(flags.get("resources", "{}")) or {}
+    resources = (custom_resources(flags["resources"]) if "resources" in flags else None) or {}
     return resources | {name: number(flags[flag]) for name, flag in FLAGS.items() if flag in flags}
 
 
@@ -44,13 +44,14 @@ def custom_resources(text: str) -> Object | None:
 
 def override_of(entry: Json) -> Object | None:
     """The resources in an env entry for RAY_OVERRIDE_RESOURCES. None if they cannot be read from here."""
-    if entry and entry.get("valueFrom"):
-        return None
-    return _json_map(text_at(entry, "value") or "{}")
+    if not entry:
+        return {}
+    return None if entry.get("valueFrom") else _json_map(text_at(entry, "value") or "{}")
 
 
 def object_store_bytes(pod: RayPod) -> int:
-    overridden = (override_of(pod.get(OVERRIDE_FIELD)) or {}).get("object_store_memory")
+    entry = pod.get(OVERRIDE_FIELD)
+    overridden = entry and (override_of(entry) or {}).get("object_store_memory")
     size = number(overridden or parameters(pod).get("object-store-memory"))
     return int(size) if isinstance(size, int | float) else 0
 

@@ -3,6 +3,8 @@
 import gc
 import logging
 import ssl
+import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,6 +21,16 @@ from webhook.server.reload import LivePolicies
 from webhook.server.reviews import Reviewer
 from webhook.server.routes import create_app
 from webhook.server.tls import ServedCertificate
+
+
+_COLLECT_SECONDS = 5
+
+
+def _collect_closed_connections() -> None:
+    """Each leaves a reference cycle around a 256 KiB TLS buffer, which Python counts as too few objects to bother."""
+    while True:
+        time.sleep(_COLLECT_SECONDS)
+        gc.collect()
 
 
 class _JsonLogger(Logger):  # type: ignore[misc]
@@ -72,7 +84,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "loglevel": "warning",
             "when_ready": lambda arbiter: self._on_ready(),
             "pre_fork": lambda arbiter, worker: gc.freeze(),  # What is loaded by now is never garbage.
-            "post_fork": lambda arbiter, worker: self._policies.follow(),
+            "post_fork": lambda arbiter, worker: self._start_worker(),
             "child_exit": lambda arbiter, worker: metrics.forget_process(worker.pid),
         }
         for name, value in settings.items():
@@ -84,6 +96,10 @@ class Server(BaseApplication):  # type: ignore[misc]
 
     def run(self) -> None:
         _WatchfulArbiter(self).run()
+
+    def _start_worker(self) -> None:
+        self._policies.follow()
+        threading.Thread(target=_collect_closed_connections, name="collector", daemon=True).start()
 
     def tend(self) -> None:
         self._policies.watch()

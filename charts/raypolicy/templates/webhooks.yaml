@@ -12,11 +12,12 @@ metadata:
     {{- include "raypolicy.injectCA" . | nindent 4 }}
 webhooks:
   {{- range $subject := list "pods" "resources" }}
-  {{- range $audience := list "opted-in" "other" }}
+  {{- /* When all fail closed there is nothing to tell apart, and each match condition costs the API server time. */}}
+  {{- range $audience := ternary (list "all") (list "opted-in" "other") $.Values.failClosed }}
   {{- $optedIn := eq $audience "opted-in" }}
   - name: {{ $audience }}-{{ $subject }}.raypolicy.dev
     {{- include "raypolicy.call" (list $ "/mutate") | nindent 4 }}
-    failurePolicy: {{ if or $optedIn $.Values.failClosed }}Fail{{ else }}Ignore{{ end }}
+    failurePolicy: {{ eq $audience "other" | ternary "Ignore" "Fail" }}
     reinvocationPolicy: IfNeeded
     matchPolicy: Equivalent
     namespaceSelector:
@@ -36,7 +37,9 @@ webhooks:
         resources: [pods]
         operations: [CREATE]
         scope: Namespaced
+    {{- if ne $audience "all" }}
     matchConditions:
+    {{- end }}
     {{- else }}
     rules:
       - apiGroups: [ray.io]
@@ -49,9 +52,11 @@ webhooks:
         expression: |-
           {{- include "raypolicy.cel.concernsUs" $ | nindent 10 }}
     {{- end }}
+      {{- if ne $audience "all" }}
       - name: {{ $audience }}
         expression: |-
           {{- printf "%s(%s)" (ternary "" "!" $optedIn) (ternary $podAsks $resourceAsks (eq $subject "pods")) | nindent 10 }}
+      {{- end }}
   {{- end }}
   {{- end }}
 ---

@@ -1,0 +1,1 @@
+"""`make bench`: raypolicy beside OPA and MutatingAdmissionPolicy, in one run."""

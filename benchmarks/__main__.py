@@ -1,0 +1,78 @@
+"""Measures everything, turn by turn with medians, and prints the table for docs/performance.md."""
+
+import os
+import platform
+import re
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import click
+
+from benchmarks import creation, report, scaling, throughput, workload
+from benchmarks.report import Row
+from tests.support.control_plane import ControlPlane
+
+
+@click.command()
+@click.option("--rounds", default=7, show_default=True, help="Load runs for each server.")
+@click.option("--seconds", default=5, show_default=True, help="The length of a load run.")
+@click.option("--chart", type=click.Path(path_type=Path), help="Write the chart to this SVG file.")
+def main(rounds: int, seconds: int, chart: Path | None) -> None:
+    if len(os.sched_getaffinity(0)) < 2:
+        raise click.ClickException("this needs two cores: one for the server and one for the load.")
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        plane = ControlPlane(folder)
+        try:
+            click.echo("Creating pods through the API server", err=True)
+            plane.start(*creation.API_SERVER_FLAGS)
+            bodies = workload.review_bodies(plane, 1000)
+            created = creation.measure(plane, folder, pods=1000)
+        finally:
+            plane.stop()
+        click.echo("Loading one core", err=True)
+        load = throughput.measure(folder, bodies, rounds=rounds, seconds=seconds)
+    click.echo("Scaling policies and groups", err=True)
+    policies, groups = scaling.by_policies(bodies, rounds=rounds), scaling.by_groups(rounds=51)
+    start, ms = scaling.start_up(rounds=21), created["ms"]
+    rate, p99, mib = load["rate"], load["p99_ms"], load["mib"]
+    rows = [
+        Row("Reviews a second on one core", rate["raypolicy"], "OPA", rate["opa"], "", at_least=1.2),
+        Row("p99 in that run", p99["raypolicy"], "OPA", p99["opa"], "ms", at_most=1),
+        Row("Median pod creation", ms["raypolicy"], "MutatingAdmissionPolicy", ms["cel"], "ms", at_most=1.2),
+        Row("The same with `failClosed`", ms["fail-closed"], "MutatingAdmissionPolicy", ms["cel"], "ms", at_most=1.2),
+        Row("One review, 1,000 policies", policies[1000], "10 policies", policies[10], "ms", at_most=1.5),
+        Row("A RayCluster of 100 groups, time", groups["ms"][100], "10 groups", groups["ms"][10], "ms", at_most=11),
+        Row("The same, peak memory", groups["kib"][100], "10 groups", groups["kib"][10], "KiB", at_most=11),
+        Row("A worker's resident memory", mib["raypolicy"], "OPA", mib["opa"], "MiB", at_most=1.5),
+        Row(
+            f"The same after {load['soaked']:,} reviews",
+            mib["raypolicy"],
+            "before",
+            load["warm_mib"],
+            "MiB",
+            at_most=1.05,
+        ),
+        Row("`raypolicy mutate` on one file", start["mutate"], "`python -c pass`", start["python"], "ms"),
+    ]
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    click.echo(report.table(rows))
+    click.echo(f"\nMedian creation with no policy: {ms['none']:.2f} ms; with OPA: {ms['opa']:.2f} ms;", nl=False)
+    click.echo(f" with OPA behind the chart's match conditions: {ms['opa-conditions']:.2f} ms.")
+    burst = f"{creation.BURST_PODS:,} pods from {creation.BURST_CLIENTS} clients"
+    click.echo(f"{burst}: none failed and all were patched, in {created['burst_seconds']:.1f} s.")
+    machine = f"{processor[1] if processor else platform.machine()}, {os.cpu_count()} cores"
+    click.echo(f"Median review: {median(map(len, bodies)):,.0f} bytes. {machine}, Python {platform.python_version()}.")
+    if chart:
+        names = {"raypolicy": "raypolicy", "fail-closed": "raypolicy, failClosed", "opa": "OPA"}
+        names |= {"cel": "MutatingAdmissionPolicy", "none": "no policy"}
+        panels = {
+            "Reviews a second on one core (more is better)": rate,
+            "Median pod creation in ms (less is better)": ms,
+        }
+        named = {title: {names[key]: bars[key] for key in names if key in bars} for title, bars in panels.items()}
+        chart.write_text(report.chart(named))
+
+
+main()

@@ -1,0 +1,100 @@
+"""Pod creation through the real API server."""
+
+import base64
+import json
+import random
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+import yaml
+
+from benchmarks import peers
+from benchmarks.workload import worker_pod
+from tests.support.objects import GPU, RECORD, sizes
+from tests.support.processes import wait_for
+from tests.support.release import CHART
+from tests.support.tools import tool
+
+API_SERVER_FLAGS = (
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+)
+BURST_PODS, BURST_CLIENTS = 1000, 50
+_PATCHING = ("raypolicy", "fail-closed", "cel", "opa", "opa-conditions")
+_POD_RULE = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}
+
+
+def measure(plane, folder: Path, *, pods: int) -> dict:
+    with ExitStack() as stack:
+        ours = peers.start_raypolicy(folder / "webhook", core=None, workers=2)
+        stack.callback(ours.kill)
+        opa = peers.start_opa(folder / "webhook-opa", core=None)
+        stack.callback(opa.kill)
+        namespaces = {peer: plane.namespace(peer, peer=peer) for peer in ("none", *_PATCHING)}
+        _register(plane, ours, opa)
+        _check_that_all_give_the_same_pod(plane)
+        times = {peer: [] for peer in namespaces}
+        connection, headers = plane.lean_connection()
+        for seed in range(pods):
+            body = json.dumps(worker_pod(seed))
+            # Turn by turn, in a new order each time: what ran just before is still in the caches.
+            for peer in random.Random(seed).sample(list(namespaces), len(namespaces)):
+                started = time.perf_counter()
+                connection.request("POST", f"/api/v1/namespaces/{peer}/pods", body, headers)
+                response = connection.getresponse()
+                answer = response.read()
+                times[peer].append(time.perf_counter() - started)
+                assert response.status == 201, answer
+        return {"ms": {peer: median(each) * 1000 for peer, each in times.items()}, "burst_seconds": _burst(plane)}
+
+
+def _register(plane, ours, opa) -> None:
+    _register_as_the_chart_does(plane, "raypolicy", ours)
+    _register_as_the_chart_does(plane, "fail-closed", ours, "--set=failClosed=true")
+    # Shows what the chart's match conditions cost, whoever answers.
+    _register_as_the_chart_does(plane, "opa-conditions", opa)
+    authority, selector = (opa.folder / "tls/ca.crt").read_bytes(), {"matchLabels": {"peer": "opa"}}
+    plane.webhook("opa.example.com", opa.review_url, authority, [_POD_RULE], namespaceSelector=selector)
+    for document in yaml.safe_load_all((peers.PEERS / "in-process.yaml").read_text()):
+        plane.create(document)
+
+
+def _register_as_the_chart_does(plane, peer: str, server, *flags: str) -> None:
+    """Only the address and the namespaces differ."""
+    command = [tool("helm"), "template", peer, CHART, "--kube-version=1.34.3", "--show-only=templates/webhooks.yaml"]
+    rendered = subprocess.run([*command, *flags], capture_output=True, check=True).stdout
+    configuration = next(filter(None, yaml.safe_load_all(rendered)))
+    authority = base64.b64encode((server.folder / "tls/ca.crt").read_bytes()).decode()
+    for webhook in configuration["webhooks"]:
+        webhook["clientConfig"] = {"url": server.review_url, "caBundle": authority}
+        webhook["namespaceSelector"] = {"matchLabels": {"peer": peer}}
+    plane.create(configuration)
+
+
+def _check_that_all_give_the_same_pod(plane) -> None:
+    def spec_from(peer: str, seed: int) -> dict:
+        made = worker_pod(seed)
+        made["spec"]["automountServiceAccountToken"] = False  # The token volume's name is random.
+        stored = plane.call("POST", f"/api/v1/namespaces/{peer}/pods?dryRun=All", made)
+        ray = stored["spec"]["containers"][0]
+        ray["env"] = [each for each in ray["env"] if each["name"] != "RAY_OVERRIDE_RESOURCES"]
+        stored["metadata"]["annotations"].pop(RECORD, None)
+        return {"annotations": stored["metadata"]["annotations"], **stored["spec"]}
+
+    for peer in _PATCHING:
+        wait_for(lambda peer=peer: "affinity" in spec_from(peer, 0), f"{peer} to take effect")
+    for seed in range(30):
+        first, *others = (spec_from(peer, seed) for peer in _PATCHING)
+        assert all(other == first for other in others)
+
+
+def _burst(plane) -> float:
+    started = time.perf_counter()
+    with ThreadPoolExecutor(BURST_CLIENTS) as pool:
+        created = list(pool.map(lambda seed: plane.create(worker_pod(seed), "raypolicy"), range(BURST_PODS)))
+    assert all(sizes(each, GPU)[1] for each in created)
+    return time.perf_counter() - started

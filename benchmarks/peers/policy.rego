@@ -1,0 +1,36 @@
+# The same five edits for OPA. It checks no input, keeps no record and does not tell Ray.
+package system
+
+products := {
+	"T4": ["Tesla-T4"],
+	"L4": ["NVIDIA-L4"],
+	"A100": ["NVIDIA-A100-SXM4-40GB", "NVIDIA-A100-PCIE-40GB"],
+	"H100": ["NVIDIA-H100-80GB-HBM3", "NVIDIA-H100-PCIe"],
+}
+
+main := {
+	"apiVersion": "admission.k8s.io/v1",
+	"kind": "AdmissionReview",
+	"response": {
+		"uid": input.request.uid,
+		"allowed": true,
+		"patchType": "JSONPatch",
+		"patch": base64.encode(json.marshal(patch)),
+	},
+}
+
+patch := edits if {
+	pod := input.request.object
+	[model, gpus] := split(pod.metadata.annotations["raypolicy.dev/accelerator"], ":")
+	resources := pod.spec.containers[0].resources
+	limits := object.union({"memory": resources.requests.memory}, object.get(resources, "limits", {}))
+	requirement := {"key": "nvidia.com/gpu.product", "operator": "In", "values": products[model]}
+	shm := [index | some index, volume in pod.spec.volumes; volume.name == "shared-mem"][0]
+	edits := [
+		{"op": "add", "path": "/spec/containers/0/resources/requests/nvidia.com~1gpu", "value": gpus},
+		{"op": "add", "path": "/spec/containers/0/resources/limits", "value": object.union(limits, {"nvidia.com/gpu": gpus})},
+		{"op": "add", "path": "/spec/affinity", "value": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [requirement]}]}}}},
+		{"op": "add", "path": "/spec/tolerations/-", "value": {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}},
+		{"op": "add", "path": sprintf("/spec/volumes/%d/emptyDir/sizeLimit", [shm]), "value": "2Gi"},
+	]
+}
