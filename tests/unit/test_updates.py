@@ -215,3 +215,11 @@ def test_an_autoscaling_head_keeps_the_account_that_its_role_binding_names(first
     account = templates_of(admit(incoming, edited, old=stored))[0]["spec"].get("serviceAccountName")
     assert account == templates_of(stored)[0]["spec"].get("serviceAccountName")
     assert "Recreate the cluster" in warnings(incoming, edited, old=stored)
+
+
+def test_an_edit_to_a_value_that_we_replace_survives_being_asked_again():
+    def manifest(cpu):
+        return cluster({"cpu": "2"}, head=template(requests={"cpu": cpu}))
+
+    edited = admit(manifest("3"), BUNDLED, old=admit(manifest("1"), BUNDLED))
+    assert edited == admit(manifest("3"), BUNDLED)

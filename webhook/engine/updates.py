@@ -63,20 +63,11 @@ class Comparison(NamedTuple):
     new_inheritance: Inheritance
     suspending: bool
 
-    def unchanged(self, old: Target, new: Target) -> Object | None:
-        """The group to store if its author has not changed it, else None."""
+    def unchanged(self, old: Target, new: Target, stored: Record | None, carried: Record | None) -> Object | None:
+        """The group to store if the two are alike with those records' changes taken back, else None."""
         if render.faults_in(old) or render.faults_in(new):
             same = meaning(dig(old.document, ("template",))) == meaning(dig(new.document, ("template",)))
             return new.document if same else None
-        stored = render.open_pod(old).stored_record()
-        return self._compare(old, new, stored, stored)
-
-    def rendered_otherwise(self, old: Target, new: Target) -> Object | None:
-        """The same for a template that was rendered elsewhere, perhaps under other policies, and has its own record."""
-        stored, carried = record_of(old), record_of(new)
-        return self._compare(old, new, stored, carried) if stored and carried and carried != stored else None
-
-    def _compare(self, old: Target, new: Target, stored: Record | None, carried: Record | None) -> Object | None:
         before, after = render.open_pod(old), render.open_pod(new)
         for pod, record in ((before, stored), (after, carried)):
             take_back(pod, record.changes if record else ())

@@ -46,9 +46,13 @@ class Workload:
 
     def _kept(self, old: Target, new: Target) -> Object | None:
         """The group to store if it is not to be rendered anew."""
-        if (group := self._comparison.unchanged(old, new)) is not None:
+        stored, carried = updates.record_of(old), updates.record_of(new)
+        group = self._comparison.unchanged(old, new, stored, stored)
+        if carried is None or carried == stored:
             return group
-        group = self._comparison.rendered_otherwise(old, new)
+        # It was rendered elsewhere: by `mutate`, in its owner, or by us just before the API server asked again.
+        if group is None and stored:
+            group = self._comparison.unchanged(old, new, stored, carried)
         if group is None or self._renderer.is_owned:
             return group
         # Rendering a manifest under today's policies is how its author asks for them. An older rendering asks nothing.
