@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import kuberay
-from tests.support.objects import GPU, cluster, policy, review, sizes, templates_of
+from tests.support.objects import GPU, cluster, group, policy, review, sizes, templates_of
 from tests.support.tools import ROOT
 from webhook import admission
 from webhook.files import nodes, writer
@@ -139,17 +139,40 @@ def test_the_namespace_flag_chooses_the_policies(run, write):
         ("kind: Pod\nkind: Pod\n", "app.yaml:2: duplicate key 'kind'"),
         ('{"kind": "Pod",\n"kind": "Pod"}', "app.yaml:2: duplicate key 'kind'"),
         ("kind: Pod\nmetadata:\n\tname: a\n", "app.yaml:3: is indented with a tab"),
+        ("a: b\nkind:\u00a0Pod\nc: d\n", "app.yaml:2: has a no-break space"),
+        ("```yaml\nkind: Pod\n```\n", "app.yaml:1: has a Markdown code fence"),
         ("kind: Pod\nname: {{ name }}\n", "render it first"),
         ("kind: Pod\na: " + "[" * 500 + "]" * 500, "nested more than 100"),
         ('{"kind": "Pod", "a": ' + "[" * 500 + "]" * 500 + "}", "nested more than 100"),
         (b"kind: Pod\nname: \xe9\n", "app.yaml:2: is not valid UTF-8"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_unreadable_input_exits_2(run, write, content, message):
     if content is not None:
         write("app.yaml", content)
     assert message in run("mutate", "app.yaml", status=2).stderr
+
+
+def test_numbers_may_be_quoted_or_bare(run):
+    def result(two, zero):
+        made = cluster({"cpu": "4"}, group(replicas=two, numOfHosts=two, rayStartParams={"num-cpus": zero}))
+        return run("mutate", "-", "-o", "json", stdin=json.dumps(made)).stdout
+
+    assert result("2", 0) == result(2, "0")
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (POD.replace("kind: Pod", "kind: POD"), "Did you mean Pod?"),
+        (POD.replace("ray.io/node-type", "app"), "its annotations have no effect"),
+        (json.dumps(cluster() | {"apiVersion": "v1"}), "its apiVersion is not ray.io/v1"),
+    ],
+    ids=range(3),
+)
+def test_what_was_meant_for_us_does_not_pass_silently(run, text, warning):
+    assert warning in run("mutate", "-", stdin=text).stderr
 
 
 def test_it_imports_neither_the_server_nor_the_kubernetes_client():

@@ -34,7 +34,7 @@ def command(files: tuple[str, ...], policy_path: Path | None, namespace: str | N
     """
     policies = inputs.load_policies(policy_path)
     explained = (_explain(each, policies, namespace) for each in track(inputs.read_manifests(files), "Explaining"))
-    reports = [report for report in explained if report["pods"]]
+    reports = [report for report in explained if report["pods"] or report["warnings"]]
     if output == "json":
         print_json(reports)
     else:

@@ -5,14 +5,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from webhook.cli import output
-from webhook.engine import Outcome, decide, targets
+from webhook.cli import output, slips
+from webhook.engine import Outcome, decide
 from webhook.files import source
 from webhook.files.manifests import Manifest, ManifestFile
 from webhook.files.source import InputError, Problem
-from webhook.kube.editor import Editor
-from webhook.kube.objects import Object, as_text, dig, map_at, text_at
-from webhook.kube.objects import Path as FieldPath
+from webhook.kube.objects import Object, as_text, dig
 from webhook.kube.record import PREFIX
 from webhook.policy import loader
 from webhook.policy.rules import PolicySet
@@ -48,8 +46,10 @@ def read_manifests(names: Sequence[str]) -> list[Manifest]:
 
 def decide_on(content: Object, policies: PolicySet, namespace: str | None) -> Outcome:
     own = as_text(dig(content, ("metadata", "namespace")))
-    outcome = decide(_with_quoted_annotations(content), policies, own or namespace or "default", may_move=True)
+    outcome = decide(slips.mended(content), policies, own or namespace or "default", may_move=True)
     outcome.original = content
+    if reason := slips.why_passed_over(content):
+        outcome.warnings.append(reason)
     if own and namespace and own != namespace and outcome.pods:
         outcome.warnings.append(f"it names its own namespace, {own}, so -n {namespace} does not apply to it.")
     return outcome
@@ -62,16 +62,3 @@ def located(manifest: Manifest, outcome: Outcome, note: str) -> Problem:
         places = [(*owner, "metadata", "annotations", mention[1]) for owner in ((*path, "template"), ())]
         path = next((place for place in places if dig(manifest.content, place) is not None), path)
     return Problem(manifest.file, manifest.line_of(path), f"{manifest.title}: {note}")
-
-
-def _with_quoted_annotations(content: Object) -> Object:
-    """`raypolicy.dev/cpu: 4` is plain enough to us, but the API server takes only strings."""
-    owners: list[FieldPath] = [(*each.path, "template") for each in targets.targets_in(content) if each.is_template]
-    if not (targets.is_ray_resource(content) or text_at(content, "kind") == "Pod"):
-        return content
-    editor = Editor(content)
-    for owner in ((), *owners):
-        for key, value in map_at(content, *owner, "metadata", "annotations").items():
-            if key.startswith(PREFIX) and isinstance(value, bool | int | float):
-                editor.set((*owner, "metadata", "annotations", key), as_text(value))
-    return content if editor.document == content else editor.document

@@ -4,6 +4,7 @@ PyYAML's libyaml binding does the parsing, as kubectl's parser is a port of liby
 forgets where aliases stood, lets a duplicate key win silently and has no limit on expansion.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
@@ -17,6 +18,12 @@ from webhook.kube.objects import Json, Path, as_text
 MAX_DEPTH = 100
 MAX_ALIASED_NODES = 200_000
 MERGE_KEY = "<<"
+_SLIPS = (
+    (r"^ *\t", "is indented with a tab, which YAML forbids. Indent with spaces."),
+    (r"^ *\u00a0|[:-]\u00a0", "has a no-break space, as text copied from a web page may. Type a plain space."),
+    (r"^```", "has a Markdown code fence. Remove that line and the closing one."),
+    (r"^\s*//", "has a // comment. Start a comment with #."),
+)
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -104,9 +111,10 @@ def parse(name: str, text: str) -> list[Node]:
 def _syntax_error(name: str, text: str, error: yaml.MarkedYAMLError) -> InputError:
     lines = text.split("\n")
     line = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
-    indentation = lines[line][: len(lines[line]) - len(lines[line].lstrip())]
-    if "\t" in indentation:
-        return InputError.at(name, line + 1, "is indented with a tab, which YAML forbids. Indent with spaces.")
+    for number in range(line, max(line - 3, -1), -1):  # The parser may notice a slip only a line or two later.
+        for pattern, cause in _SLIPS:
+            if re.search(pattern, lines[number]):
+                return InputError.at(name, number + 1, cause)
     context = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
     advice = "Check the indentation, quotes and brackets here; a value that starts with * needs quotes."
     return InputError.at(name, line + 1, f"is not valid YAML: {error.problem}{context}. {advice}")

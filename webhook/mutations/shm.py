@@ -28,10 +28,9 @@ def apply(pod: RayPod, plan: Plan) -> None:
     recorded = any(map(pod.is_recorded, volumes))
     kuberays = [field for field, volume in volumes.items() if not recorded and _is_kuberays(pod, field, volume)]
     written = any(size_of(volume) is not None for field, volume in volumes.items() if field not in kuberays)
-    memory = ceiling_in(pod.container.get("resources"), "memory")
     if setting and setting.beats(written=written, recorded=recorded):
-        _apply_setting(pod, setting, volumes, memory)
-    elif memory_cause and memory:
+        _apply_setting(pod, setting, volumes)
+    elif memory_cause and (memory := ceiling_in(pod.chosen_resources(), "memory")):
         for field in kuberays:
             _resize(pod, field, volumes[field], memory, memory_cause)
 
@@ -61,10 +60,10 @@ def _is_kuberays(pod: RayPod, field: str, volume: Object) -> bool:
     return any(size_of(volume) == ceiling_in(resources, "memory") for resources in pod.baselines)
 
 
-def _apply_setting(pod: RayPod, setting: Setting, volumes: dict[str, Object], memory: int | None) -> None:
+def _apply_setting(pod: RayPod, setting: Setting, volumes: dict[str, Object]) -> None:
     size, share = setting.value
     store = start_command.object_store_bytes(pod) * quantity.UNIT
-    limit = pod.amount("limits.memory")
+    limit, memory = pod.amount("limits.memory"), ceiling_in(pod.container.get("resources"), "memory")
     if share and memory:
         size = max(quantity.scaled("memory", memory, share), store)
     elif share and share < 1:

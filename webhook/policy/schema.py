@@ -1,5 +1,6 @@
 """The policy files' format. Every scalar arrives as the text that was typed, so `4` and `"4"` are one value."""
 
+import re
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
@@ -60,9 +61,9 @@ def _resource_name(text: str) -> str:
 
 
 def _name(text: str) -> str:
-    if not text:
-        raise ValueError("it must not be empty.")
-    return values.label_value(text)
+    if not re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,252}", text):
+        raise ValueError(f"{shown(text)} is not a name. Use ASCII letters, digits, '-', '_' and '.'.")
+    return text
 
 
 Name = Annotated[str, _scalar(_name), _AS_SCALAR]

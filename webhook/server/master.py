@@ -22,7 +22,6 @@ from webhook.server.reviews import Reviewer
 from webhook.server.routes import create_app
 from webhook.server.tls import ServedCertificate
 
-
 _COLLECT_SECONDS = 5
 
 

@@ -1,0 +1,50 @@
+"""What people type in manifests that is plain to a reader but not to the API server."""
+
+import re
+import unicodedata
+
+from webhook.engine import targets
+from webhook.kube.editor import Editor
+from webhook.kube.objects import Object, Path, as_text, dig, map_at
+from webhook.kube.record import PREFIX
+from webhook.policy.annotations import asked_in
+
+_COUNTS = ("replicas", "minReplicas", "maxReplicas", "numOfHosts")
+_KINDS = {kind.lower(): kind for kind in ("Pod", *targets.CLUSTER_SPECS)}
+
+
+def mended(content: Object) -> Object:
+    """Where we read a number, it may be quoted or bare. The API server takes only one of the two in each place."""
+    if not (targets.is_ray_resource(content) or targets.pod_target(content)):
+        return content
+    editor = Editor(content)
+    groups = [target.path for target in targets.targets_in(content) if target.is_template]
+    for owner in ((), *((*group, "template") for group in groups)):
+        _quote(editor, (*owner, "metadata", "annotations"), PREFIX)
+    for group in groups:
+        _quote(editor, (*group, "rayStartParams"))
+        _quote(editor, (*group, "resources"))
+        for path in ((*group, name) for name in _COUNTS):
+            if isinstance(count := dig(content, path), str) and re.fullmatch(r"[0-9]{1,10}", count):
+                editor.set(path, int(count))
+    return content if editor.document == content else editor.document
+
+
+def why_passed_over(content: Object) -> str | None:
+    """For an object that is not ours to patch but looks as if it was meant to be."""
+    kind = content["kind"]
+    meant = _KINDS.get(re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower())
+    if meant and meant != kind:
+        return f"it passes unchanged, as its kind is {kind!r}. Did you mean {meant}?"
+    if meant and meant != "Pod" and not targets.is_ray_resource(content):
+        return "it passes unchanged, as its apiVersion is not ray.io/v1."
+    is_unlabelled = dig(content, ("metadata", "labels", targets.ROLE_LABEL)) is None
+    if asked_in(content) and is_unlabelled and not targets.is_ray_resource(content):
+        return f"its annotations have no effect: they are for Ray resources, and pods labelled {targets.ROLE_LABEL}."
+    return None
+
+
+def _quote(editor: Editor, path: Path, prefix: str = "") -> None:
+    for key, value in list(map_at(editor.document, *path).items()):
+        if key.startswith(prefix) and isinstance(value, bool | int | float):
+            editor.set((*path, key), as_text(value))
