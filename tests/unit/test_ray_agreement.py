@@ -4,7 +4,6 @@ from tests.support import kuberay
 from tests.support.kuberay import needs_corpus, pod, pod_of
 from tests.support.objects import GPU, admit, cluster, env, group, groups_of, load, policy, template, told_ray, warnings
 from webhook.engine import render, targets
-from webhook.mutations import start_command
 
 PLAIN = load(policy())
 DOUBLING = load(policy("all: {defaults: {limitRatio: {cpu: 2}}}"))
@@ -108,7 +107,7 @@ def test_our_model_of_kuberay_writes_the_flags_that_the_real_one_did():
             suffix = "head" if target.role == "head" else f"worker-{target.group}"
             if real := pods.get(f"{name.removesuffix('.raycluster')}.pod-{suffix}"):
                 ours, theirs = (
-                    start_command.resources_of(start_command.parameters(render.open_pod(targets.pod_target(each))))
+                    render.open_pod(targets.pod_target(each)).start.resources
                     for each in (pod_of(target.document), real)
                 )
                 assert ours == theirs or "overwrite" in name, name

@@ -1,11 +1,13 @@
 """What every mutation works on: a Ray pod or template under edit, and what KubeRay and the API server did to it."""
 
 import re
+from functools import cached_property
 from typing import NamedTuple
 
 from webhook.kube import quantity
 from webhook.kube.draft import Draft
 from webhook.kube.objects import Json, Object, dig, list_at, text_at
+from webhook.mutations.start_command import Start
 from webhook.policy.annotations import HEAD
 
 _LIMIT_RANGER = "kubernetes.io/limit-ranger"
@@ -59,6 +61,11 @@ class RayPod(Draft):
 
     def amount(self, field: str) -> int | None:
         return quantity.parse_or_none(self.get(field))
+
+    @cached_property
+    def start(self) -> Start:
+        """What Ray is told so far. Only the last mutation changes that."""
+        return Start.of(self)
 
     @property
     def runs_autoscaler(self) -> bool:

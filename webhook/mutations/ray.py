@@ -53,10 +53,10 @@ def _computed(resources: Json) -> dict[str, int]:
 
 
 def _told(pod: RayPod) -> Object:
-    told = start_command.resources_of(start_command.parameters(pod))
+    told = pod.start.resources
     if pod.is_template:
         return told | {name: start_command.number(value) for name, value in map_at(pod.document, "resources").items()}
-    return told | (start_command.override_of(pod.get(OVERRIDE_FIELD)) or {})
+    return told | (pod.start.override or {})
 
 
 def _told_by_us(pod: RayPod) -> set[str]:
@@ -109,8 +109,7 @@ def _causes(pod: RayPod, resources: Object) -> dict[str, str]:
         for baseline in pod.baselines:
             now, then = resources[side], baseline[side]
             for resource in sorted(now.keys() | then.keys()):
-                name = _ray_name(resource)
-                if name and name not in causes and now.get(resource) != then.get(resource):
+                if now.get(resource) != then.get(resource) and (name := _ray_name(resource)) and name not in causes:
                     causes[name] = pod.cause_of(f"{side}.{resource}") or "an earlier change was taken back"
     return causes
 
@@ -135,7 +134,7 @@ def _grant_updates(pod: RayPod, told: Object, ours: set[str]) -> Updates:
 
 
 def _tell_pod(pod: RayPod, updates: Updates) -> None:
-    existing = start_command.override_of(pod.get(OVERRIDE_FIELD))
+    existing = pod.start.override
     if existing is None:
         pod.warnings.append(_not_told("RAY_OVERRIDE_RESOURCES comes from elsewhere or is not a JSON map", updates))
     else:

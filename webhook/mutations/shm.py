@@ -5,7 +5,6 @@ from posixpath import normpath
 
 from webhook.kube import quantity
 from webhook.kube.objects import Object, dig
-from webhook.mutations import start_command
 from webhook.mutations.pod import RayPod, ceiling_in
 from webhook.policy.plan import Plan
 from webhook.policy.settings import Rank, Setting
@@ -62,7 +61,7 @@ def _is_kuberays(pod: RayPod, field: str, volume: Object) -> bool:
 
 def _apply_setting(pod: RayPod, setting: Setting, volumes: dict[str, Object]) -> None:
     size, share = setting.value
-    store = start_command.object_store_bytes(pod) * quantity.UNIT
+    store = pod.start.object_store_bytes * quantity.UNIT
     limit, memory = pod.amount("limits.memory"), ceiling_in(pod.container.get("resources"), "memory")
     if share and memory:
         size = max(quantity.scaled("memory", memory, share), store)

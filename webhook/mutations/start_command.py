@@ -1,13 +1,13 @@
 """Reads what `ray start` will be told: from a pod's command and env, or from a group's parameters."""
 
 import re
+from typing import NamedTuple
 
 import orjson
 
 from webhook.kube import quantity
-from webhook.kube.draft import START_COMMAND
+from webhook.kube.draft import START_COMMAND, Draft
 from webhook.kube.objects import Json, Object, as_text, map_at, text_at
-from webhook.mutations.pod import RayPod
 
 OVERRIDE_FIELD = "env.RAY_OVERRIDE_RESOURCES"
 FLAGS = {"CPU": "num-cpus", "GPU": "num-gpus", "memory": "memory"}
@@ -15,7 +15,29 @@ _FLAG = re.compile(r"--(num-cpus|num-gpus|memory|object-store-memory)[= ]+['\"]?
 _RESOURCES_FLAG = re.compile(r"--resources[= ]+['\"]*(\{[^{}]*\})")
 
 
-def parameters(pod: RayPod) -> dict[str, str]:
+class Start(NamedTuple):
+    flags: dict[str, str]
+    # What RAY_OVERRIDE_RESOURCES holds. None if that cannot be read from here.
+    override: Object | None
+
+    @classmethod
+    def of(cls, pod: Draft) -> "Start":
+        return cls(_flags(pod), override_of(pod.get(OVERRIDE_FIELD)))
+
+    @property
+    def resources(self) -> Object:
+        """The flags as Ray resources. A value that is no number, such as `$CPUS`, stays text."""
+        flags = self.flags
+        custom = (custom_resources(flags["resources"]) if "resources" in flags else None) or {}
+        return custom | {name: number(flags[flag]) for name, flag in FLAGS.items() if flag in flags}
+
+    @property
+    def object_store_bytes(self) -> int:
+        size = number((self.override or {}).get("object_store_memory") or self.flags.get("object-store-memory"))
+        return int(size) if isinstance(size, int | float) else 0
+
+
+def _flags(pod: Draft) -> dict[str, str]:
     """The flags that size a node, as in rayStartParams."""
     if pod.is_template:
         return {name: as_text(value) for name, value in map_at(pod.document, "rayStartParams").items()}
@@ -30,12 +52,6 @@ def parameters(pod: RayPod) -> dict[str, str]:
     return found
 
 
-def resources_of(flags: dict[str, str]) -> Object:
-    """Flags as Ray resources. A value that is no number, such as `$CPUS`, stays text."""
-    resources = (custom_resources(flags["resources"]) if "resources" in flags else None) or {}
-    return resources | {name: number(flags[flag]) for name, flag in FLAGS.items() if flag in flags}
-
-
 def custom_resources(text: str) -> Object | None:
     """The `resources` start parameter, in any of the quotings that KubeRay's samples use. None if it is not plain."""
     inner = text.strip("'\" ").replace("\\", "")
@@ -43,17 +59,10 @@ def custom_resources(text: str) -> Object | None:
 
 
 def override_of(entry: Json) -> Object | None:
-    """The resources in an env entry for RAY_OVERRIDE_RESOURCES. None if they cannot be read from here."""
+    """The resources in an env entry for RAY_OVERRIDE_RESOURCES."""
     if not entry:
         return {}
     return None if entry.get("valueFrom") else _json_map(text_at(entry, "value") or "{}")
-
-
-def object_store_bytes(pod: RayPod) -> int:
-    entry = pod.get(OVERRIDE_FIELD)
-    overridden = entry and (override_of(entry) or {}).get("object_store_memory")
-    size = number(overridden or parameters(pod).get("object-store-memory"))
-    return int(size) if isinstance(size, int | float) else 0
 
 
 def number(text: Json) -> Json:
