@@ -57,6 +57,13 @@ def test_a_templates_annotations_beat_the_resources_on_the_pod_too(outer, inner,
     assert sizes(result, "cpu")[0] == "2"
 
 
+def test_an_opt_out_on_the_resource_reaches_pods_whose_template_has_annotations():
+    made = cluster({"enabled": "false"}, group("w", template({"accelerator": "T4"})))
+    head, worker = groups_of(admit(made, BUNDLED))
+    assert (head, worker["template"]["spec"]) == (groups_of(made)[0], templates_of(made)[1]["spec"])
+    assert admit(pod_of(worker), BUNDLED) == pod_of(worker)
+
+
 def test_check_mode_refuses_but_writes_only_the_copies():
     made = cluster({"worker.cpu": "2"})
     worker = templates_of(admit(made, BUNDLED, write_templates=False))[1]

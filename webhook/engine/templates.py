@@ -40,7 +40,10 @@ class TemplateRenderer:
         copies = self.inheritance.copies_for(target, own)
         asked = own | copies
         match = render.match_target(self.scope, target, asked)
-        if not match.policies:
+        # An opt-out on the resource has to be written down, or the template's own annotations would opt its pods in.
+        if not match.policies and not (
+            match.intent.opted_out and render.match_target(self.scope, target, own).policies
+        ):
             render.report(outcome, target, match)
             is_up_to_date = old is None and (carried is None or carried.asked == asked)
             return document if keeps_carried or is_up_to_date else pod.original
@@ -49,8 +52,9 @@ class TemplateRenderer:
         for short, text in copies.items():
             pod.set(f"annotations.{PREFIX}{short}", text, inheritance.CAUSE)
         written = pod if self.write else pod.fork()
-        render.mutate(pod, self.scope, match)
-        pod.problems += self.inheritance.unknown_groups(own)
+        if match.policies:
+            render.mutate(pod, self.scope, match)
+            pod.problems += self.inheritance.unknown_groups(own)
         if written.document != pod.original:
             render.seal(written, asked)
         render.report(outcome, target, match, pod)
