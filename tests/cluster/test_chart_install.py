@@ -86,6 +86,13 @@ def test_its_pods_are_restricted_and_its_rights_reach_only_its_own_objects(relea
     assert not any(map(can, others))
 
 
+def test_a_replica_works_with_the_token_mounted_as_in_a_pod(release):
+    release.helm("install")
+    release.sync_volume()
+    served = release.start_replica(mounted_token=True).ready().certificate()
+    assert [served] == pki.read_certificates(release.secret()["tls.crt"])
+
+
 def test_a_secret_of_your_own(release):
     authority = pki.make_authority(timedelta(days=1))
     leaf = pki.make_leaf(authority, HOSTS, timedelta(days=1))

@@ -11,7 +11,7 @@ import yaml
 
 from tests.support.kuberay import pod
 from tests.support.processes import wait_for
-from tests.support.server import Server, project
+from tests.support.server import RAYPOLICY, Server, project
 from tests.support.tools import ROOT
 
 CHART = ROOT / "charts/raypolicy"
@@ -91,18 +91,42 @@ class Release:
         """The kubelet's part."""
         project(self.folder / "policies", self.plane.call("GET", CONFIG_MAP)["data"])
 
-    def start_replica(self):
+    def start_replica(self, *, mounted_token=False):
         spec = self.deployment()["template"]["spec"]
         arguments = [each.replace("/etc/raypolicy", str(self.folder)) for each in spec["containers"][0]["args"]]
         kubeconfig = self.plane.account_kubeconfig(NAMESPACE, spec["serviceAccountName"])
-        self.replicas.append(Server(self.folder, arguments, env={"RAYPOLICY_KUBECONFIG": str(kubeconfig)}))
+        options = (
+            self._with_mounted_token(kubeconfig)
+            if mounted_token
+            else {"env": {"RAYPOLICY_KUBECONFIG": str(kubeconfig)}}
+        )
+        self.replicas.append(Server(self.folder, arguments, **options))
         return self.replicas[-1]
+
+    def _with_mounted_token(self, kubeconfig):
+        """As in a pod, the token is under /var/run: here in a mount namespace that only the replica sees."""
+        account = self.folder / "run/secrets/kubernetes.io/serviceaccount"
+        account.mkdir(parents=True)
+        (account / "token").write_text(yaml.safe_load(kubeconfig.read_text())["users"][0]["user"]["token"])
+        (account / "ca.crt").write_bytes((self.plane.folder / "ca.crt").read_bytes())
+        mounting = [
+            "unshare",
+            "--map-root-user",
+            "--mount",
+            "sh",
+            "-c",
+            'mount -n --bind run /var/run && exec "$@"',
+            "sh",
+        ]
+        address = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": self.plane.url.rpartition(":")[2]}
+        return {"command": [*mounting, RAYPOLICY], "env": address}
 
     def route_to(self, replica):
         self.router.backends = [*self.router.backends, replica.ready().port]
 
     def unroute(self, replica):
-        self.router.backends = [port for port in self.router.backends if port != replica.port]
+        if self.router:
+            self.router.backends = [port for port in self.router.backends if port != replica.port]
         self.replicas.remove(replica)
 
     def secret(self):
