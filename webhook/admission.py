@@ -17,6 +17,7 @@ API_VERSION = "admission.k8s.io/v1"
 # The API server drops a warning with a line break, and cuts them all once they pass 4 KiB together.
 _WARNINGS_BUDGET = 3900
 _LONGEST_WARNING = 1000
+_LONGEST_REFUSAL = 64 * 1024
 _LONGEST_AUDIT_ANNOTATION = 16 * 1024
 
 Result = Literal["patched", "unchanged", "refused", "error"]
@@ -63,6 +64,10 @@ def mutate(request: Object, policies: PolicySet, *, write_templates: bool = True
 def validate(request: Object) -> Answer:
     """Refuse a policy ConfigMap that the server could not load."""
     return _guarded(request, lambda: _validate(request))
+
+
+def refuse(request: Object, message: str) -> Answer:
+    return Answer(request, _refused(request, 403, message), "refused")
 
 
 def _guarded(request: Object, handle: Callable[[], Answer]) -> Answer:
@@ -117,6 +122,8 @@ def _allowed(request: Object) -> Object:
 
 
 def _refused(request: Object, code: int, message: str) -> Object:
+    if len(message) > _LONGEST_REFUSAL:
+        message = f"{message[:_LONGEST_REFUSAL]}... (cut short; `raypolicy explain` or `validate` shows the rest)"
     return {"uid": request["uid"], "allowed": False, "status": {"code": code, "message": message}}
 
 

@@ -141,6 +141,21 @@ import webhook.__main__
     assert "hunter2" not in server.output
 
 
+def test_a_review_that_computes_without_end_is_refused_and_the_worker_goes_on(tmp_path, start):
+    endless = """
+from webhook.engine import render
+def spin(pod, plan):
+    while pod.role == "head":
+        pass
+render.MUTATIONS += (spin,)
+import webhook.__main__
+"""
+    server = start(Server.with_policies(tmp_path, policy(), "--workers=1", command=(sys.executable, "-c", endless)))
+    workers = server.workers()
+    assert "gave up on this object" in server.review(review(pod(role="head")))["status"]["message"]
+    assert ("patch" in server.review(ASKING), server.workers()) == (True, workers)
+
+
 def test_new_certificate_files_are_served_and_mismatched_ones_are_not(tmp_path, start):
     server = start(Server.with_policies(tmp_path, policy()))
     _, leaf = write_certificates(tmp_path / "tls")

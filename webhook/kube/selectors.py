@@ -73,7 +73,8 @@ def _possible(term: Sequence[Requirement], key: str) -> list[str | None] | None:
     for requirement in on_key:
         if requirement.operator in ("In", "DoesNotExist"):
             values: Sequence[str | None] = requirement.values or (None,)
-            return [value for value in values if all(other.accepts(value) for other in on_key)]
+            others = [other for other in on_key if other is not requirement]
+            return [value for value in values if all(other.accepts(value) for other in others)]
     return None
 
 

@@ -22,7 +22,7 @@ def admits(own: Sequence[Term], wanted: Term) -> bool:
 
 
 def contradiction(own: Sequence[Term], alternatives: Sequence[Term]) -> str:
-    keys = {requirement.key for term in alternatives for requirement in term}
+    keys = _keys(alternatives)
     theirs = dict.fromkeys(selectors.describe(each for each in term if each.key in keys) for term in own)
     ours = " or ".join(map(selectors.describe, alternatives))
     return (
@@ -75,6 +75,10 @@ def without(terms: list[Object], unwanted: Callable[[Requirement], bool]) -> lis
     return remaining
 
 
+def _keys(terms: Sequence[Term]) -> set[str]:
+    return {requirement.key for term in terms for requirement in term}
+
+
 def _is_empty(term: Object) -> bool:
     return not (term.get("matchExpressions") or term.get("matchFields"))
 
@@ -82,7 +86,7 @@ def _is_empty(term: Object) -> bool:
 def _narrow(term: Object, selector: Term, alternatives: Sequence[Term]) -> list[Object]:
     own = selector + selectors.term_of(term)
     possible = [alternative for alternative in alternatives if selectors.compatible(own, alternative)]
-    if not possible and not selectors.compatible(own, own):
+    if not possible and not selectors.compatible(own, tuple(each for each in own if each.key in _keys(alternatives))):
         return [term]
     additions = [
         [requirement.to_json() for requirement in alternative if not (own and selectors.implies(own, requirement))]

@@ -9,13 +9,17 @@ from webhook.admission import Answer
 from webhook.engine.targets import CLUSTER_SPECS
 from webhook.kube.objects import Object, text_at
 from webhook.logs import log
-from webhook.server import metrics
+from webhook.server import budget, metrics
 from webhook.server.reload import LivePolicies
 
 JSON = "application/json"
 TEXT = "text/plain; charset=utf-8"
 _KNOWN_KINDS = {"Pod", "ConfigMap", *CLUSTER_SPECS}
 _MOST_LOGGED = 20
+_OVER_BUDGET = (
+    f"raypolicy gave up on this object after {budget.BUDGET_SECONDS} s of computing. "
+    "Give it fewer groups, annotations, tolerations or affinity terms."
+)
 
 
 class Reply(NamedTuple):
@@ -34,14 +38,19 @@ class Reviewer:
     def __init__(self, policies: LivePolicies, *, write_templates: bool) -> None:
         self.policies = policies
         self._write_templates = write_templates
+        budget.install()
 
     def mutate(self, body: bytes) -> Reply:
         policies = self.policies.current
-        return _answer(
-            body,
-            policies.revision,
-            lambda request: admission.mutate(request, policies, write_templates=self._write_templates),
-        )
+
+        def decide(request: Object) -> Answer:
+            try:
+                with budget.limited():
+                    return admission.mutate(request, policies, write_templates=self._write_templates)
+            except budget.OverBudget:
+                return admission.refuse(request, _OVER_BUDGET)
+
+        return _answer(body, policies.revision, decide)
 
     def validate(self, body: bytes) -> Reply:
         return _answer(body, self.policies.current.revision, admission.validate)

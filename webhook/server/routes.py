@@ -1,4 +1,4 @@
-"""The Flask application: every route. `asgi.py` takes a short cut to the one that is in the path of pod creation."""
+"""The Flask application: every route but POST /mutate, which `asgi.py` answers ahead of it."""
 
 from flask import Flask, Response, request
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -11,9 +11,8 @@ from webhook.server.reviews import TEXT, Reply, Reviewer
 def create_app(reviewer: Reviewer) -> Flask:
     app = Flask("raypolicy", static_folder=None)
 
-    @app.post("/mutate")
-    def mutate() -> Response:
-        return _response(reviewer.mutate(request.get_data()))
+    # Known here so that another method gets 405.
+    app.add_url_rule("/mutate", "mutate", methods=["POST"])
 
     @app.post("/validate")
     def validate() -> Response:
