@@ -22,6 +22,7 @@ from tests.support.objects import (
     told_ray,
     tolerated,
 )
+from tests.support.processes import wait_for
 from tests.support.tools import ROOT
 
 POLICIES = policy(
@@ -149,6 +150,8 @@ def test_a_default_priority_class_beats_the_clusters_global_one(plane, namespace
     kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
     usual = plane.create(kind | {"metadata": {"name": "usual"}, "value": 1, "globalDefault": True})
     try:
+        dry_run = f"/api/v1/namespaces/{namespace}/pods?dryRun=All"
+        wait_for(lambda: plane.send("POST", dry_run, pod(priorityClassName="usual")).ok, "the class to be known")
         assert plane.create(pod(), namespace)["spec"]["priority"] == 7
         assert plane.create(pod(priorityClassName="usual"), namespace)["spec"]["priority"] == 1
     finally:

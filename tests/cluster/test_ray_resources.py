@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from copy import deepcopy
 
 import pytest
@@ -124,6 +125,18 @@ def test_after_a_policy_edit_nothing_but_the_author_changes_a_template(each_plan
         for each in templates_of(scaled):
             each["spec"]["containers"][0]["resources"]["requests"]["memory"] = "1536Mi"
         assert templates_of(plane.replace(scaled)) == templates_of(first)
+
+
+@pytest.mark.parametrize("flags", [(), ("--server-side",)], ids=["client-side", "server-side"])
+@pytest.mark.parametrize("still_written", [True, False])
+def test_a_gpu_that_we_removed_comes_back_only_if_the_manifest_still_has_it(each_plane, flags, still_written):
+    each_plane.server.use(BUNDLED)
+    namespace, with_gpu = each_plane.namespace(), template(limits={"cpu": "1", GPU: "1"})
+    apply(each_plane, namespace, cluster({"head.accelerator": "none"}, head=with_gpu), *flags)
+    time.sleep(1)  # The API server notes the time of an apply in whole seconds.
+    head = with_gpu if still_written else template(limits={"cpu": "1"})
+    stored = apply(each_plane, namespace, cluster({"enabled": "true"}, head=head), *flags)
+    assert sizes(templates_of(stored)[0], GPU)[1] == ("1" if still_written else None)
 
 
 def test_kueues_additions_are_kept_and_nothing_else_changes(each_plane):

@@ -176,7 +176,7 @@ def test_each_request_waits_among_decoys_and_is_bound_once_a_node_suits(plane, s
 def test_the_first_model_is_preferred_and_the_next_is_the_fallback(plane):
     plane.server.use(policy() + catalog("{platform: gke, available: [A100, H100]}"))
     site = plane.namespace()
-    for name, model in (("h100", "nvidia-h100-80gb"), ("a100", "nvidia-tesla-a100")):
+    for name, model in (("a100", "nvidia-tesla-a100"), ("h100", "nvidia-h100-80gb")):
         labels, resources, taints = gke(model)
         add_node(plane, f"{site}-{name}", labels | {"site": site}, resources, taints)
     asking = pod({"accelerator": "4", "gpu-memory": "40GB"}, nodeSelector={"site": site})

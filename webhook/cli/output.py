@@ -86,5 +86,7 @@ def cell(field: str, value: Json) -> str:
 
 
 def _term(term: Json) -> str:
-    wrapper = textwrap.TextWrapper(_WIDEST_TERM, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
-    return "\nand ".join(wrapper.fill(str(requirement)) for requirement in selectors.term_of(term)) or "{}"
+    lines = [str(requirement) for requirement in selectors.term_of(term)]
+    if not sys.stdout.isatty():  # On a terminal the table wraps by itself.
+        lines = [textwrap.fill(line, _WIDEST_TERM, break_long_words=False, break_on_hyphens=False) for line in lines]
+    return "\nand ".join(lines) or "{}"

@@ -23,6 +23,8 @@ class TemplateRenderer:
     is_owned: bool
     # Whether the stored resource is a cluster whose autoscaler has its RoleBinding already.
     is_autoscaling: bool
+    # Whether the update comes from a manifest, as opposed to an edit of the live object.
+    is_applied: bool
 
     def render(self, outcome: Outcome, target: Target, old: Target | None) -> Object:
         """The group as it should be stored. `old` is the stored group that it replaces."""
@@ -67,7 +69,8 @@ class TemplateRenderer:
     ) -> RayPod:
         pod = render.open_pod(target)
         if not keeps_carried:
-            updates.take_back(pod, updates.changes_to_take_back(pod, updates.record_of(old) if old else None))
+            stored = updates.record_of(old) if old else None
+            updates.take_back(pod, updates.changes_to_take_back(pod, stored, is_applied=self.is_applied))
         elif carried and not self.is_owned:
             pod.adopt(change for change in carried.changes if render.is_annotation(change.field))
             pod.undo()

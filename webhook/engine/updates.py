@@ -14,12 +14,13 @@ from webhook.kube import selectors
 from webhook.kube.editor import Editor
 from webhook.kube.fields import REQUIRED
 from webhook.kube.meaning import meaning
-from webhook.kube.objects import Object, Path, dig
-from webhook.kube.record import Change, Record
+from webhook.kube.objects import Json, Object, Path, dig, list_at, text_at
+from webhook.kube.record import RECORD, Change, Record
 from webhook.mutations import affinity
 from webhook.mutations.pod import RayPod
 from webhook.policy.annotations import asked_in
 
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # Beside the template, what we read or write in a group.
 _GROUP_FIELDS = ("rayStartParams", "resources", "labels", "numOfHosts")
 _WRITTEN_FIELDS = ("template", "rayStartParams", "resources")
@@ -48,12 +49,26 @@ def take_back(pod: RayPod, changes: Iterable[Change]) -> None:
     pod.write_record({})
 
 
-def changes_to_take_back(incoming: RayPod, stored: Record | None) -> tuple[Change, ...]:
+def applies_plain_manifest(old: Object, new: Object) -> bool:
+    """Whether this update is a client- or server-side apply of a changed manifest that we have not rendered."""
+
+    def traces(resource: Object) -> tuple[str, list[Json]]:
+        managers = list_at(resource, "metadata", "managedFields")
+        times = [dig(each, ("time",)) for each in managers if text_at(each, "operation") == "Apply"]
+        return text_at(resource, "metadata", "annotations", _LAST_APPLIED), times
+
+    return traces(old) != traces(new) and RECORD not in traces(new)[0]
+
+
+def changes_to_take_back(incoming: RayPod, stored: Record | None, *, is_applied: bool) -> list[Change]:
     """Which of the values in a template that will be rendered anew are ours."""
-    if own := incoming.stored_record():
-        return own.changes
-    # With no record it came fresh from a manifest, and a value equal to ours is the author's. Unless all are there.
-    return stored.changes if stored and all(map(incoming.holds, stored.changes)) else ()
+    carried = incoming.stored_record()
+    if carried is None:
+        # It came fresh from a manifest, and a value equal to ours is the author's. Unless all are there.
+        carried = stored if stored and all(map(incoming.holds, stored.changes)) else None
+    # An apply brings back what we removed, if the author still wants it. It leaves the head's record in place.
+    removals_are_moot = is_applied and carried == stored
+    return [each for each in (carried.changes if carried else ()) if each.new is not None or not removals_are_moot]
 
 
 class Comparison(NamedTuple):

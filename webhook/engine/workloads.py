@@ -28,8 +28,14 @@ class Workload:
             self._inheritance,
             suspending=old is not None and updates.flips_suspend(old, resource),
         )
-        is_autoscaling = bool(dig(old, ("spec", "enableInTreeAutoscaling")))
-        self._renderer = TemplateRenderer(scope, self._inheritance, write, is_owned_by_ray(resource), is_autoscaling)
+        self._renderer = TemplateRenderer(
+            scope,
+            self._inheritance,
+            write=write,
+            is_owned=is_owned_by_ray(resource),
+            is_autoscaling=bool(dig(old, ("spec", "enableInTreeAutoscaling"))),
+            is_applied=old is not None and updates.applies_plain_manifest(old, resource),
+        )
 
     def render(self) -> None:
         editor = Editor(self._resource)
