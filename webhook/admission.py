@@ -100,7 +100,7 @@ def _mutate(request: Object, policies: PolicySet, write_templates: bool) -> Answ
         response["patch"] = base64.b64encode(orjson.dumps(patch)).decode()
         result = "patched"
     if outcome.warnings or outcome.audit:
-        response["warnings"] = _fitted([*outcome.warnings, *(f"audit: {finding}" for finding in outcome.audit)])
+        response["warnings"] = _fitted(outcome.notices)
     if outcome.audit:
         response["auditAnnotations"] = {"audit": "; ".join(outcome.audit)[:_LONGEST_AUDIT_ANNOTATION]}
     return Answer(request, response, result, outcome)

@@ -2,7 +2,6 @@
 
 import sys
 from collections import Counter
-from functools import partial
 from pathlib import Path
 
 import click
@@ -16,7 +15,6 @@ from webhook.kube import fields, quantity
 from webhook.kube.editor import Editor
 from webhook.kube.meaning import meaning
 from webhook.kube.objects import Object
-from webhook.mutations import devices
 from webhook.policy.catalog import Catalog
 
 _TOTALS = ("cpu", "memory", "gpus")
@@ -42,7 +40,8 @@ def command(old: Path, new: Path, files: tuple[str, ...], namespace: str | None,
     workloads: list[Object] = []
     totals: tuple[Counter[str], Counter[str]] = Counter(), Counter()
     for manifest in track(inputs.read_manifests(files), "Comparing"):
-        outcomes = [inputs.decide_on(_as_authored(manifest.content), policies, namespace) for policies in sides]
+        authored = _as_authored(manifest.content)
+        outcomes = [inputs.decide_on(authored, policies, namespace) for policies in sides]
         if outcomes[0].pods:
             workloads.append(_compare(manifest, *outcomes))
             for total, outcome, policies in zip(totals, outcomes, sides, strict=True):
@@ -93,8 +92,11 @@ def _changes(old: Outcome, new: Outcome) -> list[Object]:
     pairs = zip(targets.targets_in(old.result), targets.targets_in(new.result), old.pods, new.pods, strict=False)
     for old_target, new_target, *reports in pairs:
         touched = {change.field for report in reports for change in report.changes}
+        if not touched:  # A malformed template has no changes, and cannot be opened.
+            continue
+        old_pod, new_pod = (render.open_pod(target) for target in (old_target, new_target))
         for field in sorted(field for field in touched if not render.is_annotation(field)):
-            before, after = (render.open_pod(target).get(field) for target in (old_target, new_target))
+            before, after = old_pod.get(field), new_pod.get(field)
             if not fields.same(field, meaning(before, field), meaning(after, field)):
                 found.append(
                     {"pod": title_of(new_target.role, new_target.group), "field": field, "old": before, "new": after}
@@ -111,10 +113,8 @@ def _requests(outcome: Outcome, catalog: Catalog) -> Counter[str]:
         replicas = next((group[key] for key in ("replicas", "minReplicas") if isinstance(group.get(key), int)), 0)
         pods = replicas * (group.get("numOfHosts") or 1) if target.is_template and target.role == "worker" else 1
         for name in ("cpu", "memory"):
-            total[name] += pods * bounds.total(spec, partial(bounds.requested, name=name))
-        total["gpus"] += (
-            pods * quantity.UNIT * bounds.total(spec, lambda each: sum(devices.counted(each, catalog).values()))
-        )
+            total[name] += pods * bounds.total_requested(spec, name)
+        total["gpus"] += pods * bounds.total_accelerators(spec, catalog)
     return total
 
 

@@ -60,7 +60,7 @@ def command(files: tuple[str, ...], policy_path: Path | None, namespace: str | N
 def _patch_for(manifest: Manifest, policies: PolicySet, namespace: str | None) -> Patch | None:
     """None if the object is refused."""
     outcome = inputs.decide_on(manifest.content, policies, namespace)
-    for note in (*outcome.warnings, *(f"audit: {finding}" for finding in outcome.audit)):
+    for note in outcome.notices:
         warn(inputs.located(manifest, outcome, note))
     for problem in outcome.problems:
         click.echo(inputs.located(manifest, outcome, problem), err=True)

@@ -8,6 +8,7 @@ from webhook.kube.objects import Object, dig
 from webhook.mutations import devices, identity, shm
 from webhook.mutations.pod import RayPod, amount_in, ceiling_in
 from webhook.policy.annotations import HEAD
+from webhook.policy.catalog import Catalog
 from webhook.policy.plan import Plan
 from webhook.policy.rules import Cap
 from webhook.policy.settings import RESOURCES
@@ -27,7 +28,16 @@ def check(pod: RayPod, plan: Plan) -> None:
         _check_account(pod, plan)
 
 
-def total(spec: Object, measure: Callable[[Object], int | None]) -> int:
+def total_requested(spec: Object, name: str) -> int:
+    return _total(spec, partial(_requested, name=name))
+
+
+def total_accelerators(spec: Object, catalog: Catalog) -> int:
+    """In thousandths, like every other amount."""
+    return _total(spec, lambda container: sum(devices.counted(container, catalog).values())) * quantity.UNIT
+
+
+def _total(spec: Object, measure: Callable[[Object], int | None]) -> int:
     """A pod's size as the scheduler counts it: init containers run alone, unless they are sidecars."""
     sidecars = peak = 0
     for container in spec.get("initContainers") or ():
@@ -38,7 +48,7 @@ def total(spec: Object, measure: Callable[[Object], int | None]) -> int:
     return max(peak, sidecars + sum(measure(container) or 0 for container in spec.get("containers") or ()))
 
 
-def requested(container: Object, name: str) -> int | None:
+def _requested(container: Object, name: str) -> int | None:
     request = amount_in(container.get("resources"), "requests", name)
     return amount_in(container.get("resources"), "limits", name) if request is None else request
 
@@ -61,7 +71,7 @@ def _check_pod_level_resources(pod: RayPod) -> None:
     pod_level = pod.spec["resources"]
     for name in ("cpu", "memory"):
         cause = pod.cause_of(f"requests.{name}", f"limits.{name}")
-        requests = total(pod.spec, partial(requested, name=name))
+        requests = total_requested(pod.spec, name)
         for side, needed in (("requests", requests), ("limits", max(requests, pod.amount(f"limits.{name}") or 0))):
             most = amount_in(pod_level, side, name)
             if cause and most is not None and needed > most:
@@ -72,22 +82,24 @@ def _check_pod_level_resources(pod: RayPod) -> None:
 
 
 def _check_cap(pod: RayPod, plan: Plan, cap: Cap) -> None:
-    name, unit = cap.resource, "memory" if cap.resource == "shm" else cap.resource
+    name = cap.resource
     amount: int | None
     if name == "shm":
         amount = _shm_size(pod)
         fields = list(shm.mounted_volumes(pod))
     elif name == "accelerators":
-        amount = total(pod.spec, lambda each: sum(devices.counted(each, plan.catalog).values())) * quantity.UNIT
+        amount = total_accelerators(pod.spec, plan.catalog)
         fields = [f"limits.{resource}" for resource in devices.counted(pod.container, plan.catalog)]
     else:
-        amount = total(pod.spec, lambda each: 0 if _is_kuberays(pod, each) else ceiling_in(each.get("resources"), name))
+        amount = _total(
+            pod.spec, lambda each: 0 if _is_kuberays(pod, each) else ceiling_in(each.get("resources"), name)
+        )
         amount = max(amount, ceiling_in(pod.spec.get("resources"), name) or 0)
         fields = [f"limits.{name}", f"requests.{name}"]
     if amount is None or amount > cap.most:
-        size = "without a limit" if amount is None else quantity.spell(unit, amount)
+        size = "without a limit" if amount is None else quantity.spell(name, amount)
         origin = " + ".join(dict.fromkeys(filter(None, map(pod.cause_of, fields)))) or "the pod spec"
-        most = quantity.spell(unit, cap.most)
+        most = quantity.spell(name, cap.most)
         pod.problems.append(
             f"{name} {size} (from {origin}) is above the maximum of {cap.cause}. Ask for at most {most}."
         )

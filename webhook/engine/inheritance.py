@@ -23,7 +23,7 @@ class Inheritance:
         self.asked = annotations.asked_in(resource)
         self._catalog = catalog
         self._groups = dict.fromkeys(target.group for target in targets if target.role == WORKER)
-        self._opts_in = any(Key.parse(short).name != "enabled" for short in self.asked)
+        self._opts_in = annotations.asks_for_something(self.asked)
         self._by_scope: dict[str, dict[str, str]] = {}
         for short, text in self.asked.items():
             key = Key.parse(short)
@@ -43,6 +43,11 @@ class Inheritance:
                 cause = f"there is no worker group {group!r}.{hint}; the head's scope is head."
                 problems.append(f"annotation {PREFIX}{short}: {shown(text)}: {cause}")
         return problems
+
+    def asked_of(self, target: Target, template: Object) -> dict[str, str]:
+        """A template's annotations with the copies that it is due."""
+        own = annotations.asked_in(template)
+        return own | self.copies_for(target, own)
 
     def copies_for(self, target: Target, own: Mapping[str, str]) -> dict[str, str]:
         """The annotations to write on a template that has `own`."""

@@ -32,7 +32,7 @@ class Scope:
         layer, problems, warnings = annotations.read(asked, scopes, self.policies.catalog)
         opted_out = "enabled" in layer and not layer["enabled"].value
         named = layer.get("policy")
-        opted_in = not opted_out and bool(layer or problems or _asks_for_something(asked))
+        opted_in = not opted_out and bool(layer or problems or annotations.asks_for_something(asked))
         intent = Intent(opted_in, opted_out, named.value if named else ())
         matched = []
         for policy in self.policies.covering(self.namespace):
@@ -70,11 +70,6 @@ class Scope:
             elif policy.apply != "byName":
                 warnings.append(f"{named}: policy {name} is not byName, so naming it changes nothing.")
         return unknown
-
-
-def _asks_for_something(asked: Mapping[str, str]) -> bool:
-    """An annotation for another role opts the whole cluster in, unless all it does is opt that role out."""
-    return any(annotations.Key.parse(short).name != "enabled" for short in asked)
 
 
 def _is_idle(short: str, scopes: tuple[str, ...]) -> bool:

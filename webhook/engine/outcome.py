@@ -58,6 +58,11 @@ class Outcome:
         return list(dict.fromkeys(policy for pod in self.pods for policy in pod.policies))
 
     @property
+    def notices(self) -> list[str]:
+        """The warnings and the audit findings, as a user is shown them."""
+        return [*self.warnings, *(f"audit: {finding}" for finding in self.audit)]
+
+    @property
     def refusal(self) -> str:
         """Every problem, on one line: an operator's event shows no more."""
         numbered = [f"({number}) {problem}" for number, problem in enumerate(self.problems, 1)]

@@ -30,8 +30,7 @@ class TemplateRenderer:
         """The group as it should be stored. `old` is the stored group that it replaces."""
         document: Object = target.document
         if faults := render.faults_in(target):
-            own = asked_in(target.pod)
-            match = render.match_target(self.scope, target, own | self.inheritance.copies_for(target, own))
+            match = render.match_target(self.scope, target, self.inheritance.asked_of(target, target.pod))
             render.report_faults(outcome, target, match, faults)
             return document
         incoming = render.open_pod(target)
@@ -70,7 +69,7 @@ class TemplateRenderer:
         pod = render.open_pod(target)
         if not keeps_carried:
             stored = updates.record_of(old) if old else None
-            updates.take_back(pod, updates.changes_to_take_back(pod, stored, is_applied=self.is_applied))
+            updates.take_back(pod, updates.changes_to_take_back(pod, carried, stored, is_applied=self.is_applied))
         elif carried and not self.is_owned:
             pod.adopt(change for change in carried.changes if render.is_annotation(change.field))
             pod.undo()

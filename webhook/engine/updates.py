@@ -10,7 +10,6 @@ from typing import NamedTuple
 from webhook.engine import render
 from webhook.engine.inheritance import Inheritance
 from webhook.engine.targets import CLUSTER_SPECS, Target
-from webhook.kube import selectors
 from webhook.kube.editor import Editor
 from webhook.kube.fields import REQUIRED
 from webhook.kube.meaning import meaning
@@ -18,7 +17,6 @@ from webhook.kube.objects import Json, Object, Path, dig, list_at, text_at
 from webhook.kube.record import RECORD, Change, Record
 from webhook.mutations import affinity
 from webhook.mutations.pod import RayPod
-from webhook.policy.annotations import asked_in
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # Beside the template, what we read or write in a group.
@@ -60,9 +58,10 @@ def applies_plain_manifest(old: Object, new: Object) -> bool:
     return traces(old) != traces(new) and RECORD not in traces(new)[0]
 
 
-def changes_to_take_back(incoming: RayPod, stored: Record | None, *, is_applied: bool) -> list[Change]:
+def changes_to_take_back(
+    incoming: RayPod, carried: Record | None, stored: Record | None, *, is_applied: bool
+) -> list[Change]:
     """Which of the values in a template that will be rendered anew are ours."""
-    carried = incoming.stored_record()
     if carried is None:
         # It came fresh from a manifest, and a value equal to ours is the author's. Unless all are there.
         carried = stored if stored and all(map(incoming.holds, stored.changes)) else None
@@ -86,7 +85,7 @@ class Comparison(NamedTuple):
         before, after = render.open_pod(old), render.open_pod(new)
         for pod, record in ((before, stored), (after, carried)):
             take_back(pod, record.changes if record else ())
-        if _asked(before, old, self.old_inheritance) != _asked(after, new, self.new_inheritance):
+        if self.old_inheritance.asked_of(old, before.pod) != self.new_inheritance.asked_of(new, after.pod):
             return None
         # A template that we never changed has nothing that depends on the rest of its group.
         if stored and _group_meaning(before.document) != _group_meaning(after.document):
@@ -104,15 +103,8 @@ def record_of(target: Target) -> Record | None:
 
 def _take_back_requirements(pod: RayPod, change: Change) -> None:
     """The author has edited the affinity around our requirements."""
-    theirs = {requirement for term in change.old or () for requirement in selectors.term_of(term)}
-    ours = {requirement for term in change.new for requirement in selectors.term_of(term)} - theirs
     if terms := pod.get(REQUIRED):
-        pod.overwrite(REQUIRED, affinity.without(terms, ours.__contains__))
-
-
-def _asked(pod: RayPod, target: Target, inheritance: Inheritance) -> dict[str, str]:
-    own = asked_in(pod.pod)
-    return own | inheritance.copies_for(target, own)
+        pod.overwrite(REQUIRED, affinity.without(terms, affinity.added_by(change).__contains__))
 
 
 def _group_meaning(group: Object) -> object:

@@ -80,7 +80,7 @@ def spell(resource: str, amount: int) -> str:
     units, thousandths = divmod(amount, UNIT)
     if thousandths:
         return f"{amount}m"
-    if units == 0 or resource not in ("memory", "ephemeral-storage"):
+    if units == 0 or resource not in ("memory", "ephemeral-storage", "shm"):
         return str(units)
     exact = (f"{units // scale}{suffix}" for suffix, scale in (_BINARY | _DECIMAL).items() if units % scale == 0)
     return min((*exact, str(units)), key=len)

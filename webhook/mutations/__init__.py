@@ -1,1 +1,1 @@
-"""One module a concern, each with one entry point: `apply(pod, plan)`."""
+"""One module a concern, each with one entry point, `apply(pod, plan)`; and the helpers that they share."""

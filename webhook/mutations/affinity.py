@@ -1,10 +1,11 @@
-"""Narrowing and widening where a pod may run. Touches required and preferred node affinity, and nodeSelector."""
+"""Narrowing and widening where a pod may run. Touches required and preferred node affinity."""
 
 from collections.abc import Callable, Sequence
 
 from webhook.kube import selectors
 from webhook.kube.fields import PREFERRED, REQUIRED
 from webhook.kube.objects import Object
+from webhook.kube.record import Change
 from webhook.kube.selectors import Requirement, Term
 from webhook.mutations.pod import RayPod
 
@@ -75,6 +76,15 @@ def without(terms: list[Object], unwanted: Callable[[Requirement], bool]) -> lis
     return remaining
 
 
+def added_by(change: Change) -> set[Requirement]:
+    """The requirements that a change to the required affinity brought in."""
+    before, after = (
+        {requirement for term in terms or () for requirement in selectors.term_of(term)}
+        for terms in (change.old, change.new)
+    )
+    return after - before
+
+
 def _keys(terms: Sequence[Term]) -> set[str]:
     return {requirement.key for term in terms for requirement in term}
 
@@ -86,8 +96,10 @@ def _is_empty(term: Object) -> bool:
 def _narrow(term: Object, selector: Term, alternatives: Sequence[Term]) -> list[Object]:
     own = selector + selectors.term_of(term)
     possible = [alternative for alternative in alternatives if selectors.compatible(own, alternative)]
-    if not possible and not selectors.compatible(own, tuple(each for each in own if each.key in _keys(alternatives))):
-        return [term]
+    if not possible:
+        keys = _keys(alternatives)
+        if not selectors.compatible(own, tuple(each for each in own if each.key in keys)):
+            return [term]  # It contradicts itself already, as it does once an earlier pass has narrowed it.
     additions = [
         [requirement.to_json() for requirement in alternative if not (own and selectors.implies(own, requirement))]
         for alternative in possible or alternatives[:1]

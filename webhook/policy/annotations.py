@@ -72,6 +72,11 @@ def asked_in(document: Json) -> dict[str, str]:
     }
 
 
+def asks_for_something(asked: Mapping[str, str]) -> bool:
+    """An annotation for any role opts the whole cluster in, unless all it does is switch that role on or off."""
+    return any(Key.parse(short).name != "enabled" for short in asked)
+
+
 def scopes_of(role: str, group: str) -> tuple[str, ...]:
     """The scopes that reach a pod, widest first."""
     return ("", HEAD) if role == HEAD else ("", WORKER, GROUP_SCOPE + group)
@@ -112,7 +117,7 @@ def _parse(short: str, text: str, catalog: Catalog) -> tuple[str, str, Setting, 
     name, parse = _SETTINGS[key.name]
     value = parse(text)
     if name == "accelerator":
-        value = settings.with_models(value, catalog)
+        value = catalog.find_all(value.models), value.number
     warning = size_warning(text.split(",")) if name in ("memory", "ephemeral-storage", "shm") else None
     return key.scope, name, Setting(value, Rank.ANNOTATION, f"annotation {PREFIX}{short}", shown(text)), warning
 

@@ -1,6 +1,7 @@
 """The accelerator models, and how this cluster's platform labels and taints the nodes that have them."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -102,6 +103,9 @@ class Catalog:
             hint = did_you_mean(spelling, self.models)
             raise ValueError(f"unknown model {shown(spelling)}.{hint} This cluster offers {listed(self.selectable)}.")
         return self.models[name]
+
+    def find_all(self, spellings: Iterable[str]) -> tuple[Model, ...]:
+        return tuple(dict.fromkeys(map(self.find, spellings)))
 
     @cached_property
     def selectable(self) -> list[str]:

@@ -34,8 +34,6 @@ class Compiler:
         groups = [
             (Patterns([name]), self._section(("groups", name), each)) for name, each in spec.groups.items() if each
         ]
-        if spec.target_namespace:
-            self._cause(("targetNamespace",))
         return Policy(
             name=self._name,
             place=self._document.place(("metadata", "name")),
@@ -106,7 +104,7 @@ class Compiler:
 
     def _models(self, path: Path, names: tuple[str, ...]) -> tuple[Model, ...]:
         try:
-            return tuple(dict.fromkeys(map(self._catalog.find, names)))
+            return self._catalog.find_all(names)
         except ValueError as error:
             self.problems.append(self._document.problem(("spec", *path), str(error)))
             return ()

@@ -9,7 +9,7 @@ from webhook.policy import offers
 from webhook.policy.annotations import HEAD, WORKER
 from webhook.policy.plan import Plan, plan_for
 from webhook.policy.rules import Policy, PolicySet, Section
-from webhook.policy.settings import CHOICE, COUNT, Setting
+from webhook.policy.settings import CHOICE, COUNT, RESOURCES, Setting
 from webhook.text import listed
 
 _ANY = "any"
@@ -88,10 +88,10 @@ def _setting_warnings(key: str, setting: Setting, plan: Plan) -> Iterator[str]:
         except offers.NoOfferError as error:
             yield f"every pod that gets it is refused: {error}"
     amount = _largest(key, plan)
-    resource, unit = {COUNT: "accelerators"}.get(key, key), {"shm": "memory"}.get(key, key)
+    resource = "accelerators" if key == COUNT else key
     for cap in plan.caps:
         if cap.resource == resource and amount > cap.most:
-            size, most = (quantity.spell(unit, each) for each in (amount, cap.most))
+            size, most = (quantity.spell(resource, each) for each in (amount, cap.most))
             yield f"{size} is outside the bounds: {cap.cause} allows {most}, so every pod that gets it is refused."
 
 
@@ -102,7 +102,7 @@ def _largest(key: str, plan: Plan) -> int:
         return int(value * quantity.UNIT)
     if key == "shm":
         return int(value.size or 0)
-    if key not in ("cpu", "memory", "ephemeral-storage"):
+    if key not in RESOURCES.values():
         return 0
     ratio = plan.settings.get(f"limitRatio.{key}")
     return int(value.limit or quantity.scaled(key, value.request, (ratio and ratio.value) or 1))
@@ -116,7 +116,7 @@ def _overruled(section: Section, plans: list[Plan]) -> Iterator[tuple[str, str]]
             [each for each in plan.caps if each.resource == cap.resource and each.most < cap.most] for plan in plans
         ]
         if all(tighter):
-            most = quantity.spell({"shm": "memory"}.get(cap.resource, cap.resource), tighter[0][0].most)
+            most = quantity.spell(cap.resource, tighter[0][0].most)
             yield cap.cause, f"this looser cap is overruled by {tighter[0][0].cause}, which allows {most}. {advice}"
     if section.models:
         reachable = {

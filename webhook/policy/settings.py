@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from webhook.policy import values
-from webhook.policy.catalog import Catalog, Model
+from webhook.policy.catalog import Model
 
 RESOURCES = {"cpu": "cpu", "memory": "memory", "ephemeralStorage": "ephemeral-storage"}
 # `accelerator`, `gpuMemory` and `partition` are resolved as these two.
@@ -52,10 +52,6 @@ class Choice(NamedTuple):
 
 ANY = Choice()
 Layer = dict[str, Setting]
-
-
-def with_models(accelerator: values.Accelerator, catalog: Catalog) -> tuple[tuple[Model, ...], int | None]:
-    return tuple(dict.fromkeys(map(catalog.find, accelerator.models))), accelerator.number
 
 
 def combine_accelerator(layer: Layer) -> Layer:

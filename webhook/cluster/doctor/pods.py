@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import partial
 
 from webhook.cluster.doctor.finding import Finding
 from webhook.cluster.doctor.fleet import blocking_taints, labels_of
@@ -66,10 +65,11 @@ def _pending(pod: RayPod, nodes: list[Object], subject: str) -> Finding:
         return Finding(
             "unknown", "pending", subject, f"{excluding or 'there are no nodes'}. A pool at zero may yet bring one."
         )
-    shortfalls = [_shortfall(pod, node) for node in labelled]
+    needs = _needs(pod)
+    shortfalls = [_shortfall(needs, node) for node in labelled]
     roomy = [node for node, lacking in zip(labelled, shortfalls, strict=True) if not lacking]
     if not roomy:
-        return _too_large(pod, labelled, min(shortfalls, key=len), subject)
+        return _too_large(pod, needs, labelled, min(shortfalls, key=len), subject)
     blocking = [blocking_taints(node, pod.spec.get("tolerations") or []) for node in roomy]
     if all(blocking):
         taints = listed(dict.fromkeys(tolerations.describe(taint) for each in blocking for taint in each))
@@ -82,27 +82,25 @@ def _pending(pod: RayPod, nodes: list[Object], subject: str) -> Finding:
 
 def _author(pod: RayPod, requirement: Requirement) -> str:
     for change in pod.changes_to(REQUIRED):
-        before, after = ({each for term in terms or () for each in selectors.term_of(term)} for terms in change[1:3])
-        if requirement in after - before:
+        if requirement in affinity.added_by(change):
             return change.cause
     return pod.cause_of(f"nodeSelector.{requirement.key}") or "the pod spec"
 
 
 def _needs(pod: RayPod) -> dict[str, int]:
     names = {name for container in pod.containers for name in map_at(container, "resources", "requests")}
-    return {name: bounds.total(pod.spec, partial(bounds.requested, name=name)) for name in sorted(names)}
+    return {name: bounds.total_requested(pod.spec, name) for name in sorted(names)}
 
 
 def _allocatable(node: Object, name: str) -> int:
     return quantity.parse_or_none(dig(node, ("status", "allocatable", name))) or 0
 
 
-def _shortfall(pod: RayPod, node: Object) -> list[str]:
-    return [name for name, needed in _needs(pod).items() if needed > _allocatable(node, name)]
+def _shortfall(needs: dict[str, int], node: Object) -> list[str]:
+    return [name for name, needed in needs.items() if needed > _allocatable(node, name)]
 
 
-def _too_large(pod: RayPod, nodes: list[Object], lacking: list[str], subject: str) -> Finding:
-    needs = _needs(pod)
+def _too_large(pod: RayPod, needs: dict[str, int], nodes: list[Object], lacking: list[str], subject: str) -> Finding:
     most = {name: max(_allocatable(node, name) for node in nodes) for name in lacking}
     details = "; ".join(
         f"it requests {quantity.spell(name, needs[name])} of {name} (set by "
