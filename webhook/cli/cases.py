@@ -10,7 +10,7 @@ from pydantic import Field
 
 from webhook.cli import inputs
 from webhook.cli.output import cell
-from webhook.engine import Outcome, render, targets
+from webhook.engine import Outcome, render
 from webhook.engine.outcome import title_of
 from webhook.files import nodes, source
 from webhook.files.manifests import ManifestFile
@@ -25,6 +25,7 @@ from webhook.policy.catalog import Catalog
 from webhook.policy.documents import Document
 from webhook.policy.loader import TEST_KIND
 from webhook.policy.rules import PolicySet
+from webhook.ray import targets
 from webhook.text import did_you_mean, listed
 
 _DERIVED_FIELDS = ("shm", "models")

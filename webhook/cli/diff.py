@@ -8,7 +8,7 @@ import click
 
 from webhook.cli import inputs, options
 from webhook.cli.output import cell, heading, print_json, table, track
-from webhook.engine import Outcome, bounds, render, targets
+from webhook.engine import Outcome, bounds, render
 from webhook.engine.outcome import title_of
 from webhook.files.manifests import Manifest
 from webhook.kube import fields, quantity
@@ -16,6 +16,7 @@ from webhook.kube.editor import Editor
 from webhook.kube.meaning import meaning
 from webhook.kube.objects import Object
 from webhook.policy.catalog import Catalog
+from webhook.ray import targets
 
 _TOTALS = ("cpu", "memory", "gpus")
 

@@ -7,12 +7,13 @@ import click
 
 from webhook.cli import inputs, options
 from webhook.cli.output import cell, heading, print_json, status, table, track
-from webhook.engine import Outcome, PodReport, render, targets
-from webhook.engine.targets import Target
+from webhook.engine import Outcome, PodReport, render
 from webhook.files.manifests import Manifest
 from webhook.kube.objects import Object, dig
 from webhook.kube.record import Change
 from webhook.policy.rules import PolicySet
+from webhook.ray import targets
+from webhook.ray.targets import Target
 
 _MOST_UNMATCHED_SHOWN = 20
 

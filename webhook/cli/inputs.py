@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from webhook.cli import output, slips
+from webhook.cli import output, typos
 from webhook.engine import Outcome, decide
 from webhook.files import source
 from webhook.files.manifests import Manifest, ManifestFile
@@ -46,9 +46,9 @@ def read_manifests(names: Sequence[str]) -> list[Manifest]:
 
 def decide_on(content: Object, policies: PolicySet, namespace: str | None) -> Outcome:
     own = as_text(dig(content, ("metadata", "namespace")))
-    outcome = decide(slips.mended(content), policies, own or namespace or "default", may_move=True)
+    outcome = decide(typos.mended(content), policies, own or namespace or "default", may_move=True)
     outcome.original = content
-    if reason := slips.why_passed_over(content):
+    if reason := typos.why_passed_over(content):
         outcome.warnings.append(reason)
     if own and namespace and own != namespace and outcome.pods:
         outcome.warnings.append(f"it names its own namespace, {own}, so -n {namespace} does not apply to it.")

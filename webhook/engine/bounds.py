@@ -7,11 +7,11 @@ from webhook.kube import quantity
 from webhook.kube.objects import Object, dig
 from webhook.mutations import devices, identity, shm
 from webhook.mutations.pod import RayPod, amount_in, ceiling_in
-from webhook.policy.annotations import HEAD
 from webhook.policy.catalog import Catalog
 from webhook.policy.plan import Plan
 from webhook.policy.rules import Cap
 from webhook.policy.settings import RESOURCES
+from webhook.ray.targets import HEAD
 from webhook.text import listed
 
 _KUBERAY_HEAD_SIDECARS = ("autoscaler", "ray-job-submitter")

@@ -1,12 +1,13 @@
 """From an object to what becomes of it."""
 
-from webhook.engine import audit, namespaces, render, targets
-from webhook.engine.matching import Scope
+from webhook.engine import audit, namespaces, render
+from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
 from webhook.engine.workloads import Workload, policies_for
 from webhook.kube.editor import Editor
 from webhook.kube.objects import Object
 from webhook.policy.rules import PolicySet
+from webhook.ray import targets
 
 
 def decide(
@@ -22,54 +23,54 @@ def decide(
 
     `may_move` is for use before submission: the object goes to its target namespace where admission would refuse it.
     """
-    scope = Scope(policies, namespace)
-    outcome = _decide(document, scope, old, write_templates, may_move)
-    if scope.saw_audit:
-        trial = _decide(document, Scope(policies, namespace, enforce_audit=True), old, write_templates, may_move)
+    matcher = Matcher(policies, namespace)
+    outcome = _decide(document, matcher, old, write_templates, may_move)
+    if matcher.saw_audit:
+        trial = _decide(document, Matcher(policies, namespace, enforce_audit=True), old, write_templates, may_move)
         audit.compare(outcome, trial)
     return outcome
 
 
-def _decide(document: Object, scope: Scope, old: Object | None, write_templates: bool, may_move: bool) -> Outcome:
-    outcome = _render(document, scope, old, write_templates)
-    there = _destination(outcome, scope, old)
+def _decide(document: Object, matcher: Matcher, old: Object | None, write_templates: bool, may_move: bool) -> Outcome:
+    outcome = _render(document, matcher, old, write_templates)
+    there = _destination(outcome, matcher, old)
     if there and may_move:
         editor = Editor(document)
         editor.set(("metadata", "namespace"), there.namespace)
         # The source's policies only send it. It is judged as admission in the target will judge it.
-        scope.namespace = there.namespace
-        outcome = _render(editor.document, scope, old, write_templates)
+        matcher.namespace = there.namespace
+        outcome = _render(editor.document, matcher, old, write_templates)
         outcome.original, outcome.moved_by = document, there.cause
-        there = _destination(outcome, scope, old)
+        there = _destination(outcome, matcher, old)
     if there:
-        outcome.problems.insert(0, namespaces.directions(scope.namespace, there))
+        outcome.problems.insert(0, namespaces.directions(matcher.namespace, there))
     if outcome.problems:
         outcome.result = document
     return outcome
 
 
-def _render(document: Object, scope: Scope, old: Object | None, write_templates: bool) -> Outcome:
-    outcome = Outcome(document, document, scope.namespace)
+def _render(document: Object, matcher: Matcher, old: Object | None, write_templates: bool) -> Outcome:
+    outcome = Outcome(document, document, matcher.namespace)
     if target := targets.pod_target(document):
         if old is None:
-            render.render_pod(outcome, scope, target)
+            render.render_pod(outcome, matcher, target)
     elif targets.is_ray_resource(document):
         old = old and old | {"kind": document["kind"]}
-        Workload(outcome, scope, old, write=write_templates).render()
+        Workload(outcome, matcher, old, write=write_templates).render()
     return outcome
 
 
-def _destination(outcome: Outcome, scope: Scope, old: Object | None) -> namespaces.Destination | None:
+def _destination(outcome: Outcome, matcher: Matcher, old: Object | None) -> namespaces.Destination | None:
     document = outcome.original
     if not (outcome.pods or (old and targets.is_ray_resource(document))) or not namespaces.is_free_to_move(
         document, old
     ):
         return None
-    policies = outcome.policies or (policies_for(document, scope) if old else [])
+    policies = outcome.policies or (policies_for(document, matcher) if old else [])
     if not policies:
-        if document["kind"] != "Pod" and (names := namespaces.asked_for(document)) not in ([], [scope.namespace]):
+        if document["kind"] != "Pod" and (names := namespaces.asked_for(document)) not in ([], [matcher.namespace]):
             outcome.warnings.append(
-                f"not sent to {names[0]}, as no enforcing policy matches in namespace {scope.namespace}."
+                f"not sent to {names[0]}, as no enforcing policy matches in namespace {matcher.namespace}."
             )
         return None
     try:

@@ -6,13 +6,13 @@ and its pods resolve alike, and editing one group's annotation leaves the other 
 
 from collections.abc import Mapping
 
-from webhook.engine.targets import Target
 from webhook.kube.objects import Object
 from webhook.kube.record import PREFIX
 from webhook.policy import annotations
-from webhook.policy.annotations import ACCELERATOR_NAMES, GROUP_SCOPE, HEAD, WORKER, Key
+from webhook.policy.annotations import ACCELERATOR_NAMES, GROUP_SCOPE, Key
 from webhook.policy.catalog import Catalog
 from webhook.policy.settings import ANY, CHOICE, COUNT, Layer
+from webhook.ray.targets import HEAD, WORKER, Target
 from webhook.text import did_you_mean, listed, shown
 
 CAUSE = "copied from the resource's annotations"

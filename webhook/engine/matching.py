@@ -20,7 +20,7 @@ class Match(NamedTuple):
 
 
 @dataclass(slots=True)
-class Scope:
+class Matcher:
     """The policies as they bear on one object."""
 
     policies: PolicySet

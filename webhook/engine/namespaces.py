@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from webhook.engine import targets
 from webhook.engine.outcome import Outcome
 from webhook.kube.objects import Object, dig, list_at
 from webhook.kube.record import PREFIX
 from webhook.policy import values
 from webhook.policy.rules import Policy
+from webhook.ray import targets
 from webhook.text import did_you_mean, listed
 
 _ANNOTATION = PREFIX + "namespace"

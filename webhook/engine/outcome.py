@@ -7,8 +7,8 @@ from typing import NamedTuple
 from webhook.kube.editor import json_patch
 from webhook.kube.objects import Object, Path
 from webhook.kube.record import Change
-from webhook.policy.annotations import HEAD
 from webhook.policy.rules import Intent, Policy
+from webhook.ray.targets import HEAD
 from webhook.text import listed
 
 

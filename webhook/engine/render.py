@@ -3,19 +3,27 @@
 from collections.abc import Mapping
 
 from webhook.engine import bounds
-from webhook.engine.matching import Match, Scope
+from webhook.engine.matching import Match, Matcher
 from webhook.engine.outcome import Outcome, PodReport, title_of
-from webhook.engine.targets import Target
 from webhook.kube import shape
 from webhook.kube.objects import Path, dig, list_at
 from webhook.kube.record import RECORD, Record
-from webhook.mutations import accelerator, holders, identity, placement, ray, resources, shm
+from webhook.mutations import accelerator, held_devices, identity, placement, ray, resources, shm
 from webhook.mutations.pod import RayPod
 from webhook.policy import annotations
 from webhook.policy.plan import plan_for
+from webhook.ray.targets import Target
 
 # Placement comes before the accelerator, which must see every selector; shm needs the memory; Ray is told last.
-MUTATIONS = (resources.apply, placement.apply, accelerator.apply, holders.apply, shm.apply, identity.apply, ray.apply)
+MUTATIONS = (
+    resources.apply,
+    placement.apply,
+    accelerator.apply,
+    held_devices.apply,
+    shm.apply,
+    identity.apply,
+    ray.apply,
+)
 # Half of what the API server allows for all annotations together.
 _LARGEST_RECORD = 128 * 1024
 
@@ -36,8 +44,8 @@ def is_annotation(field: str) -> bool:
     return field.startswith("annotations.")
 
 
-def match_target(scope: Scope, target: Target, asked: Mapping[str, str]) -> Match:
-    return scope.match(asked, annotations.scopes_of(target.role, target.group), target.labels)
+def match_target(matcher: Matcher, target: Target, asked: Mapping[str, str]) -> Match:
+    return matcher.match(asked, annotations.scopes_of(target.role, target.group), target.labels)
 
 
 def resume(pod: RayPod, stored: Record | None, asked: Mapping[str, str]) -> None:
@@ -50,14 +58,14 @@ def resume(pod: RayPod, stored: Record | None, asked: Mapping[str, str]) -> None
         pod.note_baseline()
 
 
-def mutate(pod: RayPod, scope: Scope, match: Match) -> None:
-    plan = plan_for(match.policies, pod.role, pod.group, scope.policies.catalog).with_annotations(match.layer)
+def mutate(pod: RayPod, matcher: Matcher, match: Match) -> None:
+    plan = plan_for(match.policies, pod.role, pod.group, matcher.policies.catalog).with_annotations(match.layer)
     for mutation in MUTATIONS:
         mutation(pod, plan)
     bounds.check(pod, plan)
 
 
-def seal(pod: RayPod, asked: Mapping[str, str]) -> None:
+def write_record(pod: RayPod, asked: Mapping[str, str]) -> None:
     pod.write_record(asked)
     if len(dig(pod.pod, ("metadata", "annotations", RECORD)) or "") > _LARGEST_RECORD:
         pod.problems.append("the changes are too many to record. Use fewer affinity terms or name fewer models.")
@@ -88,9 +96,9 @@ def _note(outcome: Outcome, notes: list[str], target: Target, text: str, path: P
     outcome.places[notes[-1]] = target.path + path
 
 
-def render_pod(outcome: Outcome, scope: Scope, target: Target) -> None:
+def render_pod(outcome: Outcome, matcher: Matcher, target: Target) -> None:
     asked = annotations.asked_in(target.document)
-    match = match_target(scope, target, asked)
+    match = match_target(matcher, target, asked)
     if faults := faults_in(target):
         report_faults(outcome, target, match, faults)
     elif not match.policies:
@@ -98,8 +106,8 @@ def render_pod(outcome: Outcome, scope: Scope, target: Target) -> None:
     else:
         pod = open_pod(target)
         resume(pod, pod.stored_record(), asked)
-        mutate(pod, scope, match)
+        mutate(pod, matcher, match)
         if pod.document != target.document:
-            seal(pod, asked)
+            write_record(pod, asked)
             outcome.result = pod.document
         report(outcome, target, match, pod)

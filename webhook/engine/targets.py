@@ -1,85 +1,25 @@
-"""Finds the Ray pods in an object: the pod itself, or the templates of a Ray resource."""
+"""The released name of `webhook.ray.targets`."""
 
-from typing import NamedTuple
+from webhook.ray.targets import (
+    CLUSTER_SPECS,
+    GROUP_LABEL,
+    ROLE_LABEL,
+    Target,
+    is_owned_by_ray,
+    is_ray_resource,
+    pod_target,
+    targets_in,
+    template_targets,
+)
 
-from webhook.kube.objects import Json, Object, Path, as_text, dig, list_at, map_at, text_at
-from webhook.policy.annotations import HEAD, WORKER
-
-ROLE_LABEL = "ray.io/node-type"
-GROUP_LABEL = "ray.io/group"
-_HEAD_GROUP = "headgroup"
-CLUSTER_SPECS: dict[str, Path] = {
-    "RayCluster": ("spec",),
-    "RayJob": ("spec", "rayClusterSpec"),
-    "RayService": ("spec", "rayClusterConfig"),
-    "RayCronJob": ("spec", "jobTemplate", "rayClusterSpec"),
-}
-_KUBERAY_LABELS = {
-    "ray.io/is-ray-node": "yes",
-    "app.kubernetes.io/name": "kuberay",
-    "app.kubernetes.io/created-by": "kuberay-operator",
-}
-
-
-class Target(NamedTuple):
-    role: str
-    group: str
-    # The pod, or the group spec around a template, and where that is in its resource.
-    document: Json
-    path: Path
-    # For a template, the labels that its pods will have.
-    labels: dict[str, str]
-
-    @property
-    def is_template(self) -> bool:
-        return bool(self.path)
-
-    @property
-    def pod(self) -> Object:
-        return map_at(self.document, "template") if self.path else self.document
-
-
-def is_ray_resource(document: Json) -> bool:
-    return text_at(document, "kind") in CLUSTER_SPECS and text_at(document, "apiVersion").startswith("ray.io/")
-
-
-def is_owned_by_ray(document: Object) -> bool:
-    return any(map(is_ray_resource, list_at(document, "metadata", "ownerReferences")))
-
-
-def pod_target(document: Object) -> Target | None:
-    labels = map_at(document, "metadata", "labels")
-    role = labels.get(ROLE_LABEL)
-    if document.get("kind") != "Pod" or role not in (HEAD, WORKER):
-        return None
-    labels = {key: value if isinstance(value, str) else as_text(value) for key, value in labels.items()}
-    return Target(role, labels.get(GROUP_LABEL, ""), document, (), labels)
-
-
-def template_targets(resource: Object) -> list[Target]:
-    cluster = CLUSTER_SPECS[resource["kind"]]
-    workers = list_at(resource, *cluster, "workerGroupSpecs")
-    targets = []
-    if dig(resource, (*cluster, "headGroupSpec")) is not None:
-        targets.append(_template(resource, HEAD, _HEAD_GROUP, (*cluster, "headGroupSpec")))
-    for index, worker in enumerate(workers):
-        name = as_text(dig(worker, ("groupName",)))
-        targets.append(_template(resource, WORKER, name, (*cluster, "workerGroupSpecs", index)))
-    return targets
-
-
-def targets_in(document: Object) -> list[Target]:
-    if is_ray_resource(document):
-        return template_targets(document)
-    return [target] if (target := pod_target(document)) else []
-
-
-def _template(resource: Object, role: str, group: str, path: Path) -> Target:
-    document = dig(resource, path)
-    written = map_at(document, "template", "metadata", "labels") | map_at(document, "labels")
-    labels = _KUBERAY_LABELS | {key: as_text(value) for key, value in written.items()}
-    # The cluster that a job or service makes gets a random suffix, so here only the label's presence is right.
-    cluster = text_at(resource, "metadata", "name")
-    return Target(
-        role, group, document, path, labels | {ROLE_LABEL: role, GROUP_LABEL: group, "ray.io/cluster": cluster}
-    )
+__all__ = [
+    "CLUSTER_SPECS",
+    "GROUP_LABEL",
+    "ROLE_LABEL",
+    "Target",
+    "is_owned_by_ray",
+    "is_ray_resource",
+    "pod_target",
+    "targets_in",
+    "template_targets",
+]

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 from webhook.engine import inheritance, render, updates
 from webhook.engine.inheritance import Inheritance
-from webhook.engine.matching import Scope
+from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
-from webhook.engine.targets import Target
 from webhook.kube.objects import Object, map_at
 from webhook.kube.record import PREFIX, Record
 from webhook.mutations import identity
 from webhook.mutations.pod import RayPod
-from webhook.policy.annotations import HEAD, asked_in
+from webhook.policy.annotations import asked_in
+from webhook.ray.targets import HEAD, Target
 
 
 @dataclass(frozen=True)
 class TemplateRenderer:
-    scope: Scope
+    matcher: Matcher
     inheritance: Inheritance
     # Without it, a template is checked and gets only the resource's annotations.
     write: bool
@@ -30,7 +30,7 @@ class TemplateRenderer:
         """The group as it should be stored. `old` is the stored group that it replaces."""
         document: Object = target.document
         if faults := render.faults_in(target):
-            match = render.match_target(self.scope, target, self.inheritance.asked_of(target, target.pod))
+            match = render.match_target(self.matcher, target, self.inheritance.asked_of(target, target.pod))
             render.report_faults(outcome, target, match, faults)
             return document
         incoming = render.open_pod(target)
@@ -40,10 +40,10 @@ class TemplateRenderer:
         own = asked_in(pod.pod)
         copies = self.inheritance.copies_for(target, own)
         asked = own | copies
-        match = render.match_target(self.scope, target, asked)
+        match = render.match_target(self.matcher, target, asked)
         # An opt-out on the resource has to be written down, or the template's own annotations would opt its pods in.
         if not match.policies and not (
-            match.intent.opted_out and render.match_target(self.scope, target, own).policies
+            match.intent.opted_out and render.match_target(self.matcher, target, own).policies
         ):
             render.report(outcome, target, match)
             is_up_to_date = old is None and (carried is None or carried.asked == asked)
@@ -54,10 +54,10 @@ class TemplateRenderer:
             pod.set(f"annotations.{PREFIX}{short}", text, inheritance.CAUSE)
         written = pod if self.write else pod.fork()
         if match.policies:
-            render.mutate(pod, self.scope, match)
+            render.mutate(pod, self.matcher, match)
             pod.problems += self.inheritance.unknown_groups(own)
         if written.document != pod.original:
-            render.seal(written, asked)
+            render.write_record(written, asked)
         render.report(outcome, target, match, pod)
         # Taking changes back and making them again may reorder a list, which is no reason to patch.
         is_same = carried and written.stored_record() == carried and all(map(incoming.holds, carried.changes))

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from webhook.engine import render
 from webhook.engine.inheritance import Inheritance
-from webhook.engine.targets import CLUSTER_SPECS, Target
 from webhook.kube.editor import Editor
 from webhook.kube.fields import REQUIRED
 from webhook.kube.meaning import meaning
@@ -17,6 +16,7 @@ from webhook.kube.objects import Json, Object, Path, dig, list_at, text_at
 from webhook.kube.record import RECORD, Change, Record
 from webhook.mutations import affinity
 from webhook.mutations.pod import RayPod
+from webhook.ray.targets import CLUSTER_SPECS, Target
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # Beside the template, what we read or write in a group.

@@ -87,7 +87,7 @@ def spell(resource: str, amount: int) -> str:
 
 
 def millibyte_warning(value: object) -> str | None:
-    """Why a size such as `512m` is surely a slip. The API server's own `1288490188800m` is not one."""
+    """Why a size such as `512m` is surely a mistake. The API server's own `1288490188800m` is not one."""
     text = str(value).strip()
     if text.endswith("m") and 0 < (parse_or_none(text) or 0) < 2**20 * UNIT:
         return f"{text} means thousandths of a byte. Did you mean {text[:-1]}Mi?"

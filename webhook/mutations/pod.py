@@ -8,7 +8,7 @@ from webhook.kube import quantity
 from webhook.kube.draft import Draft
 from webhook.kube.objects import Json, Object, dig, list_at, text_at
 from webhook.mutations.start_command import Start
-from webhook.policy.annotations import HEAD
+from webhook.ray.targets import HEAD
 
 _LIMIT_RANGER = "kubernetes.io/limit-ranger"
 _LIMIT_RANGER_ENTRY = re.compile(r"(request|limit) for container (\S+)$")

@@ -7,9 +7,9 @@ from webhook.kube.selectors import Requirement
 from webhook.mutations import affinity
 from webhook.mutations.pod import RayPod
 from webhook.policy import values
-from webhook.policy.annotations import WORKER
 from webhook.policy.catalog import TPU_TOPOLOGY_LABEL, Model
 from webhook.policy.offers import NoOfferError
+from webhook.ray.targets import WORKER
 from webhook.text import listed
 
 _CHIPS_A_HOST = 4

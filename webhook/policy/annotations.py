@@ -10,10 +10,9 @@ from webhook.kube.record import PREFIX, RECORD
 from webhook.policy import settings, values
 from webhook.policy.catalog import Catalog
 from webhook.policy.settings import Layer, Rank, Setting
+from webhook.ray.targets import HEAD, WORKER
 from webhook.text import did_you_mean, listed, shown
 
-HEAD = "head"
-WORKER = "worker"
 GROUP_SCOPE = "group."
 ACCELERATOR_NAMES = ("accelerator", "gpu-memory", "partition")
 _LONGEST_VALUE = 512

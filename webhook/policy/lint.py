@@ -6,10 +6,10 @@ from typing import NamedTuple
 from webhook.files.source import Problem
 from webhook.kube import quantity
 from webhook.policy import offers
-from webhook.policy.annotations import HEAD, WORKER
 from webhook.policy.plan import Plan, plan_for
 from webhook.policy.rules import Policy, PolicySet, Section
 from webhook.policy.settings import CHOICE, COUNT, RESOURCES, Setting
+from webhook.ray.targets import HEAD, WORKER
 from webhook.text import listed
 
 _ANY = "any"

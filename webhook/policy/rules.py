@@ -12,9 +12,9 @@ from webhook.files.source import Problem
 from webhook.kube import selectors
 from webhook.kube.objects import Object
 from webhook.kube.record import PREFIX
-from webhook.policy.annotations import HEAD
 from webhook.policy.catalog import Catalog, Model
 from webhook.policy.settings import Layer
+from webhook.ray.targets import HEAD
 from webhook.text import listed
 
 _STRENGTH = attrgetter("strength")

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from webhook import admission
 from webhook.admission import Answer
-from webhook.engine.targets import CLUSTER_SPECS
 from webhook.kube.objects import Object, text_at
 from webhook.logs import log
+from webhook.ray.targets import CLUSTER_SPECS
 from webhook.server import budget, metrics
 from webhook.server.reload import LivePolicies
 

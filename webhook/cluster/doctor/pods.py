@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from webhook.cluster.doctor.finding import Finding
 from webhook.cluster.doctor.fleet import blocking_taints, labels_of
-from webhook.engine import bounds, decide, render, targets
+from webhook.engine import bounds, decide, render
 from webhook.kube import quantity, selectors, tolerations
 from webhook.kube.fields import REQUIRED
 from webhook.kube.objects import Object, dig, list_at, map_at
@@ -13,6 +13,7 @@ from webhook.kube.selectors import Requirement
 from webhook.mutations import affinity
 from webhook.mutations.pod import RayPod
 from webhook.policy.rules import PolicySet
+from webhook.ray import targets
 from webhook.text import listed
 
 
