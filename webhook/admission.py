@@ -127,7 +127,7 @@ def _refused(request: Object, code: int, message: str) -> Object:
     return {"uid": request["uid"], "allowed": False, "status": {"code": code, "message": message}}
 
 
-def _fitted(warnings: list[str]) -> list[str]:
+def _fitted(warnings: Sequence[str]) -> list[str]:
     fitted: list[str] = []
     room = _WARNINGS_BUDGET
     for warning in warnings:

@@ -1,7 +1,7 @@
 """A platform team's test cases: their format, finding them, and what differs from what they expect."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -11,12 +11,12 @@ from pydantic import Field
 from webhook.cli import inputs
 from webhook.cli.output import cell
 from webhook.engine import Outcome, render
-from webhook.engine.outcome import title_of
 from webhook.files import nodes, source
 from webhook.files.manifests import ManifestFile
 from webhook.files.source import InputError
-from webhook.kube import fields, quantity, selectors
+from webhook.kube import quantity, selectors
 from webhook.kube.editor import Editor
+from webhook.kube.fields import ENV, REQUIRED
 from webhook.kube.objects import Json, Object, as_text, dig, text_at
 from webhook.mutations import affinity, devices, shm
 from webhook.mutations.pod import RayPod
@@ -25,7 +25,7 @@ from webhook.policy.catalog import Catalog
 from webhook.policy.documents import Document
 from webhook.policy.loader import TEST_KIND
 from webhook.policy.rules import PolicySet
-from webhook.ray import targets
+from webhook.ray import fields, targets
 from webhook.text import did_you_mean, listed
 
 _DERIVED_FIELDS = ("shm", "models")
@@ -139,21 +139,21 @@ def _check_expectation(document: Document, expect: Expectation) -> None:
         raise InputError([document.problem(where, "a refused object has no fields to expect. Keep one or the other.")])
     for path, section in sections.items():
         for field in section:
-            if field not in _DERIVED_FIELDS and not fields.accepts(field, None):
+            if field not in _DERIVED_FIELDS and not fields.named(field):
                 kind, dot, key = field.partition(".")
                 names = [*(name + dot + key for name in fields.KINDS if name != kind), *_DERIVED_FIELDS]
                 cause = f"unknown field.{did_you_mean(field, names)} Use the names that `raypolicy explain` prints."
                 raise InputError([document.problem((*where, *path, field), cause)])
 
 
-def _missing(what: str, expected: list[str], actual: list[str]) -> Iterator[str]:
+def _missing(what: str, expected: list[str], actual: Sequence[str]) -> Iterator[str]:
     for text in expected:
         if not any(text in each for each in actual):
             yield f"{what}: expected one that says {text!r}, got {' | '.join(actual) or 'none'}"
 
 
 def _field_failures(expect: Expectation, outcome: Outcome, catalog: Catalog) -> Iterator[str]:
-    every = [target for target in targets.targets_in(outcome.result) if not render.faults_in(target)]
+    every = [target for target in targets.targets_in(outcome.result) if not fields.faults_in(target)]
     sections = [(role, [t for t in every if t.role == role], getattr(expect, role)) for role in ("head", "worker")]
     sections += [(f"group {name}", [t for t in every if t.group == name], each) for name, each in expect.groups.items()]
     for title, chosen, expected in sections:
@@ -165,7 +165,7 @@ def _field_failures(expect: Expectation, outcome: Outcome, catalog: Catalog) -> 
                 actual = _actual(pod, field, catalog)
                 if not _agrees(field, wanted, actual):
                     shown = (_ABSENT if each is None else cell("", each) for each in (wanted, actual))
-                    yield "{}: {}: expected {}, got {}".format(title_of(target.role, target.group), field, *shown)
+                    yield "{}: {}: expected {}, got {}".format(target.title, field, *shown)
 
 
 def _actual(pod: RayPod, field: str, catalog: Catalog) -> Json:
@@ -176,10 +176,11 @@ def _actual(pod: RayPod, field: str, catalog: Catalog) -> Json:
         own = affinity.placements(pod)
         models = (each for each in offers.permitted(catalog, ()) if each.resource.partition("/")[0] in vendors)
         return [model.name for model in models if affinity.admits(own, offers.any_form_of(catalog, model, own))]
-    value = pod.get(field)
-    if field == fields.REQUIRED and value:
+    named = fields.named(field)
+    value = pod.get(named) if named else None
+    if named == REQUIRED and value:
         return " or ".join(selectors.describe(selectors.term_of(term)) for term in value)
-    return value["value"] if field.startswith("env.") and value and "value" in value else value
+    return value["value"] if named and named.kind is ENV and value and "value" in value else value
 
 
 def _agrees(field: str, wanted: Json, actual: Json) -> bool:

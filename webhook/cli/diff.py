@@ -6,17 +6,21 @@ from pathlib import Path
 
 import click
 
+from webhook.authorship import Authorship
 from webhook.cli import inputs, options
 from webhook.cli.output import cell, heading, print_json, table, track
-from webhook.engine import Outcome, bounds, render
-from webhook.engine.outcome import title_of
+from webhook.engine import Outcome
 from webhook.files.manifests import Manifest
-from webhook.kube import fields, quantity
+from webhook.kube import quantity
 from webhook.kube.editor import Editor
 from webhook.kube.meaning import meaning
 from webhook.kube.objects import Object
+from webhook.kube.pods import total_requested
+from webhook.mutations import devices
 from webhook.policy.catalog import Catalog
 from webhook.ray import targets
+from webhook.ray.fields import RayDraft, faults_in
+from webhook.record import is_copied_annotation
 
 _TOTALS = ("cpu", "memory", "gpus")
 
@@ -65,13 +69,11 @@ def _as_authored(content: Object) -> Object:
     """A live object without our earlier changes, which would otherwise stand under both sets of policies."""
     editor = Editor(content)
     for target in targets.targets_in(content):
-        if not render.faults_in(target) and (stored := (pod := render.open_pod(target)).stored_record()):
-            pod.adopt(change for change in stored.changes if not render.is_annotation(change.field))
-            pod.undo()
-            pod.write_record({})
+        if not faults_in(target):
+            unpatched: Object = Authorship.read(target).with_copied_annotations_only().document
             if not target.is_template:
-                return pod.document
-            editor.set(target.path, pod.document)
+                return unpatched
+            editor.set(target.path, unpatched)
     return editor.document
 
 
@@ -92,30 +94,28 @@ def _changes(old: Outcome, new: Outcome) -> list[Object]:
         found.append({"pod": "", "field": "namespace", "old": old.namespace, "new": new.namespace})
     pairs = zip(targets.targets_in(old.result), targets.targets_in(new.result), old.pods, new.pods, strict=False)
     for old_target, new_target, *reports in pairs:
-        touched = {change.field for report in reports for change in report.changes}
+        touched = {change.field for report in reports for change in report.changes if not is_copied_annotation(change)}
         if not touched:  # A malformed template has no changes, and cannot be opened.
             continue
-        old_pod, new_pod = (render.open_pod(target) for target in (old_target, new_target))
-        for field in sorted(field for field in touched if not render.is_annotation(field)):
+        old_pod, new_pod = RayDraft(old_target), RayDraft(new_target)
+        for field in sorted(touched):
             before, after = old_pod.get(field), new_pod.get(field)
-            if not fields.same(field, meaning(before, field), meaning(after, field)):
-                found.append(
-                    {"pod": title_of(new_target.role, new_target.group), "field": field, "old": before, "new": after}
-                )
+            if not field.same(meaning(before, field), meaning(after, field)):
+                found.append({"pod": new_target.title, "field": field, "old": before, "new": after})
     return found
 
 
 def _requests(outcome: Outcome, catalog: Catalog) -> Counter[str]:
     total: Counter[str] = Counter()
     for target in () if outcome.problems else targets.targets_in(outcome.result):
-        if render.faults_in(target):
+        if faults_in(target):
             continue
         group, spec = target.document, target.pod["spec"]
         replicas = next((group[key] for key in ("replicas", "minReplicas") if isinstance(group.get(key), int)), 0)
         pods = replicas * (group.get("numOfHosts") or 1) if target.is_template and target.role == "worker" else 1
         for name in ("cpu", "memory"):
-            total[name] += pods * bounds.total_requested(spec, name)
-        total["gpus"] += pods * bounds.total_accelerators(spec, catalog)
+            total[name] += pods * total_requested(spec, name)
+        total["gpus"] += pods * devices.total(spec, catalog)
     return total
 
 

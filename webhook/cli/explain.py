@@ -5,14 +5,16 @@ from pathlib import Path
 
 import click
 
+from webhook.authorship import Authorship
 from webhook.cli import inputs, options
 from webhook.cli.output import cell, heading, print_json, status, table, track
-from webhook.engine import Outcome, PodReport, render
+from webhook.engine import Outcome, PodReport
 from webhook.files.manifests import Manifest
+from webhook.kube.draft import Change
 from webhook.kube.objects import Object, dig
-from webhook.kube.record import Change
 from webhook.policy.rules import PolicySet
 from webhook.ray import targets
+from webhook.ray.fields import faults_in
 from webhook.ray.targets import Target
 
 _MOST_UNMATCHED_SHOWN = 20
@@ -60,7 +62,7 @@ def _explain(manifest: Manifest, policies: PolicySet, namespace: str | None) -> 
         "namespace": outcome.namespace,
         "movedBy": outcome.moved_by,
         "live": is_live,
-        "refused": [str(inputs.located(manifest, outcome, problem)) for problem in outcome.problems],
+        "refused": [str(inputs.located(manifest, problem)) for problem in outcome.problems],
         "warnings": outcome.warnings,
         "audit": outcome.audit,
         "pods": [
@@ -72,12 +74,9 @@ def _explain(manifest: Manifest, policies: PolicySet, namespace: str | None) -> 
 
 def _explain_pod(report: PodReport, target: Target | None, outcome: Outcome, policies: PolicySet) -> Object:
     changes = []
-    if target and not render.faults_in(target):
-        pod = render.open_pod(target)
-        stored = pod.stored_record()
-        changes = [
-            _explain_change(each, policies) | {"holds": pod.holds(each)} for each in (stored.changes if stored else ())
-        ]
+    if target and not faults_in(target):
+        authorship = Authorship.read(target)
+        changes = [_explain_change(each, policies) | {"holds": authorship.holds(each)} for each in authorship.claimed]
     unmatched = [
         {
             "policy": policy.name,
@@ -96,7 +95,7 @@ def _explain_pod(report: PodReport, target: Target | None, outcome: Outcome, pol
 
 
 def _explain_change(change: Change, policies: PolicySet) -> Object:
-    places = [policies.places[cause] for cause in change.cause.split(" + ") if cause in policies.places]
+    places = [policies.places[cause] for cause in change.cause.sources if cause in policies.places]
     return {"field": change.field, "before": change.old, "after": change.new, "cause": change.cause, "places": places}
 
 
@@ -127,4 +126,4 @@ def _row(change: Object) -> tuple[str, ...]:
     field = change["field"]
     places = f" at {', '.join(change['places'])}" if change["places"] else ""
     after = cell(field, change["after"]) + ("" if change["holds"] else " (changed since)")
-    return field, cell(field, change["before"]), after, change["cause"].replace(" + ", "\n+ ") + places
+    return field, cell(field, change["before"]), after, "\n+ ".join(change["cause"].sources) + places

@@ -1,6 +1,5 @@
 """Reads manifests from the command line, runs the engine on them, and points back at their lines."""
 
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,11 +10,9 @@ from webhook.files import source
 from webhook.files.manifests import Manifest, ManifestFile
 from webhook.files.source import InputError, Problem
 from webhook.kube.objects import Object, as_text, dig
-from webhook.kube.record import PREFIX
+from webhook.notes import Note
 from webhook.policy import loader
 from webhook.policy.rules import PolicySet
-
-_ANNOTATION = re.compile(rf"annotation ({re.escape(PREFIX)}[^\s:,)]+)")
 
 
 def load_policies(path: Path | None) -> PolicySet:
@@ -49,16 +46,16 @@ def decide_on(content: Object, policies: PolicySet, namespace: str | None) -> Ou
     outcome = decide(typos.mended(content), policies, own or namespace or "default", may_move=True)
     outcome.original = content
     if reason := typos.why_passed_over(content):
-        outcome.warnings.append(reason)
+        outcome.warnings.append(Note(reason))
     if own and namespace and own != namespace and outcome.pods:
-        outcome.warnings.append(f"it names its own namespace, {own}, so -n {namespace} does not apply to it.")
+        outcome.warnings.append(Note(f"it names its own namespace, {own}, so -n {namespace} does not apply to it."))
     return outcome
 
 
-def located(manifest: Manifest, outcome: Outcome, note: str) -> Problem:
+def located(manifest: Manifest, note: Note) -> Problem:
     """A problem or warning, at the line of the annotation or field that it is about."""
-    path = outcome.places.get(note, ())
-    if mention := _ANNOTATION.search(note):
-        places = [(*owner, "metadata", "annotations", mention[1]) for owner in ((*path, "template"), ())]
+    path = note.path
+    if note.annotation:
+        places = [(*owner, "metadata", "annotations", note.annotation) for owner in ((*path, "template"), ())]
         path = next((place for place in places if dig(manifest.content, place) is not None), path)
     return Problem(manifest.file, manifest.line_of(path), f"{manifest.title}: {note}")

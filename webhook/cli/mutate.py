@@ -61,9 +61,9 @@ def _patch_for(manifest: Manifest, policies: PolicySet, namespace: str | None) -
     """None if the object is refused."""
     outcome = inputs.decide_on(manifest.content, policies, namespace)
     for note in outcome.notices:
-        warn(inputs.located(manifest, outcome, note))
+        warn(inputs.located(manifest, note))
     for problem in outcome.problems:
-        click.echo(inputs.located(manifest, outcome, problem), err=True)
+        click.echo(inputs.located(manifest, problem), err=True)
     if outcome.problems:
         click.echo(f"{manifest.title} is refused. {outcome.policies_in_force}".rstrip(), err=True)
         return None

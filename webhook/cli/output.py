@@ -10,7 +10,7 @@ from typing import TypeVar
 import click
 
 from webhook.kube import selectors, tolerations
-from webhook.kube.fields import PREFERRED, REQUIRED
+from webhook.kube.fields import PREFERRED, REQUIRED, TOLERATIONS, VOLUMES, Field
 from webhook.kube.objects import Json, as_text, dig
 
 T = TypeVar("T")
@@ -74,11 +74,11 @@ def cell(field: str, value: Json) -> str:
         return "\nor ".join(map(_term, value))
     if field == PREFERRED and isinstance(value, dict):
         return _term(value.get("preference") or {})
-    if field == "tolerations" and isinstance(value, dict):
+    if field == TOLERATIONS and isinstance(value, dict):
         return tolerations.describe(value)
-    if field in (PREFERRED, "tolerations"):
+    if field in (PREFERRED, TOLERATIONS):
         return "\n".join(cell(field, member) for member in value)
-    if field.startswith("volumes.") and dig(value, ("emptyDir", "medium")) == "Memory":
+    if isinstance(field, Field) and field.kind is VOLUMES and dig(value, ("emptyDir", "medium")) == "Memory":
         return f"memory, {value['emptyDir'].get('sizeLimit') or 'no limit'}"
     if isinstance(value, dict) and len(value) == 1:
         return cell("", *value.values())

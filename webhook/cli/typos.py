@@ -5,9 +5,9 @@ import unicodedata
 
 from webhook.kube.editor import Editor
 from webhook.kube.objects import Object, Path, as_text, dig, map_at
-from webhook.kube.record import PREFIX
 from webhook.policy.annotations import asked_in
 from webhook.ray import targets
+from webhook.record import PREFIX
 
 _COUNTS = ("replicas", "minReplicas", "maxReplicas", "numOfHosts")
 _KINDS = {kind.lower(): kind for kind in ("Pod", *targets.CLUSTER_SPECS)}

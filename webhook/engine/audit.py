@@ -3,7 +3,8 @@
 import orjson
 
 from webhook.engine.outcome import Outcome
-from webhook.kube.record import Change
+from webhook.kube.draft import Change
+from webhook.kube.fields import ENV
 
 
 def compare(real: Outcome, trial: Outcome) -> None:
@@ -33,7 +34,7 @@ def _describe(change: Change) -> str:
     if change.new is None:
         return f"remove {change.field}, by {change.cause}"
     # Findings are logged, and env values never are.
-    if change.field.startswith("env."):
+    if change.field.kind is ENV:
         return f"set {change.field}, by {change.cause}"
     value = change.new if isinstance(change.new, str) else orjson.dumps(change.new).decode()
     return f"set {change.field} to {value}, by {change.cause}"

@@ -3,9 +3,10 @@
 from webhook.engine import audit, namespaces, render
 from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
-from webhook.engine.workloads import Workload, policies_for
+from webhook.engine.workloads import Workload, policies_in_force
 from webhook.kube.editor import Editor
 from webhook.kube.objects import Object
+from webhook.notes import Note
 from webhook.policy.rules import PolicySet
 from webhook.ray import targets
 
@@ -66,15 +67,15 @@ def _destination(outcome: Outcome, matcher: Matcher, old: Object | None) -> name
         document, old
     ):
         return None
-    policies = outcome.policies or (policies_for(document, matcher) if old else [])
+    policies = policies_in_force(outcome, matcher)
     if not policies:
         if document["kind"] != "Pod" and (names := namespaces.asked_for(document)) not in ([], [matcher.namespace]):
             outcome.warnings.append(
-                f"not sent to {names[0]}, as no enforcing policy matches in namespace {matcher.namespace}."
+                Note(f"not sent to {names[0]}, as no enforcing policy matches in namespace {matcher.namespace}.")
             )
         return None
     try:
         return namespaces.destination(outcome, policies)
     except namespaces.NotAllowedError as error:
-        outcome.problems.insert(0, str(error))
+        outcome.problems.insert(0, Note(str(error), namespaces.ASKED))
         return None

@@ -7,18 +7,20 @@ and its pods resolve alike, and editing one group's annotation leaves the other 
 from collections.abc import Mapping
 
 from webhook.kube.objects import Object
-from webhook.kube.record import PREFIX
+from webhook.notes import Cause, Note
 from webhook.policy import annotations
 from webhook.policy.annotations import ACCELERATOR_NAMES, GROUP_SCOPE, Key
 from webhook.policy.catalog import Catalog
 from webhook.policy.settings import ANY, CHOICE, COUNT, Layer
 from webhook.ray.targets import HEAD, WORKER, Target
-from webhook.text import did_you_mean, listed, shown
+from webhook.text import did_you_mean, listed
 
-CAUSE = "copied from the resource's annotations"
+CAUSE = Cause("copied from the resource's annotations")
 
 
 class Inheritance:
+    """One resource's annotations, as its templates inherit them."""
+
     def __init__(self, resource: Object, targets: list[Target], catalog: Catalog) -> None:
         self.asked = annotations.asked_in(resource)
         self._catalog = catalog
@@ -30,10 +32,10 @@ class Inheritance:
             if key.name != "namespace" and not annotations.read({short: text}, (), catalog).problems:
                 self._by_scope.setdefault(key.scope, {})[short] = text
 
-    def problems(self) -> list[str]:
+    def problems(self) -> list[Note]:
         return annotations.read(self.asked, (), self._catalog).problems + self.unknown_groups(self.asked)
 
-    def unknown_groups(self, asked: Mapping[str, str]) -> list[str]:
+    def unknown_groups(self, asked: Mapping[str, str]) -> list[Note]:
         problems = []
         for short, text in asked.items():
             scope = Key.parse(short).scope
@@ -41,12 +43,12 @@ class Inheritance:
             if scope.startswith(GROUP_SCOPE) and group not in self._groups:
                 hint = f"{did_you_mean(group, self._groups)} The worker groups are {listed(self._groups)}"
                 cause = f"there is no worker group {group!r}.{hint}; the head's scope is head."
-                problems.append(f"annotation {PREFIX}{short}: {shown(text)}: {cause}")
+                problems.append(annotations.problem_with(short, text, cause))
         return problems
 
-    def asked_of(self, target: Target, template: Object) -> dict[str, str]:
+    def asked_of(self, target: Target) -> dict[str, str]:
         """A template's annotations with the copies that it is due."""
-        own = annotations.asked_in(template)
+        own = annotations.asked_in(target.pod)
         return own | self.copies_for(target, own)
 
     def copies_for(self, target: Target, own: Mapping[str, str]) -> dict[str, str]:

@@ -4,19 +4,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from webhook.kube.record import PREFIX
+from webhook.notes import Note
 from webhook.policy import annotations
+from webhook.policy.plan import Plan, plan_for
 from webhook.policy.rules import Intent, Policy, PolicySet
 from webhook.policy.settings import Layer, Setting
+from webhook.ray.targets import Target
+from webhook.record import PREFIX
 from webhook.text import did_you_mean, listed, shown
 
 
 class Match(NamedTuple):
+    """The policies for one pod, and its annotations as settings."""
+
     policies: tuple[Policy, ...]
     intent: Intent
     layer: Layer
-    problems: list[str]
-    warnings: list[str]
+    problems: list[Note]
+    warnings: list[Note]
 
 
 @dataclass(slots=True)
@@ -27,6 +32,12 @@ class Matcher:
     namespace: str
     enforce_audit: bool = False
     saw_audit: bool = False
+
+    def match_target(self, target: Target, asked: Mapping[str, str]) -> Match:
+        return self.match(asked, annotations.scopes_of(target.role, target.group), target.labels)
+
+    def plan(self, target: Target, match: Match) -> Plan:
+        return plan_for(match.policies, target.role, target.group, self.policies.catalog).with_annotations(match.layer)
 
     def match(self, asked: Mapping[str, str], scopes: tuple[str, ...], labels: Mapping[str, str]) -> Match:
         layer, problems, warnings = annotations.read(asked, scopes, self.policies.catalog)
@@ -51,24 +62,26 @@ class Matcher:
                 if opted_out
                 else f"no enforcing policy matches in namespace {self.namespace}"
             )
-            warnings = [f"no effect, as {why}: {listed(ignored)}.", *problems, *unknown, *warnings]
+            warnings = [Note(f"no effect, as {why}: {listed(ignored)}."), *problems, *unknown, *warnings]
         return Match((), intent, layer, [], warnings)
 
     def _presets(self) -> list[Policy]:
         return [policy for policy in self.policies.covering(self.namespace) if policy.apply == "byName"]
 
-    def _check_names(self, named: Setting, labels: Mapping[str, str], intent: Intent, warnings: list[str]) -> list[str]:
+    def _check_names(
+        self, named: Setting, labels: Mapping[str, str], intent: Intent, warnings: list[Note]
+    ) -> list[Note]:
         unknown = []
         for name in named.value:
             policy = self.policies.by_name.get(name)
             if policy is None:
                 presets = [preset.name for preset in self._presets()]
                 hint = f"{did_you_mean(name, presets)} The byName policies here: {listed(presets)}."
-                unknown.append(f"{named}: unknown policy {shown(name)}.{hint}")
+                unknown.append(named.note(f"unknown policy {shown(name)}.{hint}"))
             elif reason := policy.why_not(self.namespace, labels, intent):
-                warnings.append(f"{named}: policy {name} does not apply: {reason}.")
+                warnings.append(named.note(f"policy {name} does not apply: {reason}."))
             elif policy.apply != "byName":
-                warnings.append(f"{named}: policy {name} is not byName, so naming it changes nothing.")
+                warnings.append(named.note(f"policy {name} is not byName, so naming it changes nothing."))
         return unknown
 
 

@@ -4,18 +4,20 @@ from typing import NamedTuple
 
 from webhook.engine.outcome import Outcome
 from webhook.kube.objects import Object, dig, list_at
-from webhook.kube.record import PREFIX
+from webhook.notes import Cause, Note
 from webhook.policy import values
 from webhook.policy.rules import Policy
 from webhook.ray import targets
+from webhook.record import PREFIX
 from webhook.text import did_you_mean, listed
 
 _ANNOTATION = PREFIX + "namespace"
+ASKED = Cause.of_annotation(_ANNOTATION)
 
 
 class Destination(NamedTuple):
     namespace: str
-    cause: str
+    cause: Cause
 
 
 class NotAllowedError(Exception):
@@ -48,23 +50,28 @@ def destination(outcome: Outcome, policies: list[Policy]) -> Destination | None:
     if len(names) > 1:
         raise NotAllowedError(f"the templates' {_ANNOTATION} annotations name {listed(names)}. Make them agree.")
     if not names or not _is_valid(names[0]):
-        return Destination(default, f"policy {sender.name} (targetNamespace)") if sender and default != here else None
+        return (
+            Destination(default, Cause(f"policy {sender.name} (targetNamespace)"))
+            if sender and default != here
+            else None
+        )
     name = names[0]
     if name != default and not any(name in policy.allowed_targets for policy in policies):
         allowed = [pattern for policy in policies for pattern in policy.allowed_targets.written]
         allowed += [default] if sender else []
         raise NotAllowedError(
-            f"annotation {_ANNOTATION}: {name!r}: no policy for namespace {here} has it in allowTargetNamespaces."
+            f"{ASKED}: {name!r}: no policy for namespace {here} has it in allowTargetNamespaces."
             f"{did_you_mean(name, allowed)} The allowed targets: {listed(allowed)}."
         )
-    return Destination(name, f"annotation {_ANNOTATION}") if name != here else None
+    return Destination(name, ASKED) if name != here else None
 
 
-def directions(here: str, there: Destination) -> str:
-    return (
+def directions(here: str, there: Destination) -> Note:
+    return Note(
         f"it belongs in namespace {there.namespace} by {there.cause}, not in {here}, and admission cannot move an "
         f"object. Send it with `raypolicy mutate FILE -n {here} --policies FOLDER | kubectl apply -f -`, "
-        f"or set metadata.namespace to {there.namespace}."
+        f"or set metadata.namespace to {there.namespace}.",
+        there.cause,
     )
 
 

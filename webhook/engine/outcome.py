@@ -4,11 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from webhook.engine.matching import Match
+from webhook.kube.draft import Change
 from webhook.kube.editor import json_patch
 from webhook.kube.objects import Object, Path
-from webhook.kube.record import Change
+from webhook.kube.shape import Fault
+from webhook.mutations.pod import RayPod
+from webhook.notes import Note
 from webhook.policy.rules import Intent, Policy
-from webhook.ray.targets import HEAD
+from webhook.ray.targets import Target, title_of
 from webhook.text import listed
 
 
@@ -28,27 +32,34 @@ class PodReport(NamedTuple):
         return title_of(self.role, self.group)
 
 
-def title_of(role: str, group: str) -> str:
-    return HEAD if role == HEAD else f"group {group}" if group else role
-
-
 @dataclass(slots=True)
 class Outcome:
+    """An object, what becomes of it, and what its author is told."""
+
     original: Object
     # The original itself if nothing changes or the object is refused.
     result: Object
     namespace: str
     pods: list[PodReport] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    problems: list[Note] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
     # What the policies in audit mode would add.
     audit: list[str] = field(default_factory=list)
     audit_refuses: bool = False
     # Each role and audit policy that matched.
     audit_matches: list[tuple[str, str]] = field(default_factory=list)
-    # For each problem and warning about one template or field, where that is in the object.
-    places: dict[str, Path] = field(default_factory=dict)
     moved_by: str | None = None
+
+    def report(self, target: Target, match: Match, pod: RayPod | None = None, faults: Sequence[Fault] = ()) -> None:
+        """Add what became of one pod or template."""
+        changes = pod.changes if pod else ()
+        self.pods.append(PodReport(target.role, target.group, target.labels, match.intent, match.policies, changes))
+        problems = match.problems + (pod.problems if pod else [])
+        warnings = match.warnings + (pod.warnings if pod else [])
+        # A malformed pod that no policy matches is not ours to refuse.
+        (problems if match.policies else warnings).extend(Note(str(fault), path=fault.path) for fault in faults)
+        self.problems += (note.under(target.title, target.path) for note in dict.fromkeys(problems))
+        self.warnings += (note.under(target.title, target.path) for note in dict.fromkeys(warnings))
 
     def patch(self) -> list[Object]:
         return [] if self.result is self.original else json_patch(self.original, self.result)
@@ -58,9 +69,14 @@ class Outcome:
         return list(dict.fromkeys(policy for pod in self.pods for policy in pod.policies))
 
     @property
-    def notices(self) -> list[str]:
+    def places(self) -> dict[str, Path]:
+        """For each problem and warning about one template or field, where that is in the object."""
+        return {note: note.path for note in (*self.problems, *self.warnings) if note.path}
+
+    @property
+    def notices(self) -> list[Note]:
         """The warnings and the audit findings, as a user is shown them."""
-        return [*self.warnings, *(f"audit: {finding}" for finding in self.audit)]
+        return [*self.warnings, *(Note(f"audit: {finding}") for finding in self.audit)]
 
     @property
     def refusal(self) -> str:

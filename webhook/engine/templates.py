@@ -1,79 +1,70 @@
 """Renders one template of a Ray resource, through the same mutations as a pod."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from webhook.engine import inheritance, render, updates
+from webhook.authorship import Authorship
+from webhook.engine import inheritance, render
 from webhook.engine.inheritance import Inheritance
-from webhook.engine.matching import Matcher
-from webhook.engine.outcome import Outcome
-from webhook.kube.objects import Object, map_at
-from webhook.kube.record import PREFIX, Record
-from webhook.mutations import identity
+from webhook.engine.matching import Match, Matcher
+from webhook.kube.fields import ANNOTATIONS
+from webhook.kube.objects import Object
 from webhook.mutations.pod import RayPod
 from webhook.policy.annotations import asked_in
-from webhook.ray.targets import HEAD, Target
+from webhook.ray.fields import RayDraft
+from webhook.record import PREFIX, RECORD_FIELD, Record
+
+
+class Rendering(NamedTuple):
+    """A group as today's policies would store it."""
+
+    group: Object
+    match: Match
+    # None if no policy concerns it.
+    pod: RayPod | None = None
+
+    @property
+    def is_refused(self) -> bool:
+        return bool(self.match.problems or (self.pod and self.pod.problems))
 
 
 @dataclass(frozen=True)
 class TemplateRenderer:
+    """Renders the templates of one resource."""
+
     matcher: Matcher
     inheritance: Inheritance
     # Without it, a template is checked and gets only the resource's annotations.
     write: bool
-    is_owned: bool
-    # Whether the stored resource is a cluster whose autoscaler has its RoleBinding already.
-    is_autoscaling: bool
-    # Whether the update comes from a manifest, as opposed to an edit of the live object.
-    is_applied: bool
 
-    def render(self, outcome: Outcome, target: Target, old: Target | None) -> Object:
-        """The group as it should be stored. `old` is the stored group that it replaces."""
-        document: Object = target.document
-        if faults := render.faults_in(target):
-            match = render.match_target(self.matcher, target, self.inheritance.asked_of(target, target.pod))
-            render.report_faults(outcome, target, match, faults)
-            return document
-        incoming = render.open_pod(target)
-        carried = incoming.stored_record()
-        keeps_carried = self.is_owned or (old is None and not self.write)
-        pod = self._starting_point(target, old, carried, keeps_carried=keeps_carried)
-        own = asked_in(pod.pod)
-        copies = self.inheritance.copies_for(target, own)
+    def render(self, incoming: Authorship, *, is_new: bool, bound_account: str | None) -> Rendering:
+        arrived = incoming.target
+        carries_on = arrived.is_owned or (is_new and not self.write)
+        if not carries_on:
+            start = incoming.anew()
+        else:
+            start = incoming.under(incoming.record) if arrived.is_owned else incoming.without_copied_annotations()
+        own = asked_in(start.target.pod)
+        copies = self.inheritance.copies_for(arrived, own)
         asked = own | copies
-        match = render.match_target(self.matcher, target, asked)
+        match = self.matcher.match_target(arrived, asked)
         # An opt-out on the resource has to be written down, or the template's own annotations would opt its pods in.
-        if not match.policies and not (
-            match.intent.opted_out and render.match_target(self.matcher, target, own).policies
-        ):
-            render.report(outcome, target, match)
-            is_up_to_date = old is None and (carried is None or carried.asked == asked)
-            return document if keeps_carried or is_up_to_date else pod.original
+        if not match.policies and not (match.intent.opted_out and self.matcher.match_target(arrived, own).policies):
+            is_up_to_date = is_new and not incoming.answering(asked).is_stale
+            return Rendering((arrived if carries_on or is_up_to_date else start.target).document, match)
 
-        render.resume(pod, carried if keeps_carried else None, asked)
+        pod = RayPod(start.answering(asked))
         for short, text in copies.items():
-            pod.set(f"annotations.{PREFIX}{short}", text, inheritance.CAUSE)
-        written = pod if self.write else pod.fork()
+            pod.set(ANNOTATIONS(PREFIX + short), text, inheritance.CAUSE)
+        written: RayDraft = pod if self.write else RayDraft(arrived._replace(document=pod.snapshot()), pod.changes)
         if match.policies:
-            render.mutate(pod, self.matcher, match)
+            plan = self.matcher.plan(arrived, match)
+            render.mutate(pod, plan if bound_account is None else plan._replace(bound_account=bound_account))
             pod.problems += self.inheritance.unknown_groups(own)
-        if written.document != pod.original:
-            render.write_record(written, asked)
-        render.report(outcome, target, match, pod)
+        made = Record(tuple(written.changes), asked)
         # Taking changes back and making them again may reorder a list, which is no reason to patch.
-        is_same = carried and written.stored_record() == carried and all(map(incoming.holds, carried.changes))
-        return document if is_same else written.document
-
-    def _starting_point(
-        self, target: Target, old: Target | None, carried: Record | None, *, keeps_carried: bool
-    ) -> RayPod:
-        pod = render.open_pod(target)
-        if not keeps_carried:
-            stored = updates.record_of(old) if old else None
-            updates.take_back(pod, updates.changes_to_take_back(pod, carried, stored, is_applied=self.is_applied))
-        elif carried and not self.is_owned:
-            pod.adopt(change for change in carried.changes if render.is_annotation(change.field))
-            pod.undo()
-        pod = render.open_pod(target._replace(document=pod.document))
-        if old and old.role == HEAD and self.is_autoscaling:
-            pod.bound_account = identity.account_in(map_at(old.pod, "spec"))
-        return pod
+        if made.changes and incoming.is_rendered_as(made):
+            return Rendering(arrived.document, match, pod)
+        if written.document != pod.original:
+            written.write(RECORD_FIELD, render.encoded(pod, made))
+        return Rendering(written.document, match, pod)

@@ -1,73 +1,81 @@
 """Ray resources: which of their templates are rendered, and the checks on their own annotations."""
 
-from webhook.engine import render, updates
+from webhook.authorship import Authorship
+from webhook.engine import updates
 from webhook.engine.inheritance import Inheritance
 from webhook.engine.matching import Matcher
-from webhook.engine.outcome import Outcome, PodReport, title_of
+from webhook.engine.outcome import Outcome, PodReport
 from webhook.engine.templates import TemplateRenderer
 from webhook.kube.editor import Editor
+from webhook.kube.meaning import meaning
 from webhook.kube.objects import Object, as_text, dig, map_at
-from webhook.kube.record import PREFIX
+from webhook.kube.pods import account_in
+from webhook.notes import Note
 from webhook.policy.annotations import asked_in
 from webhook.policy.rules import Policy
-from webhook.ray.targets import Target, is_owned_by_ray, template_targets
+from webhook.ray.fields import faults_in
+from webhook.ray.targets import HEAD, Target, template_targets
+from webhook.record import PREFIX
+
+_OTHER_POLICIES = Note("it was rendered under other policies, so the stored template stays.")
 
 
 class Workload:
+    """One Ray resource that is being created or, given `old`, updated."""
+
     def __init__(self, outcome: Outcome, matcher: Matcher, old: Object | None, *, write: bool) -> None:
         self._outcome = outcome
         self._matcher = matcher
         self._resource = resource = outcome.result
-        self._is_new = old is None
+        self._old = old
         self._targets = template_targets(resource)
         self._inheritance = Inheritance(resource, self._targets, matcher.policies.catalog)
+        self._renderer = TemplateRenderer(matcher, self._inheritance, write)
         old_targets = template_targets(old) if old else []
         self._old_targets = {(target.role, target.group): target for target in reversed(old_targets)}
-        self._comparison = updates.Comparison(
-            Inheritance(old or {}, old_targets, matcher.policies.catalog),
-            self._inheritance,
-            suspending=old is not None and updates.flips_suspend(old, resource),
-        )
-        self._renderer = TemplateRenderer(
-            matcher,
-            self._inheritance,
-            write=write,
-            is_owned=is_owned_by_ray(resource),
-            is_autoscaling=bool(dig(old, ("spec", "enableInTreeAutoscaling"))),
-            is_applied=old is not None and updates.applies_plain_manifest(old, resource),
-        )
+        old_inheritance = Inheritance(old or {}, old_targets, matcher.policies.catalog)
+        self._update = updates.Update.of(old or resource, resource, old_inheritance, self._inheritance)
 
     def render(self) -> None:
         editor = Editor(self._resource)
         for target in self._targets:
-            old = self._old_targets.get((target.role, target.group))
-            group = self._kept(old, target) if old else None
-            if group is None:
-                group = self._renderer.render(self._outcome, target, old)
+            group = self._decide(target, self._old_targets.get((target.role, target.group)))
             if group != target.document:
                 editor.set(target.path, group)
                 self._outcome.result = editor.document
-        if self._is_new or self._outcome.pods or self._inheritance.asked != self._comparison.old_inheritance.asked:
+        if self._old is None or self._outcome.pods or self._inheritance.asked != self._update.old_inheritance.asked:
             self._check_resource_annotations()
 
-    def _kept(self, old: Target, new: Target) -> Object | None:
-        """The group to store if it is not to be rendered anew."""
-        stored, carried = updates.record_of(old), updates.record_of(new)
-        group = self._comparison.unchanged(old, new, stored, stored)
-        if carried is None or carried == stored:
-            return group
-        # It was rendered elsewhere: by `mutate`, in its owner, or by us just before the API server asked again.
-        if group is None and stored:
-            group = self._comparison.unchanged(old, new, stored, carried)
-        if group is None or self._renderer.is_owned:
-            return group
-        # Rendering a manifest under today's policies is how its author asks for them. An older rendering asks nothing.
-        trial = Outcome(self._resource, self._resource, self._matcher.namespace)
-        if self._renderer.render(trial, new, old) == new.document and not trial.problems:
-            return None
-        title = title_of(new.role, new.group)
-        self._outcome.warnings.append(f"{title}: it was rendered under other policies, so the stored template stays.")
-        return group
+    def _decide(self, target: Target, old: Target | None) -> Object:
+        """The group as it should be stored."""
+        arrived: Object = target.document
+        faults, old_faults = faults_in(target), old and faults_in(old)
+        if old and (faults or old_faults) and meaning(old.pod) == meaning(target.pod):
+            return arrived
+        if faults:
+            self._outcome.report(
+                target, self._matcher.match_target(target, self._inheritance.asked_of(target)), faults=faults
+            )
+            return arrived
+        if old and not old_faults:
+            stored = Authorship.read(old)
+            incoming = Authorship.read_update(target, stored, is_applied=self._update.is_applied)
+            verdict = updates.judge(stored, incoming, self._update)
+        else:
+            incoming, verdict = Authorship.read(target), updates.RENDER
+        if verdict.keep is not None and not verdict.unless_current:
+            return verdict.keep
+        rendering = self._renderer.render(incoming, is_new=old is None, bound_account=self._bound_account(old))
+        if verdict.keep is not None and (rendering.is_refused or rendering.group != arrived):
+            self._outcome.warnings.append(_OTHER_POLICIES.under(target.title, target.path))
+            return verdict.keep
+        self._outcome.report(target, rendering.match, rendering.pod)
+        return rendering.group
+
+    def _bound_account(self, old: Target | None) -> str | None:
+        """The account that a stored cluster's autoscaler has its RoleBinding for."""
+        is_bound = old and old.role == HEAD and dig(self._old, ("spec", "enableInTreeAutoscaling"))
+        return account_in(map_at(old.pod, "spec")) if old and is_bound else None
 
     def _check_resource_annotations(self) -> None:
         outcome, asked = self._outcome, self._inheritance.asked
@@ -77,15 +85,17 @@ class Workload:
             match = self._matcher.match(asked, ("",), labels)
             outcome.pods.append(PodReport("resource", "", labels, match.intent, match.policies, ()))
             if idle := [PREFIX + short for short in asked if short not in ("namespace", "enabled", "policy")]:
-                outcome.warnings.append(f"no effect, as this resource has no pod templates: {', '.join(idle)}.")
+                outcome.warnings.append(Note(f"no effect, as this resource has no pod templates: {', '.join(idle)}."))
         if problems := self._inheritance.problems():
-            is_policed = outcome.policies if outcome.pods else policies_for(self._resource, self._matcher)
+            is_policed = policies_in_force(outcome, self._matcher)
             report = outcome.problems if is_policed else outcome.warnings
-            report[:0] = (f"metadata: {problem}" for problem in problems)
+            report[:0] = (problem.under("metadata") for problem in problems)
 
 
-def policies_for(resource: Object, matcher: Matcher) -> list[Policy]:
-    """The policies that match any template, for an UPDATE that renders none."""
-    asked = asked_in(resource)
-    matches = (render.match_target(matcher, each, asked | asked_in(each.pod)) for each in template_targets(resource))
+def policies_in_force(outcome: Outcome, matcher: Matcher) -> list[Policy]:
+    """Those that matched. For an update that rendered no template, those that would match one."""
+    if outcome.pods:
+        return outcome.policies
+    asked = asked_in(outcome.original)
+    matches = (matcher.match_target(each, asked | asked_in(each.pod)) for each in template_targets(outcome.original))
     return list(dict.fromkeys(policy for match in matches for policy in match.policies))

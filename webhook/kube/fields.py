@@ -1,12 +1,12 @@
-"""The fields that raypolicy may write, under names that hold for a template and for the pods made from it.
+"""The fields of a pod that raypolicy may write, under names that hold for a template and for the pods made from it.
 
-A JSON pointer would not do: KubeRay and other webhooks add containers, volumes and env, which shifts every index.
+A JSON pointer would not do: controllers and other webhooks add containers, volumes and env, which shifts every index.
 A name is a kind, then a dot and a key if the kind has keys: `limits.cpu`, `env.HOME`, `serviceAccountName`.
 """
 
-from enum import Enum, auto
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
 from functools import lru_cache
-from typing import NamedTuple
 
 from webhook.kube import shape
 from webhook.kube.meaning import meaning
@@ -14,93 +14,98 @@ from webhook.kube.objects import Json, Path
 from webhook.kube.quantity import parse_or_none
 
 
-class Base(Enum):
-    GROUP = auto()
-    POD = auto()
-    SPEC = auto()
-    RAY_CONTAINER = auto()
+class Base(IntEnum):
+    """What a field's path starts from."""
+
+    AROUND_TEMPLATE = 0
+    POD = 1
+    SPEC = 2
+    CONTAINER = 3
 
 
 class Form(Enum):
     VALUE = auto()
     MAP_ENTRY = auto()
-    NAMED_ITEM = auto()  # One item of a list, found by `Kind.name_key`.
+    NAMED_ITEM = auto()  # One item of a list, found by `FieldKind.name_key`.
     MEMBER = auto()  # One item of a list that is a set: each change adds or removes one.
 
 
-class Kind(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class FieldKind:
+    """Where fields of one kind are, and what they may hold. Calling it gives the field for a key."""
+
+    name: str
     base: Base
     path: Path
     form: Form
     shape: shape.Shape
     name_key: str = ""
+    # Whether the map stays, empty, when its last entry is removed.
+    is_required: bool = False
+
+    @property
+    def has_keys(self) -> bool:
+        return self.form in (Form.MAP_ENTRY, Form.NAMED_ITEM)
+
+    def __call__(self, key: str = "") -> "Field":
+        return _field(self, key)
+
+
+class Field(str):
+    """One field. As a string it is the name that records and reports use."""
+
+    kind: FieldKind
+    key: str
+
+    def accepts(self, value: Json) -> bool:
+        return not shape.faults(value, self.kind.shape)
+
+    def same(self, one: Json, other: Json) -> bool:
+        """Whether two values are one, in whatever spelling."""
+        if one == other:
+            return True
+        if one is None or other is None:
+            return False
+        if self.kind.shape is shape.Quantity:
+            return parse_or_none(one) == parse_or_none(other)
+        return not isinstance(one, str) and bool(meaning(one) == meaning(other))
+
+
+@lru_cache(maxsize=4096)
+def _field(kind: FieldKind, key: str) -> Field:
+    field = Field(f"{kind.name}.{key}" if kind.has_keys else kind.name)
+    field.kind, field.key = kind, key
+    return field
+
+
+def _in_spec(name: str, value_shape: shape.Shape, form: Form = Form.VALUE, name_key: str = "") -> FieldKind:
+    return FieldKind(name, Base.SPEC, (name,), form, value_shape, name_key)
 
 
 _NODE_AFFINITY = ("affinity", "nodeAffinity")
 REQUIRED_PATH = (*_NODE_AFFINITY, "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
-REQUIRED = "requiredAffinity"
-PREFERRED = "preferredAffinity"
+_PREFERRED_PATH = (*_NODE_AFFINITY, "preferredDuringSchedulingIgnoredDuringExecution")
 
-KINDS: dict[str, Kind] = {
-    "requests": Kind(Base.RAY_CONTAINER, ("resources", "requests"), Form.MAP_ENTRY, shape.Quantity),
-    "limits": Kind(Base.RAY_CONTAINER, ("resources", "limits"), Form.MAP_ENTRY, shape.Quantity),
-    "env": Kind(Base.RAY_CONTAINER, ("env",), Form.NAMED_ITEM, dict, "name"),
-    "volumeMounts": Kind(Base.RAY_CONTAINER, ("volumeMounts",), Form.NAMED_ITEM, shape.MOUNT, "mountPath"),
-    "volumes": Kind(Base.SPEC, ("volumes",), Form.NAMED_ITEM, shape.VOLUME, "name"),
-    "nodeSelector": Kind(Base.SPEC, ("nodeSelector",), Form.MAP_ENTRY, shape.Scalar),
-    "tolerations": Kind(Base.SPEC, ("tolerations",), Form.MEMBER, shape.TOLERATION),
-    REQUIRED: Kind(Base.SPEC, REQUIRED_PATH, Form.VALUE, [shape.TERM]),
-    PREFERRED: Kind(
-        Base.SPEC, (*_NODE_AFFINITY, "preferredDuringSchedulingIgnoredDuringExecution"), Form.MEMBER, shape.PREFERENCE
-    ),
-    "serviceAccountName": Kind(Base.SPEC, ("serviceAccountName",), Form.VALUE, str),
-    "serviceAccount": Kind(Base.SPEC, ("serviceAccount",), Form.VALUE, str),
-    "imagePullSecrets": Kind(Base.SPEC, ("imagePullSecrets",), Form.VALUE, list),
-    "priorityClassName": Kind(Base.SPEC, ("priorityClassName",), Form.VALUE, str),
-    "priority": Kind(Base.SPEC, ("priority",), Form.VALUE, int),
-    "preemptionPolicy": Kind(Base.SPEC, ("preemptionPolicy",), Form.VALUE, str),
-    "annotations": Kind(Base.POD, ("metadata", "annotations"), Form.MAP_ENTRY, shape.Scalar),
-    "rayStartParams": Kind(Base.GROUP, ("rayStartParams",), Form.MAP_ENTRY, shape.Scalar),
-    "groupResources": Kind(Base.GROUP, ("resources",), Form.MAP_ENTRY, shape.Scalar),
-}
+REQUESTS = FieldKind("requests", Base.CONTAINER, ("resources", "requests"), Form.MAP_ENTRY, shape.Quantity)
+LIMITS = FieldKind("limits", Base.CONTAINER, ("resources", "limits"), Form.MAP_ENTRY, shape.Quantity)
+ENV = FieldKind("env", Base.CONTAINER, ("env",), Form.NAMED_ITEM, dict, "name")
+MOUNTS = FieldKind("volumeMounts", Base.CONTAINER, ("volumeMounts",), Form.NAMED_ITEM, shape.MOUNT, "mountPath")
+VOLUMES = _in_spec("volumes", shape.VOLUME, Form.NAMED_ITEM, "name")
+NODE_SELECTOR = _in_spec("nodeSelector", shape.Scalar, Form.MAP_ENTRY)
+ANNOTATIONS = FieldKind("annotations", Base.POD, ("metadata", "annotations"), Form.MAP_ENTRY, shape.Scalar)
 
+TOLERATIONS = _in_spec("tolerations", shape.TOLERATION, Form.MEMBER)()
+REQUIRED = FieldKind("requiredAffinity", Base.SPEC, REQUIRED_PATH, Form.VALUE, [shape.TERM])()
+PREFERRED = FieldKind("preferredAffinity", Base.SPEC, _PREFERRED_PATH, Form.MEMBER, shape.PREFERENCE)()
+ACCOUNT = _in_spec("serviceAccountName", str)()
+ACCOUNT_ALIAS = _in_spec("serviceAccount", str)()
+PULL_SECRETS = _in_spec("imagePullSecrets", list)()
+PRIORITY_CLASS = _in_spec("priorityClassName", str)()
+PRIORITY = _in_spec("priority", int)()
+PREEMPTION_POLICY = _in_spec("preemptionPolicy", str)()
 
-class Place(NamedTuple):
-    kind: Kind
-    path: Path
-    # How much of the path stays when a removal leaves it empty.
-    keep: int
-
-
-@lru_cache(maxsize=16)
-def places(is_template: bool, ray_index: int) -> dict[str, Place]:
-    """Where each kind of field is in a pod, or in the group spec around a template."""
-    pod: Path = ("template",) if is_template else ()
-    spec = (*pod, "spec")
-    bases = {Base.GROUP: (), Base.POD: pod, Base.SPEC: spec, Base.RAY_CONTAINER: (*spec, "containers", ray_index)}
-    found = {name: Place(kind, bases[kind.base] + kind.path, len(bases[kind.base])) for name, kind in KINDS.items()}
-    # Older KubeRay requires rayStartParams, even if empty.
-    return found | {"rayStartParams": found["rayStartParams"]._replace(keep=1)}
-
-
-def kind_of(field: str) -> Kind:
-    return KINDS[field.partition(".")[0]]
-
-
-def accepts(field: str, value: Json) -> bool:
-    """Whether `field` is one of ours and could hold `value`."""
-    name, dot, key = field.partition(".")
-    kind = KINDS.get(name)
-    if kind is None or (not key if kind.form in (Form.MAP_ENTRY, Form.NAMED_ITEM) else dot):
-        return False
-    return not shape.faults(value, kind.shape)
-
-
-def same(field: str, one: Json, other: Json) -> bool:
-    if one == other:
-        return True
-    if one is None or other is None:
-        return False
-    if field.startswith(("requests.", "limits.")):
-        return parse_or_none(one) == parse_or_none(other)
-    return not isinstance(one, str) and bool(meaning(one) == meaning(other))
+POD_KINDS = (
+    *(REQUESTS, LIMITS, ENV, MOUNTS, VOLUMES, NODE_SELECTOR, ANNOTATIONS),
+    *(each.kind for each in (TOLERATIONS, REQUIRED, PREFERRED, ACCOUNT, ACCOUNT_ALIAS, PULL_SECRETS)),
+    *(each.kind for each in (PRIORITY_CLASS, PRIORITY, PREEMPTION_POLICY)),
+)

@@ -6,7 +6,7 @@ from webhook.kube.objects import Json
 _QUANTITY_MAPS = frozenset({"requests", "limits", "overhead"})
 _QUANTITIES = frozenset({"sizeLimit", "divisor"})
 # In these an empty string is a value like any other.
-_TEXT_MAPS = frozenset({"labels", "annotations", "nodeSelector", "matchLabels", "rayStartParams"})
+_TEXT_MAPS = frozenset({"labels", "annotations", "nodeSelector", "matchLabels"})
 # Go drops these when they are false or 0. For other fields (pointers in Go) false differs from absent.
 _ZERO_IS_ABSENT = frozenset(
     {"readOnly", "hostNetwork", "hostPID", "hostIPC", "stdin", "stdinOnce", "tty", "hostPort", "divisor"}

@@ -1,7 +1,7 @@
 """Label and node selector requirements: does one hold, follow from others, or contradict them?"""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from webhook.kube.objects import Object, as_text
@@ -88,3 +88,25 @@ def implies(term: Sequence[Requirement], requirement: Requirement) -> bool:
 def compatible(term: Term, other: Term) -> bool:
     """Whether some node could meet both terms, judging by the labels that `other` names."""
     return not term or all(_possible(term + other, requirement.key) != [] for requirement in other)
+
+
+def without(terms: list[Object], unwanted: Callable[[Requirement], bool]) -> list[Object] | None:
+    """The terms less some requirements. None if one has nothing left: then any node suits."""
+    remaining: list[Object] = []
+    for term in terms:
+        expressions = term.get("matchExpressions") or []
+        kept = [each for each in expressions if not unwanted(Requirement.from_json(each))]
+        if len(kept) < len(expressions):
+            term = {key: value for key, value in (term | {"matchExpressions": kept}).items() if value}
+            if not term:
+                return None
+            if term in remaining:
+                continue
+        remaining.append(term)
+    return remaining
+
+
+def added(old: list[Object] | None, new: list[Object] | None) -> set[Requirement]:
+    """The requirements that `new` terms have and `old` terms have not."""
+    before, after = ({requirement for term in terms or () for requirement in term_of(term)} for terms in (old, new))
+    return after - before

@@ -61,7 +61,6 @@ POD: Shape = {
         },
     },
 }
-GROUP: Shape = {"template": POD, "rayStartParams": MapOf(Scalar), "resources": MapOf(Scalar), "numOfHosts": int}
 
 
 class Fault(NamedTuple):

@@ -4,56 +4,61 @@ Touches the Ray container's accelerator resources, node affinity, nodeSelector a
 """
 
 from webhook.kube import selectors
-from webhook.kube.fields import PREFERRED, REQUIRED
+from webhook.kube.fields import LIMITS, NODE_SELECTOR, PREFERRED, REQUESTS, REQUIRED, TOLERATIONS, Field
 from webhook.kube.selectors import Requirement, Term
 from webhook.mutations import affinity, devices, tpu
 from webhook.mutations.placement import tolerate
-from webhook.mutations.pod import Grant, RayPod
+from webhook.mutations.pod import RayPod
+from webhook.notes import Cause
 from webhook.policy import offers
 from webhook.policy.catalog import NVIDIA, TPU, accelerator_labels
 from webhook.policy.offers import NoOfferError, Offer
-from webhook.policy.plan import Plan
-from webhook.policy.settings import ANY, CHOICE, COUNT, Rank, Setting
+from webhook.policy.plan import Grant, Plan
+from webhook.policy.settings import ANY, CHOICE, COUNT, Setting
+from webhook.rank import Rank
 
 
-def apply(pod: RayPod, plan: Plan) -> None:
+def apply(pod: RayPod, plan: Plan) -> Plan | None:
     choice, count = plan.settings.get(CHOICE), plan.settings.get(COUNT)
     if not (choice or count):
-        return
-    if any(_is_ours(plan, change.field) for change in pod.changes):
-        if all(setting is None or setting.rank is not Rank.OVERRIDE for setting in (choice, count)):
-            return
-        pod.undo(lambda field: _is_ours(plan, field))
+        return None
+    # The count and the placement are one choice, which an earlier pass made as a whole.
+    if any(_is_part_of_choice(plan, change.field) for change in pod.changes):
+        if max(setting.rank for setting in (choice, count) if setting) < Rank.RECORDED:
+            return None
+        pod.withdraw(lambda field: _is_part_of_choice(plan, field))
     held = devices.counted(pod.container, plan.catalog)
     choice, count = _against_the_pod(pod, plan, choice, count, held)
     if count and count.value == 0:
         if choice is None or not choice.value.asks_for_device:
             _remove(pod, plan, held, count.cause)
-            return
+            return plan._replace(grant=Grant(None, None, count.cause))
         count = None  # A stronger source than the `none` names hardware.
     source = choice or count
     if source and (count or any(held.values()) or source.value.asks_for_device):
         try:
-            _provide(pod, plan, source, choice, count, held)
+            return plan._replace(grant=_provide(pod, plan, source, choice, count, held))
         except NoOfferError as error:
-            pod.problems.append(f"{source}: {error}")
+            pod.problems.append(source.note(str(error)))
+    return None
 
 
-def _is_ours(plan: Plan, field: str) -> bool:
-    kind, _, key = field.partition(".")
-    if kind == "nodeSelector":
-        return key in accelerator_labels() and field not in plan.settings
-    return field in (REQUIRED, PREFERRED) or (kind in ("requests", "limits") and plan.catalog.is_accelerator(key))
+def _is_part_of_choice(plan: Plan, field: Field) -> bool:
+    if field.kind is NODE_SELECTOR:
+        return field.key in accelerator_labels() and field not in plan.settings
+    return field in (REQUIRED, PREFERRED) or (
+        field.kind in (REQUESTS, LIMITS) and plan.catalog.is_accelerator(field.key)
+    )
 
 
 def _against_the_pod(
     pod: RayPod, plan: Plan, choice: Setting | None, count: Setting | None, held: dict[str, int]
 ) -> tuple[Setting | None, Setting | None]:
     """Drop the defaults for which the pod's own spec has an answer."""
-    if count and count.rank is Rank.DEFAULT:
+    if count and count.rank < Rank.AUTHOR:
         keeps_own = held or devices.holds_uncounted(pod, pod.container, plan.catalog)
         count = None if keeps_own or (count.value == 0 and _names_model(pod, plan)) else count
-    if choice and choice.rank is Rank.DEFAULT:
+    if choice and choice.rank < Rank.AUTHOR:
         usual = {model.resource for model in choice.value.models} or {NVIDIA}
         declines = bool(held) and not any(held.values()) and not count
         has_other = any(number and resource not in usual for resource, number in held.items())
@@ -73,21 +78,21 @@ def _names_model(pod: RayPod, plan: Plan) -> bool:
 
 def _provide(
     pod: RayPod, plan: Plan, source: Setting, choice: Setting | None, count: Setting | None, held: dict[str, int]
-) -> None:
+) -> Grant:
     catalog, cause = plan.catalog, source.cause
     resource = next((name for name, number in held.items() if number), None)
     number = count.value if count else sum(held.values())
     if choice is None and (resource not in (None, NVIDIA) or _is_unrestricted(pod, plan)):
         # Any model will do, or the pod's own.
         resource = resource or NVIDIA
-        pod.grant = Grant(None, None, cause)
+        grant = Grant(None, None, cause)
         for toleration in offers.tolerations_for(catalog, NVIDIA if resource.startswith("nvidia.com/") else resource):
             tolerate(pod, toleration, cause)
     else:
         if choice is None and resource is None:
             resource = _resource_of_own_model(pod, plan)
         found, passed_over = offers.offers_for(catalog, choice.value if choice else ANY, plan.allowed_models, resource)
-        pod.warnings += (f"{source}: {reason}, so it is left out." for reason in passed_over)
+        pod.warnings += (source.note(f"{reason}, so it is left out.") for reason in passed_over)
         if found[0].resource == TPU:
             firm = count is not None and count.rank >= source.rank
             partition = choice and choice.value.partition
@@ -95,10 +100,13 @@ def _provide(
         else:
             found = _place(pod, plan, found, choice, cause)
         resource, number = found[0].resource, number or 1
-        _describe(pod, found, number, cause)
+        for toleration in (toleration for offer in found for toleration in offer.tolerations):
+            tolerate(pod, toleration, cause)
+        grant = _grant_of(found, number, cause)
     for other in held.keys() - {resource}:
         _set_count(pod, other, None, cause)
     _set_count(pod, resource, str(number), count.cause if count else cause)
+    return grant
 
 
 def _is_unrestricted(pod: RayPod, plan: Plan) -> bool:
@@ -118,7 +126,9 @@ def _resource_of_own_model(pod: RayPod, plan: Plan) -> str | None:
     return None
 
 
-def _place(pod: RayPod, plan: Plan, found: tuple[Offer, ...], choice: Setting | None, cause: str) -> tuple[Offer, ...]:
+def _place(
+    pod: RayPod, plan: Plan, found: tuple[Offer, ...], choice: Setting | None, cause: Cause
+) -> tuple[Offer, ...]:
     """Require one of the offers, and return those that the pod's own placement leaves."""
     own = affinity.placements(pod)
     possible = tuple(offer for offer in found if affinity.admits(own, offer.term))
@@ -141,29 +151,25 @@ def _naming_part(term: Term) -> Term:
     return tuple(requirement for requirement in term if requirement.operator == "In")
 
 
-def _describe(pod: RayPod, found: tuple[Offer, ...], number: int, cause: str) -> None:
-    for offer in found:
-        for toleration in offer.tolerations:
-            tolerate(pod, toleration, cause)
+def _grant_of(found: tuple[Offer, ...], number: int, cause: Cause) -> Grant:
     smallest = min(offer.device_bytes or 0 for offer in found) if found[0].model.is_gpu else 0
     types = {offer.model.ray_type for offer in found}
-    pod.grant = Grant(smallest * number or None, types.pop() if len(types) == 1 else None, cause)
+    return Grant(smallest * number or None, types.pop() if len(types) == 1 else None, cause)
 
 
-def _set_count(pod: RayPod, resource: str, number: str | None, cause: str) -> None:
-    pod.set(f"requests.{resource}", number, cause)
-    pod.set(f"limits.{resource}", number, cause)
+def _set_count(pod: RayPod, resource: str, number: str | None, cause: Cause) -> None:
+    pod.set(REQUESTS(resource), number, cause)
+    pod.set(LIMITS(resource), number, cause)
 
 
-def _remove(pod: RayPod, plan: Plan, held: dict[str, int], cause: str) -> None:
+def _remove(pod: RayPod, plan: Plan, held: dict[str, int], cause: Cause) -> None:
     catalog = plan.catalog
     for resource, number in held.items():
         if number:
             _set_count(pod, resource, None, cause)
-    pod.grant = Grant(None, None, cause)
     if any(devices.holds_any(pod, container, catalog) for container in pod.containers):
-        pod.warnings.append(
-            f"{cause}: a sidecar's accelerator, a shared GPU or a resource claim stays, with its placement."
+        pod.warn(
+            f"{cause}: a sidecar's accelerator, a shared GPU or a resource claim stays, with its placement.", cause
         )
         return
 
@@ -171,11 +177,11 @@ def _remove(pod: RayPod, plan: Plan, held: dict[str, int], cause: str) -> None:
         return catalog.selects_accelerator(requirement) or requirement.key in catalog.platform.slice_labels
 
     for requirement in selectors.term_of_labels(pod.spec.get("nodeSelector") or {}):
-        field = f"nodeSelector.{requirement.key}"
+        field = NODE_SELECTOR(requirement.key)
         if is_for_accelerators(requirement) and field not in plan.settings:
             pod.set(field, None, cause)
     affinity.release(pod, is_for_accelerators, cause)
     wanted = [toleration.get("key") for toleration, _ in plan.tolerations]
     for toleration in pod.spec.get("tolerations") or ():
         if catalog.knows_taint(toleration) and toleration.get("key") not in wanted:
-            pod.discard("tolerations", toleration, cause)
+            pod.swap(TOLERATIONS, toleration, None, cause)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from webhook.kube import selectors
 from webhook.kube.fields import PREFERRED, REQUIRED
 from webhook.kube.objects import Object
-from webhook.kube.record import Change
 from webhook.kube.selectors import Requirement, Term
 from webhook.mutations.pod import RayPod
+from webhook.notes import Cause
 
 _TOP_WEIGHT = 100
 
@@ -31,7 +31,7 @@ def contradiction(own: Sequence[Term], alternatives: Sequence[Term]) -> str:
     )
 
 
-def require(pod: RayPod, alternatives: Sequence[Term], cause: str) -> None:
+def require(pod: RayPod, alternatives: Sequence[Term], cause: Cause) -> None:
     """AND the alternatives into every required term: one term for each pair that can hold."""
     selector = selectors.term_of_labels(pod.spec.get("nodeSelector") or {})
     terms = pod.get(REQUIRED)
@@ -45,44 +45,19 @@ def require(pod: RayPod, alternatives: Sequence[Term], cause: str) -> None:
         pod.set(REQUIRED, narrowed, cause)
 
 
-def prefer(pod: RayPod, term: Term, cause: str) -> None:
+def prefer(pod: RayPod, term: Term, cause: Cause) -> None:
     preference = {"weight": _TOP_WEIGHT, "preference": {"matchExpressions": [each.to_json() for each in term]}}
     if preference not in (pod.get(PREFERRED) or ()):
-        pod.add(PREFERRED, preference, cause)
+        pod.swap(PREFERRED, None, preference, cause)
 
 
-def release(pod: RayPod, unwanted: Callable[[Requirement], bool], cause: str) -> None:
+def release(pod: RayPod, unwanted: Callable[[Requirement], bool], cause: Cause) -> None:
     """Remove requirements from the required and preferred affinity."""
     if terms := pod.get(REQUIRED):
-        pod.set(REQUIRED, without(terms, unwanted), cause)
+        pod.set(REQUIRED, selectors.without(terms, unwanted), cause)
     for preference in pod.get(PREFERRED) or ():
         if any(map(unwanted, selectors.term_of(preference.get("preference") or {}))):
-            pod.discard(PREFERRED, preference, cause)
-
-
-def without(terms: list[Object], unwanted: Callable[[Requirement], bool]) -> list[Object] | None:
-    """The terms less some requirements. None if one has nothing left: then any node suits."""
-    remaining: list[Object] = []
-    for term in terms:
-        expressions = term.get("matchExpressions") or []
-        kept = [each for each in expressions if not unwanted(Requirement.from_json(each))]
-        if len(kept) < len(expressions):
-            term = {key: value for key, value in (term | {"matchExpressions": kept}).items() if value}
-            if not term:
-                return None
-            if term in remaining:
-                continue
-        remaining.append(term)
-    return remaining
-
-
-def added_by(change: Change) -> set[Requirement]:
-    """The requirements that a change to the required affinity brought in."""
-    before, after = (
-        {requirement for term in terms or () for requirement in selectors.term_of(term)}
-        for terms in (change.old, change.new)
-    )
-    return after - before
+            pod.swap(PREFERRED, preference, None, cause)
 
 
 def _keys(terms: Sequence[Term]) -> set[str]:

@@ -1,6 +1,6 @@
 """Which accelerators a pod holds, in all the ways there are to hold one."""
 
-from webhook.kube import quantity
+from webhook.kube import pods, quantity
 from webhook.kube.objects import Object, dig, map_at
 from webhook.mutations.pod import RayPod
 from webhook.policy.catalog import Catalog
@@ -24,6 +24,11 @@ def counted(container: Object, catalog: Catalog) -> dict[str, int]:
         for name, value in _extended_resources(container).items()
         if catalog.is_accelerator(name)
     }
+
+
+def total(spec: Object, catalog: Catalog) -> int:
+    """A pod's accelerators in thousandths, like every other amount."""
+    return pods.total(spec, lambda container: sum(counted(container, catalog).values())) * quantity.UNIT
 
 
 def shares_gpu(pod: RayPod, container: Object, catalog: Catalog) -> bool:

@@ -3,17 +3,19 @@
 Touches node affinity (to keep a pod to the allowed models), tolerations and NVIDIA_VISIBLE_DEVICES.
 """
 
-from webhook.kube.fields import REQUIRED
+from webhook.kube.fields import ENV, REQUIRED
 from webhook.mutations import affinity, devices
 from webhook.mutations.placement import tolerate
 from webhook.mutations.pod import RayPod
+from webhook.notes import Cause
 from webhook.policy import offers
 from webhook.policy.catalog import NVIDIA
 from webhook.policy.plan import Plan
+from webhook.rank import Rank
 from webhook.text import listed
 
-_VISIBLE_DEVICES = "env.NVIDIA_VISIBLE_DEVICES"
-_CATALOG_CAUSE = "AcceleratorCatalog (tolerations)"
+_VISIBLE_DEVICES = ENV("NVIDIA_VISIBLE_DEVICES")
+_CATALOG_CAUSE = Cause("AcceleratorCatalog (tolerations)")
 
 
 def apply(pod: RayPod, plan: Plan) -> None:
@@ -38,18 +40,18 @@ def _held_resources(pod: RayPod, plan: Plan) -> list[str]:
 
 def _keep_to_allowed(pod: RayPod, plan: Plan, resource: str) -> None:
     catalog, vendor = plan.catalog, resource.partition("/")[0]
-    cause = " + ".join(bound.cause for bound in plan.allowed_models)
+    cause = Cause.joint(bound.cause for bound in plan.allowed_models)
     permitted = offers.permitted(catalog, plan.allowed_models)
     rule = f"the pod holds {resource}, and {cause} leaves only {listed(model.name for model in permitted)}"
     models = [model for model in permitted if model.resource.partition("/")[0] == vendor]
     if not models:
-        pod.problems.append(f"{rule}. Remove it, or ask for an allowed model.")
+        pod.refuse(f"{rule}. Remove it, or ask for an allowed model.")
         return
     own = affinity.placements(pod)
     forms = [offers.any_form_of(catalog, model, own) for model in models]
     possible = [term for term in forms if affinity.admits(own, term)]
     if not possible:
-        pod.problems.append(f"{rule}: {affinity.contradiction(own, offers.merged(forms))}")
+        pod.refuse(f"{rule}: {affinity.contradiction(own, offers.merged(forms))}")
         return
     before = pod.get(REQUIRED)
     affinity.require(pod, offers.merged(possible), cause)
@@ -61,13 +63,11 @@ def _keep_to_allowed(pod: RayPod, plan: Plan, resource: str) -> None:
 
 def _hide_gpus(pod: RayPod, plan: Plan) -> None:
     setting = plan.settings.get("hideGpus")
-    recorded = pod.is_recorded(_VISIBLE_DEVICES)
-    if not (setting or recorded):
+    if not (setting or pod.changes_to(_VISIBLE_DEVICES)):
         return
-    if devices.holds_any(pod, pod.container, plan.catalog):
-        pod.undo(lambda field: field == _VISIBLE_DEVICES)
-    elif setting and setting.beats(written=pod.get(_VISIBLE_DEVICES) is not None, recorded=recorded):
-        if setting.value:
-            pod.set(_VISIBLE_DEVICES, {"value": "void"}, setting.cause)
-        else:
-            pod.undo(lambda field: field == _VISIBLE_DEVICES)
+    if devices.holds_any(pod, pod.container, plan.catalog) or (
+        setting and not setting.value and setting.rank > Rank.RECORDED
+    ):
+        pod.withdraw(lambda field: field == _VISIBLE_DEVICES)
+    elif setting and setting.value:
+        pod.offer(_VISIBLE_DEVICES, setting, {"value": "void"})

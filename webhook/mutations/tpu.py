@@ -2,10 +2,12 @@
 
 from math import prod
 
+from webhook.kube.fields import NODE_SELECTOR
 from webhook.kube.objects import as_text
 from webhook.kube.selectors import Requirement
 from webhook.mutations import affinity
 from webhook.mutations.pod import RayPod
+from webhook.notes import Cause
 from webhook.policy import values
 from webhook.policy.catalog import TPU_TOPOLOGY_LABEL, Model
 from webhook.policy.offers import NoOfferError
@@ -16,9 +18,9 @@ _CHIPS_A_HOST = 4
 _LARGEST_HOST = 8  # Flat topologies up to this size fit one host.
 
 
-def place(pod: RayPod, model: Model, partition: str | None, chips: int | None, *, firm: bool, cause: str) -> int:
+def place(pod: RayPod, model: Model, partition: str | None, chips: int | None, *, firm: bool, cause: Cause) -> int:
     """Select a slice and return the chips a host. Unless `firm`, `chips` gives way to the topology."""
-    own = as_text(pod.get(f"nodeSelector.{TPU_TOPOLOGY_LABEL}"))
+    own = as_text(pod.get(NODE_SELECTOR(TPU_TOPOLOGY_LABEL)))
     topology = (partition if partition != values.NONE else None) or own or _single_host(model, chips, firm=firm)
     if not _has_topology(model, topology):
         larger = ", and larger ones with sides that are multiples of 4" if _is_cubic(model) else ""
@@ -38,7 +40,7 @@ def place(pod: RayPod, model: Model, partition: str | None, chips: int | None, *
             f"a {topology} slice is {hosts} hosts of {chips} chips, but numOfHosts is {declared}. {fix}."
         )
     for requirement in term:
-        pod.set(f"nodeSelector.{requirement.key}", requirement.values[0], cause)
+        pod.set(NODE_SELECTOR(requirement.key), requirement.values[0], cause)
     return chips
 
 

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 from webhook.kube import quantity
 from webhook.kube.objects import Json, as_text, map_at
-from webhook.kube.record import PREFIX, RECORD
+from webhook.notes import Cause, Note
 from webhook.policy import settings, values
 from webhook.policy.catalog import Catalog
-from webhook.policy.settings import Layer, Rank, Setting
+from webhook.policy.settings import Layer, Setting
+from webhook.rank import Rank
 from webhook.ray.targets import HEAD, WORKER
+from webhook.record import PREFIX, RECORD
 from webhook.text import did_you_mean, listed, shown
 
 GROUP_SCOPE = "group."
@@ -58,8 +60,8 @@ class Reading(NamedTuple):
     """What the annotations ask for one pod."""
 
     layer: Layer
-    problems: list[str]
-    warnings: list[str]
+    problems: list[Note]
+    warnings: list[Note]
 
 
 def asked_in(document: Json) -> dict[str, str]:
@@ -91,19 +93,24 @@ def read(asked: Mapping[str, str], scopes: tuple[str, ...], catalog: Catalog) ->
                 raise ValueError(f"it is longer than {_LONGEST_VALUE} characters. Shorten it.")
             scope, name, setting, warning = _parse(short, text, catalog)
         except ValueError as error:
-            problems.append(f"annotation {PREFIX}{short[:_LONGEST_VALUE]}: {shown(text)}: {error}")
+            problems.append(problem_with(short, text, str(error)))
             continue
         if scope in by_scope:
             by_scope[scope][name] = setting
             if warning:
-                warnings.append(f"{setting.cause}: {warning}")
+                warnings.append(Note(f"{setting.cause}: {warning}", setting.cause))
     layers = []
     for layer in filter(None, by_scope.values()):
         try:
             layers.append(settings.combine_accelerator(layer))
-        except ValueError as error:
-            problems.append(str(error))
+        except settings.ConflictError as error:
+            problems.append(error.note)
     return Reading(settings.merge_scopes(layers), problems, warnings)
+
+
+def problem_with(short: str, text: str, reason: str) -> Note:
+    cause = Cause.of_annotation(PREFIX + short[:_LONGEST_VALUE])
+    return Note(f"{cause}: {shown(text)}: {reason}", cause)
 
 
 @lru_cache(maxsize=2048)
@@ -118,7 +125,7 @@ def _parse(short: str, text: str, catalog: Catalog) -> tuple[str, str, Setting, 
     if name == "accelerator":
         value = catalog.find_all(value.models), value.number
     warning = size_warning(text.split(",")) if name in ("memory", "ephemeral-storage", "shm") else None
-    return key.scope, name, Setting(value, Rank.ANNOTATION, f"annotation {PREFIX}{short}", shown(text)), warning
+    return key.scope, name, Setting(value, Rank.ANNOTATION, Cause.of_annotation(PREFIX + short), shown(text)), warning
 
 
 def size_warning(sizes: list[str]) -> str | None:

@@ -12,11 +12,12 @@ from webhook.kube.selectors import Requirement, Term, term_of_labels
 from webhook.policy import values
 from webhook.policy.documents import Document
 from webhook.policy.schema import CatalogSpec, ModelSpec
+from webhook.ray import kuberay
 from webhook.text import did_you_mean, listed, shown
 
 NVIDIA = "nvidia.com/gpu"
-MIG_PREFIX = "nvidia.com/mig-"
-TPU = "google.com/tpu"
+TPU = kuberay.TPU
+MIG_PREFIX = kuberay.MIG_PREFIX
 TPU_MODEL_LABEL = "cloud.google.com/gke-tpu-accelerator"
 TPU_TOPOLOGY_LABEL = "cloud.google.com/gke-tpu-topology"
 _OTHER_DEVICES = frozenset({"nvidia.com/gpu.shared", "aws.amazon.com/neuroncore", "aws.amazon.com/neurondevice"})
@@ -24,6 +25,8 @@ _OTHER_DEVICES = frozenset({"nvidia.com/gpu.shared", "aws.amazon.com/neuroncore"
 
 @dataclass(frozen=True)
 class Platform:
+    """How one cloud or node labeller marks nodes that have accelerators."""
+
     name: str
     model_label: str
     memory_label: str | None
@@ -45,6 +48,8 @@ class Platform:
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """One kind of accelerator."""
+
     name: str
     resource: str = NVIDIA
     sold_bytes: int | None = None
@@ -66,6 +71,8 @@ class Model:
 
 
 class Catalog:
+    """The bundled models with an AcceleratorCatalog's changes, as they are on one platform."""
+
     def __init__(self, spec: CatalogSpec, document: Document | None = None) -> None:
         """Names in `available` that no model has are left out; the loader reports them."""
         self.platform = platforms()[spec.platform]

@@ -4,20 +4,25 @@ from pydantic.alias_generators import to_camel
 
 from webhook.files.source import Problem
 from webhook.kube import quantity
+from webhook.kube.fields import NODE_SELECTOR
 from webhook.kube.objects import Path, dig
 from webhook.kube.selectors import Requirement, term_of_labels
+from webhook.notes import Cause
 from webhook.policy import schema, settings
 from webhook.policy.annotations import size_warning
 from webhook.policy.catalog import Catalog, Model
 from webhook.policy.documents import Document
 from webhook.policy.rules import AllowedAccounts, AllowedModels, Cap, Patterns, Policy, Section
-from webhook.policy.settings import RESOURCES, Layer, Rank, Setting
+from webhook.policy.settings import RESOURCES, Layer, Setting
+from webhook.rank import Rank
 
 _SIZES = ("memory", "ephemeralStorage", "shm")
 _COLLECTIONS = ("limitRatio", "nodeSelector", "tolerations")
 
 
 class Compiler:
+    """Compiles one policy, and gathers its problems and the place of each cause."""
+
     def __init__(self, document: Document, source: schema.RayPolicy, catalog: Catalog) -> None:
         self._document = document
         self._name = source.metadata.name
@@ -79,9 +84,9 @@ class Compiler:
             self._check_size((*path, key))
         for name in sorted(source.limit_ratio.model_fields_set):
             key = to_camel(name)
-            put(f"limitRatio.{RESOURCES[key]}", getattr(source.limit_ratio, name), "limitRatio", key)
+            put(settings.ratio_key(RESOURCES[key]), getattr(source.limit_ratio, name), "limitRatio", key)
         for label, text in source.node_selector.items():
-            put(f"nodeSelector.{label}", text, "nodeSelector", label)
+            put(NODE_SELECTOR(label), text, "nodeSelector", label)
         section.tolerations += ((each.to_json(), self._cause((*path, "tolerations"))) for each in source.tolerations)
         try:
             return settings.combine_accelerator(layer)
@@ -114,7 +119,7 @@ class Compiler:
         if path[-1] in _SIZES and (warning := size_warning(typed if isinstance(typed, list) else [typed])):
             self.warnings.append(self._document.problem(("spec", *path), warning))
 
-    def _cause(self, path: Path) -> str:
-        cause = f"policy {self._name} ({'.'.join(map(str, path))})"
+    def _cause(self, path: Path) -> Cause:
+        cause = Cause(f"policy {self._name} ({'.'.join(map(str, path))})")
         self.places[cause] = self._document.place(("spec", *path))
         return cause

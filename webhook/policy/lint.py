@@ -8,7 +8,7 @@ from webhook.kube import quantity
 from webhook.policy import offers
 from webhook.policy.plan import Plan, plan_for
 from webhook.policy.rules import Policy, PolicySet, Section
-from webhook.policy.settings import CHOICE, COUNT, RESOURCES, Setting
+from webhook.policy.settings import CHOICE, COUNT, RESOURCES, Setting, ratio_key
 from webhook.ray.targets import HEAD, WORKER
 from webhook.text import listed
 
@@ -104,7 +104,7 @@ def _largest(key: str, plan: Plan) -> int:
         return int(value.size or 0)
     if key not in RESOURCES.values():
         return 0
-    ratio = plan.settings.get(f"limitRatio.{key}")
+    ratio = plan.settings.get(ratio_key(key))
     return int(value.limit or quantity.scaled(key, value.request, (ratio and ratio.value) or 1))
 
 

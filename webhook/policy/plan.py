@@ -1,32 +1,52 @@
 """Everything that the policies and annotations want for one pod, with precedence settled among them.
 
-What is left to each mutation is to weigh a setting against the pod's own value: see `Setting.beats`.
+What is left to each mutation is to weigh a setting against the pod's own value: see `Rank`.
 """
 
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from webhook.kube.fields import Field, FieldKind
 from webhook.kube.objects import Object
+from webhook.notes import Cause
 from webhook.policy.catalog import Catalog
 from webhook.policy.rules import AllowedAccounts, AllowedModels, Cap, Policy
-from webhook.policy.settings import Layer, Rank, merge_scopes
+from webhook.policy.settings import Layer, Setting, merge_scopes
+
+
+class Grant(NamedTuple):
+    """What is known of the accelerators that were chosen for a pod."""
+
+    gpu_bytes: int | None
+    ray_type: str | None
+    cause: Cause
 
 
 class Plan(NamedTuple):
+    """The settings and bounds for one pod, and what the mutations have settled so far."""
+
     catalog: Catalog
     settings: Layer
-    tolerations: tuple[tuple[Object, str], ...]
+    tolerations: tuple[tuple[Object, Cause], ...]
     caps: tuple[Cap, ...]
     allowed_models: tuple[AllowedModels, ...]
     allowed_accounts: tuple[AllowedAccounts, ...]
     # The accounts that these policies choose themselves.
     chosen_accounts: frozenset[str]
+    # The account that the autoscaler's RoleBinding already names, which can no longer change.
+    bound_account: str | None = None
+    cpu_limit_is_derived: bool = False
+    grant: Grant | None = None
+
+    def fields(self, kind: FieldKind) -> list[tuple[Field, Setting]]:
+        """The settings that are values for fields of one kind."""
+        return [(key, setting) for key, setting in self.settings.items() if type(key) is Field and key.kind is kind]
 
     def with_annotations(self, layer: Layer) -> "Plan":
         settings = self.settings.copy()
         for key, setting in layer.items():
-            if key not in settings or settings[key].rank is not Rank.OVERRIDE:
+            if key not in settings or setting.rank > settings[key].rank:
                 settings[key] = setting
         return Plan(self.catalog, settings, *self[2:])
 

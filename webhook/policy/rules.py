@@ -11,10 +11,11 @@ from typing import NamedTuple
 from webhook.files.source import Problem
 from webhook.kube import selectors
 from webhook.kube.objects import Object
-from webhook.kube.record import PREFIX
+from webhook.notes import Cause
 from webhook.policy.catalog import Catalog, Model
 from webhook.policy.settings import Layer
 from webhook.ray.targets import HEAD
+from webhook.record import PREFIX
 from webhook.text import listed
 
 _STRENGTH = attrgetter("strength")
@@ -42,24 +43,26 @@ class Patterns:
 class Cap(NamedTuple):
     resource: str
     most: int
-    cause: str
+    cause: Cause
 
 
 class AllowedModels(NamedTuple):
     models: tuple[Model, ...]
-    cause: str
+    cause: Cause
 
 
 class AllowedAccounts(NamedTuple):
     names: tuple[str, ...]
-    cause: str
+    cause: Cause
 
 
 @dataclass
 class Section:
+    """What a policy says for one role or group."""
+
     defaults: Layer = field(default_factory=dict)
     overrides: Layer = field(default_factory=dict)
-    tolerations: list[tuple[Object, str]] = field(default_factory=list)
+    tolerations: list[tuple[Object, Cause]] = field(default_factory=list)
     caps: list[Cap] = field(default_factory=list)
     models: AllowedModels | None = None
     accounts: AllowedAccounts | None = None
@@ -75,6 +78,8 @@ class Intent(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Policy:
+    """One RayPolicy."""
+
     name: str
     place: str
     apply: str
@@ -126,6 +131,8 @@ class Policy:
 
 
 class PolicySet:
+    """All the policies in force and the catalog, indexed by namespace."""
+
     def __init__(
         self,
         policies: Iterable[Policy],

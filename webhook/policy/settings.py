@@ -1,11 +1,12 @@
 """A setting with its origin, and how the settings of one source combine."""
 
 from collections.abc import Iterable
-from enum import IntEnum
 from typing import Any, NamedTuple
 
+from webhook.notes import Cause, Note
 from webhook.policy import values
 from webhook.policy.catalog import Model
+from webhook.rank import Rank
 
 RESOURCES = {"cpu": "cpu", "memory": "memory", "ephemeralStorage": "ephemeral-storage"}
 # `accelerator`, `gpuMemory` and `partition` are resolved as these two.
@@ -13,26 +14,16 @@ CHOICE = "choice"
 COUNT = "count"
 
 
-class Rank(IntEnum):
-    """The pod's own spec ranks between DEFAULT and PRESET, and what our record lists just below OVERRIDE."""
-
-    DEFAULT = 0
-    PRESET = 1
-    ANNOTATION = 2
-    OVERRIDE = 3
-
-
 class Setting(NamedTuple):
+    """A value that a policy or an annotation offers."""
+
     value: Any
     rank: Rank
-    cause: str
+    cause: Cause
     typed: str
 
-    def beats(self, *, written: bool, recorded: bool) -> bool:
-        """Whether it replaces what the pod has, given that somebody wrote a value there, or we did earlier."""
-        if recorded:
-            return self.rank is Rank.OVERRIDE
-        return not written or self.rank > Rank.DEFAULT
+    def note(self, text: str) -> Note:
+        return Note(f"{self}: {text}", self.cause)
 
     def __str__(self) -> str:
         return f"{self.cause}: {self.typed}"
@@ -51,7 +42,20 @@ class Choice(NamedTuple):
 
 
 ANY = Choice()
+# By setting. One that is simply a field's value has that `Field` for its key.
 Layer = dict[str, Setting]
+
+
+class ConflictError(ValueError):
+    """Settings of one scope contradict each other."""
+
+    def __init__(self, note: Note) -> None:
+        super().__init__(note)
+        self.note = note
+
+
+def ratio_key(resource: str) -> str:
+    return f"limitRatio.{resource}"
 
 
 def combine_accelerator(layer: Layer) -> Layer:
@@ -61,10 +65,9 @@ def combine_accelerator(layer: Layer) -> Layer:
     choice = Choice(models, memory and memory.value, partition and partition.value)
     if accelerator and number is not None:
         layer[COUNT] = accelerator._replace(value=number)
-    if number == 0 and choice.asks_for_device:
-        raise ValueError(
-            f"{memory or partition} needs an accelerator, but beside it the accelerator is none. Remove one."
-        )
+    if number == 0 and choice.asks_for_device and (needy := memory or partition):
+        text = f"{needy} needs an accelerator, but beside it the accelerator is none. Remove one."
+        raise ConflictError(Note(text, needy.cause))
     if choice != ANY or number == 0:
         parts = [part for part in (accelerator if models or number == 0 else None, memory, partition) if part]
         typed = " and ".join([parts[0].typed, *map(str, parts[1:])])

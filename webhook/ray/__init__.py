@@ -1,1 +1,1 @@
-"""What is particular to Ray and KubeRay: their resources, the pods that KubeRay makes, and what `ray start` is given."""
+"""What is particular to Ray and KubeRay: their resources, the pods that KubeRay makes, and `ray start`."""

@@ -23,6 +23,8 @@ _KUBERAY_LABELS = {
 
 
 class Target(NamedTuple):
+    """One Ray pod, or one group of a Ray resource."""
+
     role: str
     group: str
     # The pod, or the group spec around a template, and where that is in its resource.
@@ -30,6 +32,12 @@ class Target(NamedTuple):
     path: Path
     # For a template, the labels that its pods will have.
     labels: dict[str, str]
+    # For a template, whether another Ray resource made the one that it is in.
+    is_owned: bool = False
+
+    @property
+    def title(self) -> str:
+        return title_of(self.role, self.group)
 
     @property
     def is_template(self) -> bool:
@@ -40,12 +48,22 @@ class Target(NamedTuple):
         return map_at(self.document, "template") if self.path else self.document
 
 
+def title_of(role: str, group: str) -> str:
+    return HEAD if role == HEAD else f"group {group}" if group else role
+
+
 def is_ray_resource(document: Json) -> bool:
     return text_at(document, "kind") in CLUSTER_SPECS and text_at(document, "apiVersion").startswith("ray.io/")
 
 
 def is_owned_by_ray(document: Object) -> bool:
     return any(map(is_ray_resource, list_at(document, "metadata", "ownerReferences")))
+
+
+def suspension(resource: Object) -> tuple[bool, bool]:
+    """Whether the resource is suspended, and whether its cluster is."""
+    cluster = CLUSTER_SPECS[resource["kind"]]
+    return bool(dig(resource, ("spec", "suspend"))), bool(dig(resource, (*cluster, "suspend")))
 
 
 def pod_target(document: Object) -> Target | None:
@@ -81,6 +99,5 @@ def _template(resource: Object, role: str, group: str, path: Path) -> Target:
     labels = _KUBERAY_LABELS | {key: as_text(value) for key, value in written.items()}
     # The cluster that a job or service makes gets a random suffix, so here only the label's presence is right.
     cluster = text_at(resource, "metadata", "name")
-    return Target(
-        role, group, document, path, labels | {ROLE_LABEL: role, GROUP_LABEL: group, "ray.io/cluster": cluster}
-    )
+    labels |= {ROLE_LABEL: role, GROUP_LABEL: group, "ray.io/cluster": cluster}
+    return Target(role, group, document, path, labels, is_owned_by_ray(resource))

@@ -4,9 +4,9 @@ from webhook.cluster.api import MUTATING_WEBHOOKS, Api, ClusterError
 from webhook.cluster.doctor.finding import Finding
 from webhook.files.source import InputError
 from webhook.kube.objects import Object, list_at, text_at
-from webhook.kube.record import PREFIX
 from webhook.policy import loader
 from webhook.policy.rules import PolicySet
+from webhook.record import PREFIX
 
 _POLICIES_ANNOTATION = PREFIX + "policy-configmap"
 # No such setting exists, so a webhook that answers must name it, in a refusal or a warning, whatever its policies.

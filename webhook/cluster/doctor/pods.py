@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 from webhook.cluster.doctor.finding import Finding
 from webhook.cluster.doctor.fleet import blocking_taints, labels_of
-from webhook.engine import bounds, decide, render
+from webhook.engine import decide, render
 from webhook.kube import quantity, selectors, tolerations
-from webhook.kube.fields import REQUIRED
+from webhook.kube.fields import NODE_SELECTOR, REQUESTS, REQUIRED
 from webhook.kube.objects import Object, dig, list_at, map_at
+from webhook.kube.pods import total_requested
 from webhook.kube.selectors import Requirement
 from webhook.mutations import affinity
 from webhook.mutations.pod import RayPod
@@ -27,8 +28,6 @@ def check(pods: Iterable[Object], nodes: list[Object], policies: PolicySet, excl
         namespace = document["metadata"]["namespace"]
         subject = f"{namespace}/{document['metadata']['name']}"
         pod = render.open_pod(target)
-        stored = pod.stored_record()
-        pod.adopt(stored.changes if stored else ())
         if namespace not in excluded:
             findings += _missed(pod, policies, namespace, subject)
         if not pod.spec.get("nodeName"):
@@ -83,14 +82,14 @@ def _pending(pod: RayPod, nodes: list[Object], subject: str) -> Finding:
 
 def _author(pod: RayPod, requirement: Requirement) -> str:
     for change in pod.changes_to(REQUIRED):
-        if requirement in affinity.added_by(change):
+        if requirement in selectors.added(change.old, change.new):
             return change.cause
-    return pod.cause_of(f"nodeSelector.{requirement.key}") or "the pod spec"
+    return pod.cause_of(NODE_SELECTOR(requirement.key)) or "the pod spec"
 
 
 def _needs(pod: RayPod) -> dict[str, int]:
     names = {name for container in pod.containers for name in map_at(container, "resources", "requests")}
-    return {name: bounds.total_requested(pod.spec, name) for name in sorted(names)}
+    return {name: total_requested(pod.spec, name) for name in sorted(names)}
 
 
 def _allocatable(node: Object, name: str) -> int:
@@ -105,7 +104,7 @@ def _too_large(pod: RayPod, needs: dict[str, int], nodes: list[Object], lacking:
     most = {name: max(_allocatable(node, name) for node in nodes) for name in lacking}
     details = "; ".join(
         f"it requests {quantity.spell(name, needs[name])} of {name} (set by "
-        f"{pod.cause_of(f'requests.{name}') or 'the pod spec'}) and the largest has {quantity.spell(name, most[name])}"
+        f"{pod.cause_of(REQUESTS(name)) or 'the pod spec'}) and the largest has {quantity.spell(name, most[name])}"
         for name in lacking
     )
     if not any(most.values()):

@@ -6,23 +6,32 @@ from typing import NamedTuple
 import orjson
 
 from webhook.kube import quantity
-from webhook.kube.draft import START_COMMAND, Draft
+from webhook.kube.draft import Change
 from webhook.kube.objects import Json, Object, as_text, map_at, text_at
+from webhook.ray.fields import (
+    CUSTOM_RESOURCES,
+    GENERATED_COMMAND,
+    GROUP_RESOURCES,
+    RESOURCE_OVERRIDES,
+    START_PARAMS,
+    RayDraft,
+)
 
-OVERRIDE_FIELD = "env.RAY_OVERRIDE_RESOURCES"
 FLAGS = {"CPU": "num-cpus", "GPU": "num-gpus", "memory": "memory"}
 _FLAG = re.compile(r"--(num-cpus|num-gpus|memory|object-store-memory)[= ]+['\"]?([^\s;&'\"]+)")
 _RESOURCES_FLAG = re.compile(r"--resources[= ]+['\"]*(\{[^{}]*\})")
 
 
 class Start(NamedTuple):
+    """The flags and the env that size a Ray node."""
+
     flags: dict[str, str]
     # What RAY_OVERRIDE_RESOURCES holds. None if that cannot be read from here.
     override: Object | None
 
     @classmethod
-    def of(cls, pod: Draft) -> "Start":
-        return cls(_flags(pod), override_of(pod.get(OVERRIDE_FIELD)))
+    def of(cls, pod: RayDraft) -> "Start":
+        return cls(_flags(pod), override_of(pod.get(RESOURCE_OVERRIDES)))
 
     @property
     def resources(self) -> Object:
@@ -37,7 +46,7 @@ class Start(NamedTuple):
         return int(size) if isinstance(size, int | float) else 0
 
 
-def _flags(pod: Draft) -> dict[str, str]:
+def _flags(pod: RayDraft) -> dict[str, str]:
     """The flags that size a node, as in rayStartParams."""
     if pod.is_template:
         return {name: as_text(value) for name, value in map_at(pod.document, "rayStartParams").items()}
@@ -45,11 +54,23 @@ def _flags(pod: Draft) -> dict[str, str]:
     command = " ".join(map(str, (container.get("command") or []) + (container.get("args") or [])))
     start = command.find("ray start")
     # A command of the user's own either runs `ray start` itself or runs KubeRay's from the env.
-    command = command[start:] if start >= 0 else text_at(pod.get(f"env.{START_COMMAND}"), "value")
+    command = command[start:] if start >= 0 else text_at(pod.get(GENERATED_COMMAND), "value")
     found = dict(_FLAG.findall(command))
     if "--resources" in command and (match := _RESOURCES_FLAG.search(command)):
         found["resources"] = match[1]
     return found
+
+
+def resources_set_by(change: Change) -> list[str]:
+    """The node resources that a change gave an amount."""
+    field, old, new, _ = change
+    if field in (RESOURCE_OVERRIDES, CUSTOM_RESOURCES):
+        read = override_of if field == RESOURCE_OVERRIDES else lambda text: custom_resources(str(text))
+        before = read(old) or {}
+        return [name for name, amount in (read(new) or {}).items() if before.get(name) != amount]
+    if field.kind is START_PARAMS:
+        return [name for name, flag in FLAGS.items() if flag == field.key]
+    return [field.key] if field.kind is GROUP_RESOURCES else []
 
 
 def custom_resources(text: str) -> Object | None:

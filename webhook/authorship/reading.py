@@ -1,0 +1,166 @@
+"""One pod or template, with its record and the other parties' signs read once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from webhook.authorship import history
+from webhook.kube import pods
+from webhook.kube.draft import Change
+from webhook.kube.fields import ACCOUNT, ACCOUNT_ALIAS, PRIORITY, PRIORITY_CLASS, PULL_SECRETS, Field
+from webhook.kube.objects import Json, Object
+from webhook.rank import Rank
+from webhook.ray import kuberay, start
+from webhook.ray.fields import RayDraft
+from webhook.ray.targets import Target
+from webhook.record import RECORD_FIELD, Record, decode, is_copied_annotation
+
+
+@dataclass(frozen=True)
+class Authorship:
+    """A well-formed pod or template as it arrived, as its author wrote it, and who wrote each field."""
+
+    target: Target
+    # The record that it carries.
+    record: Record | None
+    # The changes that count as raypolicy's, whether or not they still hold.
+    claimed: tuple[Change, ...]
+    # For reading only: the object as it arrived.
+    arrived: RayDraft
+    filled_by_limit_range: frozenset[Field] = frozenset()
+    # Whether its annotations have been edited since the record was written.
+    is_stale: bool = False
+
+    @classmethod
+    def read(cls, target: Target) -> "Authorship":
+        arrived = RayDraft(target)
+        record = decode(arrived.get(RECORD_FIELD))
+        name = arrived.container.get("name")
+        filled = frozenset() if target.is_template else pods.limit_range_defaults(target.pod, name)
+        return cls(target, record, record.changes if record else (), arrived, filled)
+
+    @classmethod
+    def read_update(cls, target: Target, stored: "Authorship", *, is_applied: bool) -> "Authorship":
+        """A template that replaces a stored one. `is_applied` says that it comes from a manifest."""
+        arrived = RayDraft(target)
+        text = arrived.get(RECORD_FIELD)
+        carried = stored.record if text == stored.arrived.get(RECORD_FIELD) else decode(text)
+        source = carried
+        # With no record it came fresh from a manifest, where a value equal to ours is the author's, unless all are.
+        if carried is None and all(history.holds(arrived, change) for change in stored.claimed):
+            source = stored.record
+        claimed = source.changes if source else ()
+        # An apply leaves the head's record in place, and itself brings back what we removed if that is still wanted.
+        if is_applied and source == stored.record:
+            claimed = tuple(change for change in claimed if change.new is not None)
+        return cls(target, carried, claimed, arrived)
+
+    def holds(self, change: Change) -> bool:
+        return history.holds(self.arrived, change)
+
+    @cached_property
+    def standing(self) -> list[Change]:
+        """The changes of raypolicy's that still hold."""
+        return list(filter(self.holds, self.claimed))
+
+    def is_rendered_as(self, record: Record | None) -> bool:
+        """Whether it carries this record, and every change in it holds."""
+        return record is not None and record == self.record and all(map(self.holds, record.changes))
+
+    @cached_property
+    def authored(self) -> Target:
+        """As its author wrote it."""
+        draft = RayDraft(self.target)
+        history.take_back(draft, self.claimed)
+        return self.target._replace(document=draft.document)
+
+    def under(self, record: Record | None) -> "Authorship":
+        """The same object, with exactly this record's changes counted as raypolicy's."""
+        claimed = record.changes if record else ()
+        return self if claimed == self.claimed else replace(self, claimed=claimed)
+
+    def without_copied_annotations(self) -> "Authorship":
+        draft = RayDraft(self.target)
+        history.undo(draft, filter(is_copied_annotation, self.standing))
+        target = self.target._replace(document=draft.document)
+        return replace(self, target=target, arrived=RayDraft(target))
+
+    def with_copied_annotations_only(self) -> Target:
+        """As its author wrote it, but for the annotations that it has from a resource which may not be at hand."""
+        return replace(self, claimed=tuple(each for each in self.claimed if not is_copied_annotation(each))).authored
+
+    def anew(self) -> "Authorship":
+        """A fresh start from what its author wrote."""
+        return Authorship(self.authored, None, (), RayDraft(self.authored), self.filled_by_limit_range)
+
+    def answering(self, asked: Mapping[str, str]) -> "Authorship":
+        """The same object, given the annotations that reach it now."""
+        return replace(self, is_stale=True) if self.record and self.record.asked != asked else self
+
+    @property
+    def stale(self) -> list[Change]:
+        """The changes that answer annotations which have been edited since."""
+        return [change for change in self.standing if not is_copied_annotation(change)] if self.is_stale else []
+
+    @cached_property
+    def baselines(self) -> list[Object]:
+        """The Ray container's resources as KubeRay may have seen them when it wrote `ray start` and sized /dev/shm."""
+        draft = RayDraft(self.target, self.standing)
+        found = [self.chosen_resources(draft)]
+        if self.is_stale:
+            history.undo(draft, self.stale)
+            found.append(self.chosen_resources(draft))
+        return found
+
+    def chosen_resources(self, draft: RayDraft) -> Object:
+        """A draft's requests and limits less a LimitRange's defaults, which KubeRay never sees."""
+        resources = draft.container.get("resources") or {}
+        chosen = {side: dict(resources.get(side) or ()) for side in ("requests", "limits")}
+        for field in self.filled_by_limit_range:
+            if not draft.changes_to(field):
+                chosen[field.kind.name].pop(field.key, None)
+        return chosen
+
+    def writer(self, draft: RayDraft, field: Field) -> Rank:
+        """Who gave a field the value that it has in a draft of this object."""
+        # A recorded removal makes nobody the writer, as anyone could claim one.
+        if any(change.new is not None for change in draft.changes_to(field)):
+            return Rank.RECORDED
+        if field == ACCOUNT:
+            return self.account_writer(pods.account_in(draft.spec))
+        value = draft.get(field)
+        if value is None or (field == PRIORITY_CLASS and not value):
+            return Rank.NOBODY
+        if field in self.filled_by_limit_range or self._was_filled_in(field):
+            return Rank.API_SERVER
+        return Rank.KUBERAY if field == kuberay.SHM_VOLUME and self._is_kuberays_shm(value) else Rank.AUTHOR
+
+    def account_writer(self, account: str) -> Rank:
+        """Who would have named this account, if not raypolicy."""
+        if account in ("", "default"):
+            return Rank.API_SERVER
+        return Rank.KUBERAY if kuberay.is_own_account(self.target, account) else Rank.AUTHOR
+
+    def container_writer(self, container: Object) -> Rank:
+        return Rank.KUBERAY if kuberay.is_own_container(self.target, container) else Rank.AUTHOR
+
+    def node_resource_writers(self, draft: RayDraft, advertised: Object) -> dict[str, Rank]:
+        """Who gave each of the resources that the Ray node advertises its amount."""
+        computed = [kuberay.node_resources(each) for each in self.baselines] if advertised else []
+        writers = {
+            name: Rank.KUBERAY if any(amount == each.get(name) for each in computed) else Rank.AUTHOR
+            for name, amount in advertised.items()
+        }
+        return writers | {name: Rank.RECORDED for change in draft.changes for name in start.resources_set_by(change)}
+
+    def _was_filled_in(self, field: Field) -> bool:
+        if self.target.is_template or field not in (PRIORITY_CLASS, PULL_SECRETS):
+            return False
+        filled = pods.was_filled_in(self.target.pod, field)
+        if filled is None and field == PULL_SECRETS:
+            return self.arrived.get(ACCOUNT_ALIAS) is not None or PRIORITY in self.arrived.spec
+        return bool(filled)
+
+    def _is_kuberays_shm(self, volume: Json) -> bool:
+        size = pods.amount_in(volume, "emptyDir", "sizeLimit")
+        return not self.target.is_template and any(size == pods.ceiling_in(each, "memory") for each in self.baselines)

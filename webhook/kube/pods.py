@@ -1,0 +1,69 @@
+"""Reading a pod: its sizes, its account, and the signs that the API server's admission plugins leave on it."""
+
+import re
+from collections.abc import Callable
+
+from webhook.kube import quantity
+from webhook.kube.fields import LIMITS, REQUESTS, Field
+from webhook.kube.objects import Json, Object, dig, list_at, text_at
+
+_LIMIT_RANGER = "kubernetes.io/limit-ranger"
+_LIMIT_RANGER_ENTRY = re.compile(r"(request|limit) for container (\S+)$")
+
+
+def containers_in(spec: Object) -> list[Object]:
+    return [*spec["containers"], *(spec.get("initContainers") or ())]
+
+
+def account_in(spec: Object) -> str:
+    return text_at(spec, "serviceAccountName") or text_at(spec, "serviceAccount")
+
+
+def amount_in(resources: Json, side: str, name: str) -> int | None:
+    return quantity.parse_or_none(dig(resources, (side, name)))
+
+
+def ceiling_in(resources: Json, name: str) -> int | None:
+    """The limit, else the request."""
+    limit = amount_in(resources, "limits", name)
+    return amount_in(resources, "requests", name) if limit is None else limit
+
+
+def total(spec: Object, measure: Callable[[Object], int | None]) -> int:
+    """A pod's size as the scheduler counts it: init containers run alone, unless they are sidecars."""
+    sidecars = peak = 0
+    for container in spec.get("initContainers") or ():
+        if container.get("restartPolicy") == "Always":
+            sidecars += measure(container) or 0
+        else:
+            peak = max(peak, sidecars + (measure(container) or 0))
+    return max(peak, sidecars + sum(measure(container) or 0 for container in spec.get("containers") or ()))
+
+
+def total_requested(spec: Object, name: str) -> int:
+    def requested(container: Object) -> int | None:
+        request = amount_in(container.get("resources"), "requests", name)
+        return amount_in(container.get("resources"), "limits", name) if request is None else request
+
+    return total(spec, requested)
+
+
+def limit_range_defaults(pod: Object, container_name: str | None) -> frozenset[Field]:
+    """The requests and limits that a LimitRange says it gave to one container."""
+    note = text_at(pod, "metadata", "annotations", _LIMIT_RANGER)
+    found: list[Field] = []
+    for entry in note.removeprefix("LimitRanger plugin set: ").split("; ") if note else ():
+        match = _LIMIT_RANGER_ENTRY.search(entry)
+        if match and match[2] == container_name:
+            kind = REQUESTS if match[1] == "request" else LIMITS
+            found += (kind(name.strip()) for name in entry[: match.start()].split(","))
+    return frozenset(found)
+
+
+def was_filled_in(pod: Object, spec_key: str) -> bool | None:
+    """Whether an admission plugin, not the client, gave a key of the spec its value. None if the pod does not tell."""
+    # The API server notes what the client sent before any admission plugin runs.
+    managers = list_at(pod, "metadata", "managedFields")
+    if not managers:
+        return None
+    return all(dig(manager, ("fieldsV1", "f:spec", f"f:{spec_key}")) is None for manager in managers)

@@ -1,0 +1,53 @@
+"""Why a value was set, and what a user is told about it.
+
+Both types are strings, so they print as they read. What code needs to know about one is in its attributes.
+"""
+
+from collections.abc import Iterable
+from typing import Self
+
+_JOINER = " + "
+
+
+class Cause(str):
+    """The annotation, policy line or rule behind a change."""
+
+    # The single causes that it is made of.
+    sources: tuple[str, ...]
+    # The key of the annotation that it names, if it names one.
+    annotation: str | None
+
+    def __new__(cls, *sources: str, annotation: str | None = None) -> Self:
+        cause = super().__new__(cls, _JOINER.join(sources))
+        cause.sources, cause.annotation = sources, annotation
+        return cause
+
+    @classmethod
+    def of_annotation(cls, key: str) -> Self:
+        return cls(f"annotation {key}", annotation=key)
+
+    @classmethod
+    def joint(cls, causes: Iterable["Cause"]) -> Self:
+        causes = list(dict.fromkeys(causes))
+        annotation = next((cause.annotation for cause in causes if cause.annotation), None)
+        return cls(*(source for cause in causes for source in cause.sources), annotation=annotation)
+
+    @classmethod
+    def from_record(cls, text: str) -> Self:
+        return cls(*text.split(_JOINER))
+
+
+class Note(str):
+    """A problem or a warning, and the place in the object that it is about."""
+
+    path: tuple[str | int, ...]
+    annotation: str | None
+
+    def __new__(cls, text: str, about: "Cause | Note | None" = None, path: tuple[str | int, ...] = ()) -> Self:
+        note = super().__new__(cls, text)
+        note.path, note.annotation = path, about.annotation if about else None
+        return note
+
+    def under(self, title: str, path: tuple[str | int, ...] = ()) -> "Note":
+        """The same note, as one about a part of a larger object."""
+        return Note(f"{title}: {self}", self, path + self.path)

@@ -1,0 +1,19 @@
+"""Precedence: one order for the sources of settings and for those who may have written a value already."""
+
+from enum import IntEnum, auto
+
+
+class Rank(IntEnum):
+    """Weakest first. A setting replaces a value only if it outranks that value's writer."""
+
+    NOBODY = auto()
+    # The API server's admission plugins: a LimitRange, the default account, the global default priority class.
+    API_SERVER = auto()
+    KUBERAY = auto()
+    DEFAULT = auto()
+    AUTHOR = auto()
+    PRESET = auto()
+    ANNOTATION = auto()
+    # An earlier pass of raypolicy. Its values stand, so that a pod stays equal to the template that it was made from.
+    RECORDED = auto()
+    OVERRIDE = auto()

@@ -1,0 +1,63 @@
+"""What KubeRay adds when it makes a pod from a template, and what it works out for `ray start`."""
+
+from webhook.kube import quantity
+from webhook.kube.fields import VOLUMES
+from webhook.kube.objects import Json, Object, dig, map_at, text_at
+from webhook.kube.pods import amount_in
+from webhook.ray.targets import HEAD, Target
+
+MIG_PREFIX = "nvidia.com/mig-"
+TPU = "google.com/tpu"
+SHM_VOLUME = VOLUMES("shared-mem")
+_HEAD_SIDECARS = ("autoscaler", "ray-job-submitter")
+_WORKER_INIT = "wait-gcs-ready"
+_NAME_LENGTH = 50
+_RAY_NAMES = {
+    "cpu": "CPU",
+    "memory": "memory",
+    TPU: "TPU",
+    "aws.amazon.com/neuroncore": "neuron_cores",
+    "habana.ai/gaudi": "HPU",
+}
+
+
+def ray_name(resource: str) -> str | None:
+    """Ray's name for a Kubernetes resource."""
+    return "GPU" if resource.endswith("gpu") or resource.startswith(MIG_PREFIX) else _RAY_NAMES.get(resource)
+
+
+def node_resources(resources: Json) -> dict[str, int]:
+    """What KubeRay tells Ray about a container with these requests and limits."""
+    found: dict[str, int] = {}
+    for resource, value in sorted(map_at(resources, "limits").items()):
+        if (name := ray_name(resource)) and (amount := quantity.parse_or_none(value)):
+            found.setdefault(name, quantity.whole(amount))
+    if "CPU" not in found and (request := amount_in(resources, "requests", "cpu")):
+        found["CPU"] = quantity.whole(request)
+    return found
+
+
+def runs_autoscaler(target: Target) -> bool:
+    if target.role != HEAD or target.is_template:
+        return False
+    return any(container.get("name") == "autoscaler" for container in target.pod["spec"]["containers"])
+
+
+def is_own_account(target: Target, account: str) -> bool:
+    """Whether this is the account that KubeRay makes for a head pod's autoscaler."""
+    cluster = text_at(target.pod, "metadata", "labels", "ray.io/cluster")[-_NAME_LENGTH:]
+    return runs_autoscaler(target) and account == (cluster if cluster[:1].isalpha() else "r" + cluster[1:])
+
+
+def is_own_container(target: Target, container: Object) -> bool:
+    """Whether KubeRay added a container other than Ray's. They are known by name only."""
+    if target.is_template:
+        return False
+    if target.role == HEAD:
+        return container.get("name") in _HEAD_SIDECARS
+    return container.get("name") == _WORKER_INIT and not container.get("restartPolicy")
+
+
+def will_add_shm(target: Target) -> bool:
+    """Whether the pods of a template that mounts nothing at /dev/shm get a volume the size of their memory."""
+    return target.is_template and dig(target.document, ("rayStartParams", "plasma-directory")) is None

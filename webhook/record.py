@@ -1,0 +1,79 @@
+"""The format of the annotation that lists each change made to a pod or template. docs/architecture.md describes it."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import orjson
+
+from webhook.kube.draft import Change
+from webhook.kube.fields import ANNOTATIONS, Form
+from webhook.kube.objects import Json
+from webhook.notes import Cause
+from webhook.ray import fields
+
+PREFIX = "raypolicy.dev/"
+RECORD = PREFIX + "applied"
+RECORD_FIELD = ANNOTATIONS(RECORD)
+VERSION = 1
+# Far deeper than any value we write, and shallow enough to be written back.
+_DEEPEST_VALUE = 16
+
+
+class Record(NamedTuple):
+    """What raypolicy did to one pod or template."""
+
+    changes: tuple[Change, ...]
+    # The raypolicy.dev/ annotations that the changes answer. If they have been edited since, the changes are stale.
+    asked: Mapping[str, str]
+
+
+def encode(changes: Iterable[Change], asked: Mapping[str, str]) -> str:
+    entries = [{"field": field, "old": old, "new": new, "by": cause} for field, old, new, cause in changes]
+    return orjson.dumps({"v": VERSION, "asked": asked, "changes": entries}, option=orjson.OPT_SORT_KEYS).decode()
+
+
+def decode(text: object) -> Record | None:
+    """Anyone can write the annotation: a malformed record counts as none, and an impossible change is left out."""
+    if not isinstance(text, str):
+        return None
+    try:
+        stored = orjson.loads(text)
+        entries = [(entry["field"], entry["old"], entry["new"], entry["by"]) for entry in stored["changes"]]
+        well_formed = (
+            stored["v"] == VERSION
+            and all(isinstance(value, str) for value in stored["asked"].values())
+            and all(isinstance(name, str) and isinstance(by, str) for name, _, _, by in entries)
+            and all(_is_shallow(old) and _is_shallow(new) for _, old, new, _ in entries)
+        )
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+    if not well_formed:
+        return None
+    changes = (
+        Change(field, old, new, Cause.from_record(by))
+        for name, old, new, by in entries
+        if (field := fields.named(name))
+    )
+    return Record(tuple(filter(_is_possible, changes)), stored["asked"])
+
+
+def is_copied_annotation(change: Change) -> bool:
+    """Whether a change only brought one of the resource's raypolicy.dev/ annotations to a template."""
+    return change.field.kind is ANNOTATIONS and change.field.key.startswith(PREFIX)
+
+
+def _is_shallow(value: Json, depth: int = _DEEPEST_VALUE) -> bool:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return not isinstance(value, list) or (depth > 0 and all(_is_shallow(item, depth - 1) for item in value))
+
+
+def _is_possible(change: Change) -> bool:
+    field, old, new, _ = change
+    if not (field.accepts(old) and field.accepts(new)) or old == new or field == RECORD_FIELD:
+        return False
+    if field.kind.form is Form.MEMBER:
+        return (old is None or new is None) and bool(old or new)
+    if field.kind.form is Form.NAMED_ITEM:
+        return field.kind.name_key not in (old or ()) and field.kind.name_key not in (new or ())
+    return field.kind is not ANNOTATIONS or is_copied_annotation(change)
