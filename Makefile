@@ -3,13 +3,18 @@ BIN := .venv/bin
 READY := .venv/.ready
 FUZZ_SECONDS ?= 60
 
-.PHONY: run test lint image-test bench fuzz lock
+.PHONY: run test ecosystem-test lint image-test bench fuzz lock
 
 run: $(READY)
 	$(BIN)/raypolicy serve
 
 test: $(READY)
 	$(BIN)/pytest
+
+# The real KubeRay operator and Kueue, in a network with only loopback. The first run builds them with Go.
+ecosystem-test: $(READY)
+	$(BIN)/python -m tests.support.go_tools
+	unshare --map-root-user --net $(BIN)/pytest tests/ecosystem $(PYTEST_ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -16,7 +16,11 @@ from tests.support.processes import Process, free_port, wait_for
 from tests.support.tools import tool
 from webhook import pki
 
-_PLURALS = {"PriorityClass": "priorityclasses", "MutatingAdmissionPolicy": "mutatingadmissionpolicies"}
+_PLURALS = {
+    "WorkloadPriorityClass": "workloadpriorityclasses",
+    "PriorityClass": "priorityclasses",
+    "MutatingAdmissionPolicy": "mutatingadmissionpolicies",
+}
 _serial = count()
 
 

@@ -91,6 +91,13 @@ class Release:
         """The kubelet's part."""
         project(self.folder / "policies", self.plane.call("GET", CONFIG_MAP)["data"])
 
+    def use(self, text):
+        """Put other policies in force, as an edit of the ConfigMap does once the kubelet has caught up."""
+        self.plane.call("PATCH", CONFIG_MAP, {"data": {"default.yaml": text}}, "application/merge-patch+json")
+        self.sync_volume()
+        for replica in self.replicas:
+            replica.wait_for_revision(self.folder / "policies")
+
     def start_replica(self, *, mounted_token=False):
         spec = self.deployment()["template"]["spec"]
         arguments = [each.replace("/etc/raypolicy", str(self.folder)) for each in spec["containers"][0]["args"]]

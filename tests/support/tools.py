@@ -10,7 +10,8 @@ from rattler import VirtualPackage, install, solve
 ROOT = Path(__file__).parents[2]
 _CONTROL_PLANE = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16")
 _PACKAGES = {
-    **dict.fromkeys(("etcd", "kube-apiserver", "kube-scheduler", "kubectl"), _CONTROL_PLANE),
+    **dict.fromkeys(("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"), _CONTROL_PLANE),
+    "go": ("go-nocgo=1.26",),
     "helm": ("kubernetes-helm=4.2.0",),
     "prometheus": ("prometheus=2.34.0",),
     "opa": ("opa=1.17.0",),

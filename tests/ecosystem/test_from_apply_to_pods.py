@@ -1,0 +1,62 @@
+"""Each Ray kind, from kubectl apply to bound pods, under the real operator and Kueue."""
+
+import shlex
+
+import pytest
+
+from tests.support.objects import GPU, policy, ray_container, shm_size, sizes, template
+from tests.support.team import manifest, uids
+
+KINDS = ("RayCluster", "RayJob", "RayService")
+SIZES = policy("worker: {defaults: {cpu: 2, memory: 8Gi, limitRatio: {cpu: 2, memory: 1}, shm: 50%}}")
+
+
+def start_flags(pod):
+    words = shlex.split(ray_container(pod)["args"][0].partition("ray start")[2])
+    return dict(word.partition("=")[::2] for word in words)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_pods_ray_and_the_quota_agree(team, kind):
+    team.queue().use(SIZES)
+    made = manifest(kind, {"accelerator": "A100:2"}, template())
+    team.apply(made)
+    _, worker, *_ = team.started(made)
+    assert (worker["spec"]["nodeName"], sizes(worker, GPU), shm_size(worker)) == ("a100", ("2", "2"), "4Gi")
+    expected = {
+        "--num-cpus": "2",
+        "--num-gpus": "2",
+        "--memory": str(8 * 2**30),
+        "--resources": f'{{"accelerator_type:A100":1,"gpu_memory":{80 * 2**30}}}',
+    }
+    assert expected.items() <= start_flags(worker).items()
+    team.assert_quota_is_what_the_pods_hold()
+    assert team.charged()["a100", GPU] == 2
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_autoscalers_role_binding_names_the_policys_account(team, kind):
+    team.plane.account(team.namespace, "trainer")
+    team.use(policy("all: {defaults: {serviceAccount: trainer}}"))
+    team.apply(manifest(kind, queued=False, enableInTreeAutoscaling=True))
+    (head,) = team.running("head")
+    (binding,) = team.list("rolebindings", "rbac.authorization.k8s.io/v1")
+    assert [head["spec"]["serviceAccountName"]] == [each["name"] for each in binding["subjects"]] == ["trainer"]
+
+
+@pytest.mark.parametrize("kind", ["RayCluster", "RayJob"])
+def test_a_preempted_workload_resumes_with_the_same_template_after_a_default_changes(team, kind):
+    team.queue(["a100"], gpus=2).use(SIZES)
+    made = manifest(kind, {"accelerator": "A100:2"}, template())
+    team.apply(made)
+    _, before, *_ = team.started(made)
+    team.use(policy("worker: {defaults: {cpu: 5}}"))
+    urgent = manifest("RayCluster", {"accelerator": "A100:2"}, name="urgent", priority="urgent")
+    team.apply(urgent)
+    team.started(urgent)
+    team.wait_for(lambda: not team.pods(of="demo"), "the preempted pods to go")
+    team.plane.delete(team.live(urgent))
+    _, after, *_ = team.started(made)
+    assert uids([after]) != uids([before])
+    assert ray_container(after)["resources"] == ray_container(before)["resources"]
+    team.assert_quota_is_what_the_pods_hold()

@@ -1,0 +1,69 @@
+"""Builds the KubeRay operator and Kueue from their pinned Go modules into .tools/, with their own manifests."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.support.tools import ROOT, tool
+
+
+class Module(NamedTuple):
+    name: str
+    path: str
+    version: str
+    checksum: str
+    main: str
+    manifests: tuple[str, ...]
+
+    @property
+    def folder(self):
+        return ROOT / ".tools" / f"{self.name}-{self.version}"
+
+    @property
+    def program(self):
+        return self.folder / self.name
+
+    def build(self):
+        """The module's own go.sum pins all that it depends on."""
+        if (self.folder / ".complete").exists():
+            return
+        print(f"Building {self.name} {self.version}. The first time takes some minutes.", flush=True)
+        go = shutil.which("go") or tool("go")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        download = [go, "mod", "download", "-json", f"{self.path}@{self.version}"]
+        found = json.loads(subprocess.run(download, cwd=self.folder, stdout=subprocess.PIPE).stdout)
+        assert found.get("Sum") == self.checksum, found.get("Error", f"{self.path} is not what was pinned")
+        build = [go, "build", "-mod=readonly", "-buildvcs=false", "-ldflags=-s -w", "-o", self.program, self.main]
+        subprocess.run(build, cwd=found["Dir"], env=os.environ | {"CGO_ENABLED": "0"}, check=True)
+        for pattern in self.manifests:
+            for file in Path(found["Dir"]).glob(pattern):
+                shutil.copyfile(file, self.folder / file.name)
+        (self.folder / ".complete").touch()
+
+
+KUBERAY = Module(
+    "kuberay",
+    "github.com/ray-project/kuberay/ray-operator",
+    "v1.5.0",
+    "h1:KCjCQ7PSsvs9Ke+90CZbbs498nuaIJ/JkXk4vd54EVg=",
+    ".",
+    ("config/crd/bases/*.yaml", "config/rbac/role.yaml"),
+)
+KUEUE = Module(
+    "kueue",
+    "sigs.k8s.io/kueue",
+    "v0.17.0",
+    "h1:7hzb38M4eKGzYW+CFv2s1L+swzzacUCHOCXxZmAV90I=",
+    "./cmd/kueue",
+    ("config/components/crd/bases/*.yaml", "config/components/webhook/manifests.yaml"),
+)
+
+if __name__ == "__main__":
+    # The tests run with no network, so all that they need is fetched first.
+    for name in ("etcd", "helm"):
+        tool(name)
+    for module in (KUBERAY, KUEUE):
+        module.build()

@@ -1,0 +1,129 @@
+"""The real KubeRay operator, Kueue and controller manager on a control plane, and the kubelet's small part."""
+
+import base64
+import json
+import threading
+from contextlib import suppress
+
+import yaml
+
+from tests.support.go_tools import KUBERAY, KUEUE
+from tests.support.processes import Process, free_port, wait_for
+from tests.support.server import write_certificates
+from tests.support.tools import tool
+
+OPERATOR = "system:serviceaccount:ray-system:kuberay-operator"
+KUEUE_API = "kueue.x-k8s.io/v1beta2"
+_RBAC = "rbac.authorization.k8s.io"
+
+
+def start_controllers(plane):
+    flags = ("--controllers=garbagecollector,serviceaccount,namespace,job", "--leader-elect=false", "--secure-port=0")
+    _start(plane, "controllers", [tool("kube-controller-manager"), f"--kubeconfig={plane.kubeconfig}", *flags])
+
+
+def start_operator(plane):
+    """Under its own account and with its own role, as in a cluster."""
+    _define(plane, KUBERAY.folder.glob("ray.io_*.yaml"))
+    role = plane.create(_documents(KUBERAY.folder / "role.yaml")[0])["metadata"]["name"]
+    kubeconfig = account_with_role(plane, "ray-system", "kuberay-operator", role)
+    flags = ("--metrics-addr=0", "--enable-leader-election=false", "--reconcile-concurrency=4")
+    probes = f"--health-probe-bind-address=127.0.0.1:{free_port()}"
+    _start(plane, "kuberay", [KUBERAY.program, f"--kubeconfig={kubeconfig}", probes, *flags])
+
+
+def start_kueue(plane):
+    _define(plane, KUEUE.folder.glob("kueue.x-k8s.io_*.yaml"))
+    etc, port = plane.folder / "etc", free_port()
+    certificates = etc / "kueue/metrics/certs"
+    certificates.parent.mkdir(parents=True)
+    authority, _ = write_certificates(certificates)
+    configuration = {
+        "apiVersion": "config.kueue.x-k8s.io/v1beta2",
+        "kind": "Configuration",
+        "health": {"healthProbeBindAddress": f"127.0.0.1:{free_port()}"},
+        "metrics": {"bindAddress": "0"},
+        "webhook": {"host": "127.0.0.1", "port": port, "certDir": str(certificates)},
+        "internalCertManagement": {"enable": False},
+        "leaderElection": {"leaderElect": False},
+        "clientConnection": {"qps": 100, "burst": 200},
+        "integrations": {"frameworks": ["ray.io/rayjob", "ray.io/raycluster", "ray.io/rayservice"]},
+        "featureGates": {"VisibilityOnDemand": False, "ElasticJobsViaWorkloadSlices": True},
+    }
+    (etc / "kueue.json").write_text(json.dumps(configuration))
+    kubeconfig = account_with_role(plane, "kueue-system", "kueue-controller-manager", "cluster-admin")
+    # Kueue reads a certificate from a fixed path, so it gets an /etc of its own.
+    own_etc = ["unshare", "--mount", "sh", "-c", 'mount -n --bind "$0" /etc && exec "$@"', etc]
+    kueue = _start(
+        plane, "kueue", [*own_etc, KUEUE.program, f"--kubeconfig={kubeconfig}", f"--config={etc}/kueue.json"]
+    )
+    bundle = base64.b64encode(authority.certificate_pem).decode()
+    for registration in _documents(KUEUE.folder / "manifests.yaml"):
+        webhooks = [
+            webhook | {"clientConfig": {"url": f"https://127.0.0.1:{port}{path}", "caBundle": bundle}}
+            for webhook in registration["webhooks"]
+            if "-ray-io-" in (path := webhook["clientConfig"]["service"]["path"]) or "-kueue-x-" in path
+        ]
+        plane.create(registration | {"metadata": {"name": "kueue"}, "webhooks": webhooks})
+    probe = {"apiVersion": KUEUE_API, "kind": "ResourceFlavor", "metadata": {"name": "probe"}}
+    path = f"/apis/{KUEUE_API}/resourceflavors?dryRun=All"
+    kueue.wait_until(lambda: "resource-in-use" in plane.send("POST", path, probe).text, "Kueue's webhook")
+
+
+def account_with_role(plane, namespace, name, role):
+    """A kubeconfig for a new service account that has a cluster role everywhere."""
+    plane.account(plane.namespace(namespace), name)
+    binding = {
+        "apiVersion": f"{_RBAC}/v1",
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": f"{namespace}-{name}"},
+        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": role},
+        "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": name}],
+    }
+    plane.create(binding)
+    return plane.account_kubeconfig(namespace, name)
+
+
+class Kubelet(threading.Thread):
+    """Runs no container. It marks bound pods as ready, and finishes their deletion."""
+
+    def __init__(self, plane):
+        super().__init__(daemon=True)
+        self._plane = plane
+        self.stopping = threading.Event()
+
+    def run(self):
+        while not self.stopping.wait(0.2):
+            with suppress(OSError):
+                bound = self._plane.send("GET", "/api/v1/pods?fieldSelector=spec.nodeName!=").json()
+                for pod in bound.get("items", ()):
+                    self._tend(pod)
+
+    def _tend(self, pod):
+        path = "/api/v1/namespaces/{namespace}/pods/{name}".format_map(pod["metadata"])
+        if "deletionTimestamp" in pod["metadata"]:
+            only_this = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
+            self._plane.send("DELETE", path, only_this)
+        elif pod["status"]["phase"] == "Pending":
+            status = {"phase": "Running", "podIP": "127.0.0.1", "conditions": [{"type": "Ready", "status": "True"}]}
+            self._plane.send("PATCH", f"{path}/status", {"status": status}, "application/merge-patch+json")
+
+
+def _start(plane, name, command):
+    plane.processes.append(Process(command, plane.folder / f"{name}.log"))
+    return plane.processes[-1]
+
+
+def _documents(path):
+    return [each for each in yaml.load_all(path.read_text(), yaml.CSafeLoader) if each]
+
+
+def _define(plane, files):
+    """Only the stored versions, as the others may need a conversion webhook."""
+    for file in sorted(files):
+        (definition,) = _documents(file)
+        spec = definition["spec"]
+        spec["versions"] = [each for each in spec["versions"] if each["storage"]]
+        plane.create(definition)
+        path = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
+        wait_for(lambda path=path: plane.send("GET", path).ok, path)
