@@ -92,7 +92,8 @@ def _mutate(request: Object, policies: PolicySet, write_templates: bool) -> Answ
         document = document | {"kind": kind, "apiVersion": f"{group}/{version}".removeprefix("/")}
     old = map_at(request, "oldObject") if request["operation"] == "UPDATE" else None
     namespace = text_at(request, "namespace") or text_at(document, "metadata", "namespace") or "default"
-    outcome = decide(document, policies, namespace, old=old, write_templates=write_templates)
+    manager = text_at(request, "options", "fieldManager")
+    outcome = decide(document, policies, namespace, old=old, write_templates=write_templates, field_manager=manager)
     result: Result = "refused" if outcome.problems else "unchanged"
     response = _refused(request, 403, outcome.refusal) if outcome.problems else _allowed(request)
     if patch := outcome.patch():

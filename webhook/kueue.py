@@ -1,22 +1,142 @@
-"""What is particular to Kueue: the fields that it writes in a template when it starts or stops a workload."""
+"""What is particular to Kueue: what it writes in a template, and which edits it notices.
 
+When Kueue starts a workload, it adds its own labels, annotations and gates to each template, and the selector and
+tolerations of a flavor. When it stops one, it puts those five fields back as they were when it queued the workload.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from webhook.kube import tolerations
 from webhook.kube.editor import Editor
 from webhook.kube.meaning import meaning
-from webhook.kube.objects import Object, Path
+from webhook.kube.objects import Json, Object, Path, as_text, dig, list_at, map_at, text_at
 
-_WRITTEN_PATHS: tuple[Path, ...] = (
-    ("metadata", "labels"),
-    ("metadata", "annotations"),
-    ("spec", "nodeSelector"),
-    ("spec", "tolerations"),
-    ("spec", "schedulingGates"),
-)
+_PREFIX = "kueue.x-k8s.io/"
+QUEUE_LABEL = _PREFIX + "queue-name"
+POD_SET_LABEL = _PREFIX + "podset"
+_WORKLOAD = _PREFIX + "workload"
+_ELASTIC = _PREFIX + "elastic-job"
+
+_LABELS: Path = ("metadata", "labels")
+_ANNOTATIONS: Path = ("metadata", "annotations")
+SELECTOR: Path = ("spec", "nodeSelector")
+TOLERATIONS: Path = ("spec", "tolerations")
+_GATES: Path = ("spec", "schedulingGates")
+_MAPS, _LISTS = (_LABELS, _ANNOTATIONS, SELECTOR), (TOLERATIONS, _GATES)
+# Authors write other keys under Kueue's prefix, such as the topology that they need.
+_MARKS = {
+    _LABELS: {POD_SET_LABEL, _PREFIX + "local-queue-name", _PREFIX + "cluster-queue-name"},
+    _ANNOTATIONS: {
+        _WORKLOAD,
+        _PREFIX + "workload-slice-name",
+        _PREFIX + "podset-unconstrained-topology",
+        "autoscaling.x-k8s.io/consume-provisioning-request",
+        "autoscaling.x-k8s.io/provisioning-class-name",
+    },
+    _GATES: {_PREFIX + "topology", _ELASTIC},
+}
+
+
+class Entry(NamedTuple):
+    """One item of a template's field that Kueue adds to."""
+
+    path: Path
+    key: str
+    value: Json
+
+    @property
+    def name(self) -> str:
+        """Tells it from the template's other entries. Records hold these."""
+        if self.path == TOLERATIONS:
+            return f"tolerations.{tolerations.describe(self.value)}"
+        return f"{self.path[-1]}.{self.key}" + (f"={as_text(self.value)}" if self.path in _MAPS else "")
+
+    @property
+    def is_placement(self) -> bool:
+        """Whether it is of the kind that a flavor gives. An author's look just the same."""
+        return self.path in (SELECTOR, TOLERATIONS)
+
+    @property
+    def outlasts_admission(self) -> bool:
+        """Kueue gives an elastic workload its gate at creation, and refuses an update that drops it."""
+        return self.key == _ELASTIC
+
+
+def has_queue(resource: Object) -> bool:
+    return QUEUE_LABEL in map_at(resource, *_LABELS)
+
+
+def is_elastic(resource: Object) -> bool:
+    """Kueue compares such a workload's replica counts, and nothing else, with what it queued."""
+    return text_at(resource, *_ANNOTATIONS, _ELASTIC) == "true"
+
+
+def is_admitted(pod: Object) -> bool:
+    return POD_SET_LABEL in map_at(pod, *_LABELS) or _WORKLOAD in map_at(pod, *_ANNOTATIONS)
+
+
+def marks_in(pod: Object) -> list[Entry]:
+    """The labels, annotations and gates that Kueue has added."""
+    found = [Entry(_GATES, text_at(gate, "name"), gate) for gate in list_at(pod, *_GATES)]
+    if is_admitted(pod):
+        found += (Entry(path, *item) for path in (_LABELS, _ANNOTATIONS) for item in map_at(pod, *path).items())
+    return [entry for entry in found if entry.key in _MARKS[entry.path]]
+
+
+def placement_in(pod: Object) -> list[Entry]:
+    """The selector and tolerations, whoever wrote them."""
+    found = [Entry(SELECTOR, *item) for item in map_at(pod, *SELECTOR).items()]
+    return found + [Entry(TOLERATIONS, text_at(each, "key"), each) for each in list_at(pod, *TOLERATIONS)]
+
+
+def without(pod: Object, entries: Iterable[Entry]) -> Object:
+    editor = Editor(pod)
+    for path, chosen in _by_path(entries).items():
+        if path in _MAPS:
+            keys = {entry.key for entry in chosen}
+            left: Json = {key: value for key, value in map_at(pod, *path).items() if key not in keys}
+        else:
+            members = {id(entry.value) for entry in chosen}
+            left = [each for each in list_at(pod, *path) if id(each) not in members]
+        if left:
+            editor.set(path, left)
+        else:
+            editor.remove(path, keep=0)
+    return editor.document
+
+
+def with_added(pod: Object, entries: Iterable[Entry]) -> Object:
+    """As in Kueue, nothing that the template has already is replaced or repeated."""
+    editor = Editor(pod)
+    for path, chosen in _by_path(entries).items():
+        if path in _MAPS:
+            editor.set(path, {entry.key: entry.value for entry in chosen} | map_at(pod, *path))
+        else:
+            held = list_at(pod, *path)
+            editor.set(path, held + [entry.value for entry in chosen if entry.value not in held])
+    return editor.document
 
 
 def could_have_made(before: Object, after: Object) -> bool:
     """Whether two templates differ only in fields that Kueue writes."""
     editors = Editor(before), Editor(after)
     for editor in editors:
-        for path in _WRITTEN_PATHS:
+        for path in (*_MAPS, *_LISTS):
             editor.remove(path, keep=0)
     return bool(meaning(editors[0].document) == meaning(editors[1].document))
+
+
+def notices(before: Object, after: Object) -> bool:
+    """Whether Kueue queues a workload again for this edit of a template. It does not look at affinity or selectors."""
+    return any(
+        meaning(dig(before, path) or []) != meaning(dig(after, path) or [])
+        for path in (("spec", "containers"), ("spec", "initContainers"))
+    )
+
+
+def _by_path(entries: Iterable[Entry]) -> dict[Path, list[Entry]]:
+    grouped: dict[Path, list[Entry]] = {}
+    for entry in entries:
+        grouped.setdefault(entry.path, []).append(entry)
+    return grouped

@@ -14,6 +14,8 @@ class Rank(IntEnum):
     AUTHOR = auto()
     PRESET = auto()
     ANNOTATION = auto()
+    # A flavor's selector, by which the pod's quota is counted.
+    KUEUE = auto()
     # An earlier pass of raypolicy. Its values stand, so that a pod stays equal to the template that it was made from.
     RECORDED = auto()
     OVERRIDE = auto()

@@ -25,11 +25,16 @@ class Record(NamedTuple):
     changes: tuple[Change, ...]
     # The raypolicy.dev/ annotations that the changes answer. If they have been edited since, the changes are stale.
     asked: Mapping[str, str]
+    # On a queued workload, the selector and tolerations that the template had. Any others are Kueue's.
+    before_kueue: tuple[str, ...] | None = None
 
 
-def encode(changes: Iterable[Change], asked: Mapping[str, str]) -> str:
+def encode(changes: Iterable[Change], asked: Mapping[str, str], before_kueue: tuple[str, ...] | None = None) -> str:
     entries = [{"field": field, "old": old, "new": new, "by": cause} for field, old, new, cause in changes]
-    return orjson.dumps({"v": VERSION, "asked": asked, "changes": entries}, option=orjson.OPT_SORT_KEYS).decode()
+    optional = {} if before_kueue is None else {"beforeKueue": before_kueue}
+    return orjson.dumps(
+        {"v": VERSION, "asked": asked, "changes": entries, **optional}, option=orjson.OPT_SORT_KEYS
+    ).decode()
 
 
 def decode(text: object) -> Record | None:
@@ -39,9 +44,11 @@ def decode(text: object) -> Record | None:
     try:
         stored = orjson.loads(text)
         entries = [(entry["field"], entry["old"], entry["new"], entry["by"]) for entry in stored["changes"]]
+        before_kueue = tuple(stored["beforeKueue"]) if "beforeKueue" in stored else None
         well_formed = (
             stored["v"] == VERSION
             and all(isinstance(value, str) for value in stored["asked"].values())
+            and all(isinstance(name, str) for name in before_kueue or ())
             and all(isinstance(name, str) and isinstance(by, str) for name, _, _, by in entries)
             and all(_is_shallow(old) and _is_shallow(new) for _, old, new, _ in entries)
         )
@@ -54,7 +61,7 @@ def decode(text: object) -> Record | None:
         for name, old, new, by in entries
         if (field := fields.named(name))
     )
-    return Record(tuple(filter(_is_possible, changes)), stored["asked"])
+    return Record(tuple(filter(_is_possible, changes)), stored["asked"], before_kueue)
 
 
 def is_copied_annotation(change: Change) -> bool:

@@ -58,6 +58,14 @@ def test_install_upgrade_and_uninstall(release):
     wait_for(lambda: release.dry_run(ASKING).ok, "pods to pass again")
 
 
+def test_an_edit_of_a_groups_labels_reaches_the_policy_that_selects_them(release):
+    selecting = policy("{match: {podSelector: {matchLabels: {size: large}}}, worker: {defaults: {cpu: 8}}}")
+    plane = release.install({"replicas": 1, "policies": {"large.yaml": selecting}}).plane
+    stored = plane.create(cluster(), plane.namespace())
+    edited = plane.patch(stored, [{"op": "add", "path": "/spec/workerGroupSpecs/0/labels", "value": {"size": "large"}}])
+    assert [sizes(templates_of(each)[1], "cpu")[0] for each in (stored, edited)] == [None, "8"]
+
+
 def test_its_pods_are_restricted_and_its_rights_reach_only_its_own_objects(release):
     release.helm("install")
     plane, spec = release.plane, release.deployment()["template"]["spec"]

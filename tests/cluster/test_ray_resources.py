@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import time
 from copy import deepcopy
 
 import pytest
@@ -133,7 +132,6 @@ def test_a_gpu_that_we_removed_comes_back_only_if_the_manifest_still_has_it(each
     each_plane.server.use(BUNDLED)
     namespace, with_gpu = each_plane.namespace(), template(limits={"cpu": "1", GPU: "1"})
     apply(each_plane, namespace, cluster({"head.accelerator": "none"}, head=with_gpu), *flags)
-    time.sleep(1)  # The API server notes the time of an apply in whole seconds.
     head = with_gpu if still_written else template(limits={"cpu": "1"})
     stored = apply(each_plane, namespace, cluster({"enabled": "true"}, head=head), *flags)
     assert sizes(templates_of(stored)[0], GPU)[1] == ("1" if still_written else None)

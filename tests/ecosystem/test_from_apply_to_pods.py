@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from tests.support.objects import GPU, policy, ray_container, shm_size, sizes, template
-from tests.support.team import manifest, uids
+from tests.support.team import SMALL, manifest, uids
 
 KINDS = ("RayCluster", "RayJob", "RayService")
 SIZES = policy("worker: {defaults: {cpu: 2, memory: 8Gi, limitRatio: {cpu: 2, memory: 1}, shm: 50%}}")
@@ -60,3 +60,12 @@ def test_a_preempted_workload_resumes_with_the_same_template_after_a_default_cha
     assert uids([after]) != uids([before])
     assert ray_container(after)["resources"] == ray_container(before)["resources"]
     team.assert_quota_is_what_the_pods_hold()
+
+
+def test_a_submitter_that_kuberay_adds_to_a_head_at_the_cap_is_not_counted(team):
+    team.use(policy("all: {allow: {max: {cpu: 1, memory: 2Gi}}}"))
+    made = manifest("RayJob", queued=False, head=template(requests=SMALL))
+    made["spec"]["submissionMode"] = "SidecarMode"
+    team.apply(made)
+    head, _ = team.started(made)
+    assert [each["name"] for each in head["spec"]["containers"]] == ["ray", "ray-job-submitter"]

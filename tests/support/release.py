@@ -151,7 +151,11 @@ class Release:
         return self.plane.send("POST", "/api/v1/namespaces/default/pods?dryRun=All", pod(annotations))
 
     def wait_until_trusted(self):
-        wait_for(lambda: "unknown key" in self.dry_run({"probe": "1"}).text, "the API server to call the webhook")
+        def is_called():
+            answer = self.dry_run({"probe": "1"})
+            return "unknown key" in answer.text + answer.headers.get("Warning", "")
+
+        wait_for(is_called, "the API server to call the webhook")
 
     def outage(self):
         for replica in list(self.replicas):

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from webhook.kube import selectors
 from webhook.kube.draft import Change
 from webhook.kube.fields import REQUIRED, Base, Form
-from webhook.ray.fields import RayDraft
+from webhook.kube.objects import Json
+from webhook.ray import start
+from webhook.ray.fields import CUSTOM_RESOURCES, RESOURCE_OVERRIDES, RayDraft
 from webhook.record import RECORD_FIELD
 
 
@@ -16,6 +18,17 @@ def holds(draft: RayDraft, change: Change) -> bool:
     if change.field.kind.form is Form.MEMBER:
         return draft.has_member(change.field, change.new or change.old) == (change.new is not None)
     return change.field.same(draft.get(change.field), change.new)
+
+
+def standing(draft: RayDraft, changes: Iterable[Change]) -> list[Change]:
+    """What is left of the changes. Where someone has since edited a field around our entries, those are still ours."""
+    left = []
+    for change in changes:
+        if holds(draft, change):
+            left.append(change)
+        elif change.new and (value := draft.get(change.field)) and (rest := _less_our_entries(change, value)) != value:
+            left.append(change._replace(old=rest, new=value))
+    return left
 
 
 def undo(draft: RayDraft, changes: Iterable[Change]) -> None:
@@ -32,12 +45,7 @@ def undo(draft: RayDraft, changes: Iterable[Change]) -> None:
 
 def take_back(draft: RayDraft, changes: Iterable[Change]) -> None:
     """Undo what is left of each change, and drop the record."""
-    changes = list(changes)
-    standing = [change for change in changes if holds(draft, change)]
-    for change in changes:
-        if change.field == REQUIRED and change.new and change not in standing and (terms := draft.get(REQUIRED)):
-            draft.write(REQUIRED, selectors.without(terms, selectors.added(change.old, change.new).__contains__))
-    undo(draft, standing)
+    undo(draft, standing(draft, changes))
     draft.write(RECORD_FIELD, None)
 
 
@@ -50,6 +58,19 @@ def redo(draft: RayDraft, changes: Iterable[Change]) -> None:
                 draft.set(field, new, cause)
         elif not holds(draft, change):
             draft.swap(field, old, new, cause)
+
+
+def _less_our_entries(change: Change, value: Json) -> Json:
+    field, old, new, _ = change
+    if field == REQUIRED:
+        return selectors.without(value, selectors.added(old, new).__contains__)
+    if field not in (CUSTOM_RESOURCES, RESOURCE_OVERRIDES):
+        return value
+    before, after, now = (start.resource_map(field, each) or {} for each in (old, new, value))
+    ours = {name for name, amount in after.items() if before.get(name) != amount and now.get(name) == amount}
+    rest = {name: before.get(name) if name in ours else amount for name, amount in now.items()}
+    rest = {name: amount for name, amount in rest.items() if amount is not None}
+    return value if not ours else old if rest == before else start.spelled(field, rest)
 
 
 def _is_in_start_command(draft: RayDraft, change: Change) -> bool:

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from webhook import kueue
 from webhook.authorship import history
+from webhook.authorship.kueues import Additions
 from webhook.kube import pods
 from webhook.kube.draft import Change
-from webhook.kube.fields import ACCOUNT, ACCOUNT_ALIAS, PRIORITY, PRIORITY_CLASS, PULL_SECRETS, Field
+from webhook.kube.fields import ACCOUNT, NODE_SELECTOR, PRIORITY_CLASS, PULL_SECRETS, Field
 from webhook.kube.objects import Json, Object
 from webhook.rank import Rank
 from webhook.ray import kuberay, start
@@ -27,6 +29,7 @@ class Authorship:
     claimed: tuple[Change, ...]
     # For reading only: the object as it arrived.
     arrived: RayDraft
+    kueues: Additions
     filled_by_limit_range: frozenset[Field] = frozenset()
     # Whether its annotations have been edited since the record was written.
     is_stale: bool = False
@@ -37,7 +40,9 @@ class Authorship:
         record = decode(arrived.get(RECORD_FIELD))
         name = arrived.container.get("name")
         filled = frozenset() if target.is_template else pods.limit_range_defaults(target.pod, name)
-        return cls(target, record, record.changes if record else (), arrived, filled)
+        return cls(
+            target, record, record.changes if record else (), arrived, Additions.read(target.pod, record), filled
+        )
 
     @classmethod
     def read_update(cls, target: Target, stored: "Authorship", *, is_applied: bool) -> "Authorship":
@@ -53,24 +58,40 @@ class Authorship:
         # An apply leaves the head's record in place, and itself brings back what we removed if that is still wanted.
         if is_applied and source == stored.record:
             claimed = tuple(change for change in claimed if change.new is not None)
-        return cls(target, carried, claimed, arrived)
+        return cls(target, carried, claimed, arrived, stored.kueues.within(target.pod))
+
+    def settled_by(self, incoming: "Authorship", previous_manifest: Object | None) -> tuple["Authorship", "Authorship"]:
+        """A stored template and its update, with what the update tells about Kueue's additions."""
+        kueues = self.kueues.settled(incoming.target.pod, incoming.record, previous_manifest)
+        return replace(self, kueues=kueues), replace(incoming, kueues=kueues.within(incoming.target.pod))
 
     def holds(self, change: Change) -> bool:
         return history.holds(self.arrived, change)
 
     @cached_property
     def standing(self) -> list[Change]:
-        """The changes of raypolicy's that still hold."""
-        return list(filter(self.holds, self.claimed))
+        """What is left of raypolicy's changes."""
+        return history.standing(self._unqueued, self.claimed) if self.claimed else []
 
     def is_rendered_as(self, record: Record | None) -> bool:
         """Whether it carries this record, and every change in it holds."""
-        return record is not None and record == self.record and all(map(self.holds, record.changes))
+        if record is None or record != self.record:
+            return False
+        return all(history.holds(self._unqueued, change) for change in record.changes)
+
+    @cached_property
+    def before_kueue(self) -> Target:
+        added = self.kueues.certain
+        return self.target.with_pod(kueue.without(self.target.pod, added)) if added else self.target
+
+    @cached_property
+    def _unqueued(self) -> RayDraft:
+        return RayDraft(self.before_kueue) if self.kueues.certain else self.arrived
 
     @cached_property
     def authored(self) -> Target:
         """As its author wrote it."""
-        draft = RayDraft(self.target)
+        draft = RayDraft(self.before_kueue)
         history.take_back(draft, self.claimed)
         return self.target._replace(document=draft.document)
 
@@ -80,10 +101,10 @@ class Authorship:
         return self if claimed == self.claimed else replace(self, claimed=claimed)
 
     def without_copied_annotations(self) -> "Authorship":
-        draft = RayDraft(self.target)
+        draft = RayDraft(self.before_kueue)
         history.undo(draft, filter(is_copied_annotation, self.standing))
         target = self.target._replace(document=draft.document)
-        return replace(self, target=target, arrived=RayDraft(target))
+        return replace(self, target=target, arrived=RayDraft(target), kueues=Additions((), self.kueues.doubtful))
 
     def with_copied_annotations_only(self) -> Target:
         """As its author wrote it, but for the annotations that it has from a resource which may not be at hand."""
@@ -91,7 +112,7 @@ class Authorship:
 
     def anew(self) -> "Authorship":
         """A fresh start from what its author wrote."""
-        return Authorship(self.authored, None, (), RayDraft(self.authored), self.filled_by_limit_range)
+        return Authorship(self.authored, None, (), RayDraft(self.authored), Additions((), self.kueues.doubtful))
 
     def answering(self, asked: Mapping[str, str]) -> "Authorship":
         """The same object, given the annotations that reach it now."""
@@ -133,7 +154,16 @@ class Authorship:
             return Rank.NOBODY
         if field in self.filled_by_limit_range or self._was_filled_in(field):
             return Rank.API_SERVER
+        if field.kind is NODE_SELECTOR and any(
+            entry[:2] == (kueue.SELECTOR, field.key) for entry in self.kueues.certain
+        ):
+            return Rank.KUEUE
         return Rank.KUBERAY if field == kuberay.SHM_VOLUME and self._is_kuberays_shm(value) else Rank.AUTHOR
+
+    @cached_property
+    def possibly_kueues(self) -> frozenset[str]:
+        """The names of the entries that Kueue added, or may have."""
+        return frozenset(entry.name for entries in self.kueues for entry in entries)
 
     def account_writer(self, account: str) -> Rank:
         """Who would have named this account, if not raypolicy."""
@@ -156,10 +186,7 @@ class Authorship:
     def _was_filled_in(self, field: Field) -> bool:
         if self.target.is_template or field not in (PRIORITY_CLASS, PULL_SECRETS):
             return False
-        filled = pods.was_filled_in(self.target.pod, field)
-        if filled is None and field == PULL_SECRETS:
-            return self.arrived.get(ACCOUNT_ALIAS) is not None or PRIORITY in self.arrived.spec
-        return bool(filled)
+        return pods.was_filled_in(self.target.pod, field)
 
     def _is_kuberays_shm(self, volume: Json) -> bool:
         size = pods.amount_in(volume, "emptyDir", "sizeLimit")

@@ -3,6 +3,7 @@
 from webhook.engine import audit, namespaces, render
 from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
+from webhook.engine.request import Request
 from webhook.engine.workloads import Workload, policies_in_force
 from webhook.kube.editor import Editor
 from webhook.kube.objects import Object
@@ -19,30 +20,33 @@ def decide(
     old: Object | None = None,
     write_templates: bool = True,
     may_move: bool = False,
+    field_manager: str = "",
 ) -> Outcome:
     """Decide on a pod or a Ray resource that is being created or, given `old`, updated. Anything else passes.
 
     `may_move` is for use before submission: the object goes to its target namespace where admission would refuse it.
+    `field_manager` is the one that an update names in its options.
     """
+    request = Request(old, write_templates, may_move, field_manager)
     matcher = Matcher(policies, namespace)
-    outcome = _decide(document, matcher, old, write_templates, may_move)
+    outcome = _decide(document, matcher, request)
     if matcher.saw_audit:
-        trial = _decide(document, Matcher(policies, namespace, enforce_audit=True), old, write_templates, may_move)
+        trial = _decide(document, Matcher(policies, namespace, enforce_audit=True), request)
         audit.compare(outcome, trial)
     return outcome
 
 
-def _decide(document: Object, matcher: Matcher, old: Object | None, write_templates: bool, may_move: bool) -> Outcome:
-    outcome = _render(document, matcher, old, write_templates)
-    there = _destination(outcome, matcher, old)
-    if there and may_move:
+def _decide(document: Object, matcher: Matcher, request: Request) -> Outcome:
+    outcome = _render(document, matcher, request)
+    there = _destination(outcome, matcher, request.old)
+    if there and request.may_move:
         editor = Editor(document)
         editor.set(("metadata", "namespace"), there.namespace)
         # The source's policies only send it. It is judged as admission in the target will judge it.
         matcher.namespace = there.namespace
-        outcome = _render(editor.document, matcher, old, write_templates)
+        outcome = _render(editor.document, matcher, request)
         outcome.original, outcome.moved_by = document, there.cause
-        there = _destination(outcome, matcher, old)
+        there = _destination(outcome, matcher, request.old)
     if there:
         outcome.problems.insert(0, namespaces.directions(matcher.namespace, there))
     if outcome.problems:
@@ -50,14 +54,13 @@ def _decide(document: Object, matcher: Matcher, old: Object | None, write_templa
     return outcome
 
 
-def _render(document: Object, matcher: Matcher, old: Object | None, write_templates: bool) -> Outcome:
+def _render(document: Object, matcher: Matcher, request: Request) -> Outcome:
     outcome = Outcome(document, document, matcher.namespace)
     if target := targets.pod_target(document):
-        if old is None:
+        if request.old is None:
             render.render_pod(outcome, matcher, target)
     elif targets.is_ray_resource(document):
-        old = old and old | {"kind": document["kind"]}
-        Workload(outcome, matcher, old, write=write_templates).render()
+        Workload(outcome, matcher, request).render()
     return outcome
 
 

@@ -11,7 +11,7 @@ from webhook.notes import Cause, Note
 from webhook.policy import annotations
 from webhook.policy.annotations import ACCELERATOR_NAMES, GROUP_SCOPE, Key
 from webhook.policy.catalog import Catalog
-from webhook.policy.settings import ANY, CHOICE, COUNT, Layer
+from webhook.policy.settings import ANY, CHOICE, COUNT, Layer, merge_scopes
 from webhook.ray.targets import HEAD, WORKER, Target
 from webhook.text import did_you_mean, listed
 
@@ -72,13 +72,16 @@ class Inheritance:
     def _completed_accelerator(
         self, own: Mapping[str, str], reaching: Mapping[str, str], scopes: tuple[str, ...], scope: str
     ) -> dict[str, str]:
-        """Where a template gives only the hardware or only the count, the resource may give the other."""
+        """Where a template gives only the hardware, the count or a partition, the resource may give the rest."""
         mine, problems, _ = annotations.read(own, scopes, self._catalog)
         theirs = annotations.read(reaching, scopes, self._catalog).layer
-        missing = [key for key in (CHOICE, COUNT) if key not in mine and key in theirs]
-        if problems or not missing or (COUNT in theirs and theirs[COUNT].value == 0):
+        merged = merge_scopes((theirs, mine))
+        is_complete = all(
+            key in mine and mine[key].value == merged[key].value for key in (CHOICE, COUNT) if key in merged
+        )
+        if problems or is_complete or (COUNT in theirs and theirs[COUNT].value == 0):
             return {}
-        return {str(Key(scope, name)): text for name, text in _spelled(theirs | mine).items()}
+        return {str(Key(scope, name)): text for name, text in _spelled(merged).items()}
 
 
 def _spelled(layer: Layer) -> dict[str, str]:

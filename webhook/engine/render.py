@@ -7,7 +7,7 @@ from webhook.authorship import Authorship
 from webhook.engine import bounds
 from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
-from webhook.mutations import accelerator, held_devices, identity, placement, ray, resources, shm
+from webhook.mutations import accelerator, held_devices, identity, overruled_selectors, placement, ray, resources, shm
 from webhook.mutations.pod import RayPod
 from webhook.policy import annotations
 from webhook.policy.plan import Plan
@@ -17,6 +17,7 @@ from webhook.ray.targets import Target
 # Placement comes before the accelerator, which must see every selector; shm needs the memory; Ray is told last.
 MUTATIONS: tuple[Callable[[RayPod, Plan], Plan | None], ...] = (
     resources.apply,
+    overruled_selectors.apply,
     placement.apply,
     accelerator.apply,
     held_devices.apply,
@@ -55,6 +56,8 @@ def render_pod(outcome: Outcome, matcher: Matcher, target: Target) -> None:
     pod = RayPod(Authorship.read(target).answering(asked))
     mutate(pod, matcher.plan(target, match))
     if pod.document != target.document:
-        pod.write(record.RECORD_FIELD, encoded(pod, record.Record(tuple(pod.changes), asked)))
+        earlier = pod.stored_record()
+        made = record.Record(tuple(pod.changes), asked, earlier.before_kueue if earlier else None)
+        pod.write(record.RECORD_FIELD, encoded(pod, made))
         outcome.result = pod.document
     outcome.report(target, match, pod)

@@ -1,13 +1,17 @@
 """Renders one template of a Ray resource, through the same mutations as a pod."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from webhook import kueue
 from webhook.authorship import Authorship
-from webhook.engine import inheritance, render
+from webhook.engine import inheritance, queueing, render
 from webhook.engine.inheritance import Inheritance
 from webhook.engine.matching import Match, Matcher
+from webhook.engine.updates import Update
 from webhook.kube.fields import ANNOTATIONS
+from webhook.kube.meaning import meaning
 from webhook.kube.objects import Object
 from webhook.mutations.pod import RayPod
 from webhook.policy.annotations import asked_in
@@ -22,10 +26,8 @@ class Rendering(NamedTuple):
     match: Match
     # None if no policy concerns it.
     pod: RayPod | None = None
-
-    @property
-    def is_refused(self) -> bool:
-        return bool(self.match.problems or (self.pod and self.pod.problems))
+    # Whether it arrived just so, apart from what Kueue needs.
+    was_current: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,22 +38,39 @@ class TemplateRenderer:
     inheritance: Inheritance
     # Without it, a template is checked and gets only the resource's annotations.
     write: bool
+    has_queue: bool
+    # None for a new resource.
+    update: Update | None
 
-    def render(self, incoming: Authorship, *, is_new: bool, bound_account: str | None) -> Rendering:
+    def render(self, incoming: Authorship, stored: Authorship | None, bound_account: str | None) -> Rendering:
+        """`stored` is the template that it replaces."""
         arrived = incoming.target
-        carries_on = arrived.is_owned or (is_new and not self.write)
-        if not carries_on:
-            start = incoming.anew()
-        else:
-            start = incoming.under(incoming.record) if arrived.is_owned else incoming.without_copied_annotations()
+        if arrived.is_owned:
+            return self._render(incoming, incoming.under(incoming.record), None, bound_account)
+        start = incoming.anew() if stored or self.write else incoming.without_copied_annotations()
+        rendering = self._render(incoming, start, stored, bound_account)
+        added: Sequence[kueue.Entry] = incoming.kueues.certain
+        if stored and self.update:
+            added = queueing.additions_to_keep(rendering.group, stored, self.update)
+        if not (added or incoming.kueues.certain):
+            return rendering
+        pod = kueue.with_added(rendering.group["template"], added)
+        is_same = meaning(pod) == meaning(arrived.pod)
+        return rendering._replace(group=rendering.group | {"template": arrived.pod if is_same else pod})
+
+    def _render(
+        self, incoming: Authorship, start: Authorship, stored: Authorship | None, bound_account: str | None
+    ) -> Rendering:
+        arrived = incoming.target if incoming.target.is_owned else incoming.before_kueue
         own = asked_in(start.target.pod)
         copies = self.inheritance.copies_for(arrived, own)
         asked = own | copies
         match = self.matcher.match_target(arrived, asked)
         # An opt-out on the resource has to be written down, or the template's own annotations would opt its pods in.
         if not match.policies and not (match.intent.opted_out and self.matcher.match_target(arrived, own).policies):
-            is_up_to_date = is_new and not incoming.answering(asked).is_stale
-            return Rendering((arrived if carries_on or is_up_to_date else start.target).document, match)
+            stays = arrived.is_owned or not (stored or (self.write and incoming.answering(asked).is_stale))
+            group = (arrived if stays else start.target).document
+            return Rendering(group, match, was_current=group == arrived.document)
 
         pod = RayPod(start.answering(asked))
         for short, text in copies.items():
@@ -61,10 +80,22 @@ class TemplateRenderer:
             plan = self.matcher.plan(arrived, match)
             render.mutate(pod, plan if bound_account is None else plan._replace(bound_account=bound_account))
             pod.problems += self.inheritance.unknown_groups(own)
-        made = Record(tuple(written.changes), asked)
+        is_queued = self.has_queue or bool(stored and kueue.is_admitted(stored.target.pod))
+        made = Record(tuple(written.changes), asked, _before_kueue(written, incoming) if is_queued else None)
+        was_current = incoming.is_rendered_as(made) and not (match.problems or pod.problems)
+        if is_queued and stored and self.update and self.write:
+            queueing.signal_move(pod, stored, self.update)
+            made = made._replace(changes=tuple(pod.changes))
         # Taking changes back and making them again may reorder a list, which is no reason to patch.
         if made.changes and incoming.is_rendered_as(made):
-            return Rendering(arrived.document, match, pod)
+            return Rendering(arrived.document, match, pod, was_current)
         if written.document != pod.original:
             written.write(RECORD_FIELD, render.encoded(pod, made))
-        return Rendering(written.document, match, pod)
+        return Rendering(written.document, match, pod, was_current)
+
+
+def _before_kueue(written: RayDraft, incoming: Authorship) -> tuple[str, ...] | None:
+    """What Kueue will find in the template. None if some of that may be its own already."""
+    if incoming.target.is_owned:
+        return incoming.record and incoming.record.before_kueue
+    return None if incoming.kueues.doubtful else tuple(sorted(entry.name for entry in kueue.placement_in(written.pod)))

@@ -7,17 +7,16 @@ So the stored and the incoming template are compared as their author wrote them.
 from typing import NamedTuple
 
 from webhook import kueue, record
-from webhook.authorship import Authorship, history
+from webhook.authorship import Authorship, applies, history
 from webhook.authorship.history import take_back
 from webhook.engine.inheritance import Inheritance
 from webhook.kube.meaning import meaning
-from webhook.kube.objects import Json, Object, list_at, text_at
+from webhook.kube.objects import Json, Object, map_at
 from webhook.ray import targets
 from webhook.ray.fields import RayDraft
 
 __all__ = ["Update", "Verdict", "judge", "take_back"]
 
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _WRITTEN_KEYS = ("template", "rayStartParams", "resources")
 
 
@@ -27,13 +26,23 @@ class Update(NamedTuple):
     old_inheritance: Inheritance
     new_inheritance: Inheritance
     flips_suspend: bool
-    # Whether it applies a manifest that raypolicy has not rendered, as opposed to editing the live object.
+    is_suspended: bool
+    is_elastic: bool
+    # Whether it applies a manifest, as opposed to editing the live object.
     is_applied: bool
 
     @classmethod
-    def of(cls, old: Object, new: Object, old_inheritance: Inheritance, new_inheritance: Inheritance) -> "Update":
-        is_applied = _apply_traces(old) != _apply_traces(new) and record.RECORD not in _apply_traces(new)[0]
-        return cls(old_inheritance, new_inheritance, targets.suspension(old) != targets.suspension(new), is_applied)
+    def of(
+        cls, old: Object, new: Object, inheritances: tuple[Inheritance, Inheritance], field_manager: str
+    ) -> "Update":
+        suspension = targets.suspension(new)
+        return cls(
+            *inheritances,
+            flips_suspend=targets.suspension(old) != suspension,
+            is_suspended=any(suspension),
+            is_elastic=kueue.is_elastic(new),
+            is_applied=applies.is_apply(old, new, field_manager),
+        )
 
 
 class Verdict(NamedTuple):
@@ -49,6 +58,8 @@ RENDER = Verdict(None)
 
 
 def judge(stored: Authorship, incoming: Authorship, update: Update) -> Verdict:
+    if _is_stopped_by_kueue(stored, incoming, update):
+        return Verdict(_as_stopped(stored, incoming))
     kept = _if_unedited(stored, incoming.under(stored.record), update)
     if incoming.record is None or incoming.record == stored.record:
         return Verdict(kept)
@@ -62,21 +73,46 @@ def _if_unedited(stored: Authorship, incoming: Authorship, update: Update) -> Ob
     before, after = stored.authored, incoming.authored
     if update.old_inheritance.asked_of(before) != update.new_inheritance.asked_of(after):
         return None
+    if map_at(before.document, "labels") != map_at(after.document, "labels"):
+        return None  # They become the pods' labels, and so decide which policies match.
     # A template that we never changed has nothing that depends on the rest of its group.
     if stored.record and _beside_template(before.document) != _beside_template(after.document):
         return None
     if meaning(before.pod) == meaning(after.pod):
-        keys = _WRITTEN_KEYS if stored.record else ("template",)
-        return _restored(stored.target.document, incoming.target.document, keys)
-    if update.flips_suspend and kueue.could_have_made(before.pod, after.pod):
+        kept = stored.target
+        if update.flips_suspend and update.is_suspended:
+            kept = kept.with_pod(
+                kueue.without(kept.pod, (e for e in stored.kueues.certain if not e.outlasts_admission))
+            )
+        return _restored(kept.document, incoming.target.document, _WRITTEN_KEYS if stored.record else ("template",))
+    # Where the record says what Kueue will find, a flip that does not come from Kueue is an edit like any other.
+    may_be_kueues = not (stored.record and stored.record.before_kueue is not None) or kueue.is_admitted(
+        incoming.target.pod
+    )
+    if update.flips_suspend and may_be_kueues and kueue.could_have_made(before.pod, after.pod):
         return _with_our_changes(incoming, stored.record)
     return None
 
 
-def _apply_traces(resource: Object) -> tuple[str, list[Json]]:
-    managers = list_at(resource, "metadata", "managedFields")
-    times = [text_at(each, "time") for each in managers if text_at(each, "operation") == "Apply"]
-    return text_at(resource, "metadata", "annotations", _LAST_APPLIED), times
+def _is_stopped_by_kueue(stored: Authorship, incoming: Authorship, update: Update) -> bool:
+    old, new = stored.target, incoming.target
+    return (
+        update.flips_suspend
+        and update.is_suspended
+        and not update.is_applied
+        and kueue.is_admitted(old.pod)
+        and not kueue.is_admitted(new.pod)
+        and update.old_inheritance.asked == update.new_inheritance.asked
+        and _beside_template(old.document) == _beside_template(new.document)
+        and kueue.could_have_made(old.pod, new.pod)
+    )
+
+
+def _as_stopped(stored: Authorship, incoming: Authorship) -> Object:
+    """Kueue puts back what it queued, which undoes any edit since, and our record of it. Only its additions may go."""
+    kept = stored.before_kueue.with_pod(kueue.with_added(stored.before_kueue.pod, incoming.kueues.certain))
+    arrived: Object = incoming.target.document
+    return arrived if meaning(kept.pod) == meaning(incoming.target.pod) else arrived | {"template": kept.pod}
 
 
 def _beside_template(group: Object) -> list[Json]:
@@ -91,8 +127,8 @@ def _restored(old: Object, new: Object, keys: tuple[str, ...]) -> Object:
 def _with_our_changes(incoming: Authorship, stored: record.Record | None) -> Object:
     """Kueue sends the stored template with its additions. A manifest that flips `suspend` comes without our changes."""
     if stored is None or incoming.is_rendered_as(stored):
-        return incoming.arrived.document
-    draft = RayDraft(incoming.authored)
+        return incoming.arrived.original
+    draft = RayDraft(incoming.authored.with_pod(kueue.with_added(incoming.authored.pod, incoming.kueues.certain)))
     history.redo(draft, stored.changes)
-    draft.write(record.RECORD_FIELD, record.encode(draft.changes, stored.asked) if draft.changes else None)
+    draft.write(record.RECORD_FIELD, record.encode(draft.changes, *stored[1:]) if draft.changes else None)
     return draft.document

@@ -1,11 +1,13 @@
 """Ray resources: which of their templates are rendered, and the checks on their own annotations."""
 
-from webhook.authorship import Authorship
+from webhook import kueue
+from webhook.authorship import Authorship, applies
 from webhook.engine import updates
 from webhook.engine.inheritance import Inheritance
-from webhook.engine.matching import Matcher
+from webhook.engine.matching import Match, Matcher
 from webhook.engine.outcome import Outcome, PodReport
-from webhook.engine.templates import TemplateRenderer
+from webhook.engine.request import Request
+from webhook.engine.templates import Rendering, TemplateRenderer
 from webhook.kube.editor import Editor
 from webhook.kube.meaning import meaning
 from webhook.kube.objects import Object, as_text, dig, map_at
@@ -16,34 +18,37 @@ from webhook.policy.rules import Policy
 from webhook.ray.fields import faults_in
 from webhook.ray.targets import HEAD, Target, template_targets
 from webhook.record import PREFIX
-
-_OTHER_POLICIES = Note("it was rendered under other policies, so the stored template stays.")
+from webhook.text import listed
 
 
 class Workload:
-    """One Ray resource that is being created or, given `old`, updated."""
+    """One Ray resource that is being created or updated."""
 
-    def __init__(self, outcome: Outcome, matcher: Matcher, old: Object | None, *, write: bool) -> None:
+    def __init__(self, outcome: Outcome, matcher: Matcher, request: Request) -> None:
         self._outcome = outcome
         self._matcher = matcher
         self._resource = resource = outcome.result
-        self._old = old
+        self._old = old = request.old and request.old | {"kind": resource["kind"]}
         self._targets = template_targets(resource)
         self._inheritance = Inheritance(resource, self._targets, matcher.policies.catalog)
-        self._renderer = TemplateRenderer(matcher, self._inheritance, write)
         old_targets = template_targets(old) if old else []
-        self._old_targets = {(target.role, target.group): target for target in reversed(old_targets)}
-        old_inheritance = Inheritance(old or {}, old_targets, matcher.policies.catalog)
-        self._update = updates.Update.of(old or resource, resource, old_inheritance, self._inheritance)
+        self._old_targets = {target.key: target for target in reversed(old_targets)}
+        self._update = None
+        if old:
+            inheritances = Inheritance(old, old_targets, matcher.policies.catalog), self._inheritance
+            self._update = updates.Update.of(old, resource, inheritances, request.field_manager)
+        self._renderer = TemplateRenderer(
+            matcher, self._inheritance, request.write_templates, kueue.has_queue(resource), self._update
+        )
 
     def render(self) -> None:
         editor = Editor(self._resource)
         for target in self._targets:
-            group = self._decide(target, self._old_targets.get((target.role, target.group)))
+            group = self._decide(target, self._old_targets.get(target.key))
             if group != target.document:
                 editor.set(target.path, group)
                 self._outcome.result = editor.document
-        if self._old is None or self._outcome.pods or self._inheritance.asked != self._update.old_inheritance.asked:
+        if not self._update or self._outcome.pods or self._inheritance.asked != self._update.old_inheritance.asked:
             self._check_resource_annotations()
 
     def _decide(self, target: Target, old: Target | None) -> Object:
@@ -53,24 +58,54 @@ class Workload:
         if old and (faults or old_faults) and meaning(old.pod) == meaning(target.pod):
             return arrived
         if faults:
-            self._outcome.report(
-                target, self._matcher.match_target(target, self._inheritance.asked_of(target)), faults=faults
-            )
+            self._outcome.report(target, self._match(target), faults=faults)
             return arrived
-        if old and not old_faults:
-            stored = Authorship.read(old)
-            incoming = Authorship.read_update(target, stored, is_applied=self._update.is_applied)
-            verdict = updates.judge(stored, incoming, self._update)
-        else:
-            incoming, verdict = Authorship.read(target), updates.RENDER
-        if verdict.keep is not None and not verdict.unless_current:
-            return verdict.keep
-        rendering = self._renderer.render(incoming, is_new=old is None, bound_account=self._bound_account(old))
-        if verdict.keep is not None and (rendering.is_refused or rendering.group != arrived):
-            self._outcome.warnings.append(_OTHER_POLICIES.under(target.title, target.path))
-            return verdict.keep
+        if old is None or old_faults or self._update is None:
+            return self._accept(target, self._renderer.render(Authorship.read(target), None, self._bound_account(old)))
+        stored = Authorship.read(old)
+        # With no part in it, we have no reason to guess which of a dropped selector's entries were Kueue's.
+        if stored.kueues.doubtful and not (stored.record or self._inheritance.asked or self._match(target).policies):
+            return arrived
+        return self._decide_update(target, stored, self._update)
+
+    def _decide_update(self, target: Target, stored: Authorship, update: updates.Update) -> Object:
+        is_plain_manifest = update.is_applied and not applies.is_rendered_manifest(self._resource)
+        incoming = Authorship.read_update(target, stored, is_applied=is_plain_manifest)
+        if stored.kueues.doubtful:
+            stored, incoming = self._settle_doubts(stored, incoming, update)
+        keep, unless_current = updates.judge(stored, incoming, update)
+        if keep is not None and not unless_current:
+            return keep
+        rendering = self._renderer.render(incoming, stored, self._bound_account(stored.target))
+        if keep is None or rendering.was_current:
+            return self._accept(target, rendering)
+        self._warn(target, "it was rendered under other policies, so the stored template stays.")
+        return keep
+
+    def _settle_doubts(
+        self, stored: Authorship, incoming: Authorship, update: updates.Update
+    ) -> tuple[Authorship, Authorship]:
+        target = incoming.target
+        previous = applies.last_applied_template(self._old or {}, target)
+        settled, incoming = stored.settled_by(incoming, previous)
+        guessed = settled.kueues.certain[len(stored.kueues.certain) :]
+        if guessed and previous is None and not update.is_suspended:
+            self._warn(
+                target,
+                f"what Kueue may have added stays: {listed(entry.name for entry in guessed)}. "
+                "If you meant to remove any of it, do so while the workload is not admitted.",
+            )
+        return settled, incoming
+
+    def _accept(self, target: Target, rendering: Rendering) -> Object:
         self._outcome.report(target, rendering.match, rendering.pod)
         return rendering.group
+
+    def _warn(self, target: Target, text: str) -> None:
+        self._outcome.warnings.append(Note(text).under(target.title, target.path))
+
+    def _match(self, target: Target) -> Match:
+        return self._matcher.match_target(target, self._inheritance.asked_of(target))
 
     def _bound_account(self, old: Target | None) -> str | None:
         """The account that a stored cluster's autoscaler has its RoleBinding for."""

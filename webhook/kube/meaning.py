@@ -5,15 +5,19 @@ from webhook.kube.objects import Json
 
 _QUANTITY_MAPS = frozenset({"requests", "limits", "overhead"})
 _QUANTITIES = frozenset({"sizeLimit", "divisor"})
-# In these an empty string is a value like any other.
-_TEXT_MAPS = frozenset({"labels", "annotations", "nodeSelector", "matchLabels"})
+# Every map in a pod whose keys and values are free text. Nothing in one is a default, a quantity or as good as absent.
+_TEXT_MAPS = frozenset({"labels", "annotations", "nodeSelector", "matchLabels", "volumeAttributes", "options"})
 # Go drops these when they are false or 0. For other fields (pointers in Go) false differs from absent.
 _ZERO_IS_ABSENT = frozenset(
     {"readOnly", "hostNetwork", "hostPID", "hostIPC", "stdin", "stdinOnce", "tty", "hostPort", "divisor"}
     | {"initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold"}
 )
-# An empty selector matches everything where an absent one matches nothing; an empty class name means "no class".
-_EMPTY_IS_A_VALUE = frozenset({"labelSelector", "namespaceSelector", "selector", "storageClassName"})
+# Go keeps these when they are empty, and they then differ from absent: an empty selector matches everything, an empty
+# class name means "no class", and an empty volume source still says which kind of volume it is.
+_EMPTY_IS_A_VALUE = frozenset(
+    {"labelSelector", "namespaceSelector", "selector", "storageClassName", "volumeAttributesClassName"}
+    | {"requiredDuringSchedulingIgnoredDuringExecution", "downwardAPI", "projected"}
+)
 
 
 def meaning(value: Json, key: str = "") -> Json:
@@ -26,9 +30,13 @@ def meaning(value: Json, key: str = "") -> Json:
         entries = ((name, meaning(item, name)) for name, item in value.items())
         return {name: item for name, item in entries if not _is_absent(name, item)}
     if isinstance(value, list):
-        items = [meaning(item) for item in value]
+        items = [meaning(_without_default_protocol(item) if key == "ports" else item) for item in value]
         return sorted(items, key=_in_any_order) if key == "tolerations" else items
     return _amount(value) if key in _QUANTITIES else value
+
+
+def _without_default_protocol(port: Json) -> Json:
+    return port | {"protocol": None} if isinstance(port, dict) and port.get("protocol") == "TCP" else port
 
 
 def _amount(value: Json) -> Json:
@@ -37,11 +45,13 @@ def _amount(value: Json) -> Json:
 
 
 def _is_absent(key: str, value: Json) -> bool:
-    if value is None or (key == "protocol" and value == "TCP"):
+    if value is None:
         return True
+    if key in _EMPTY_IS_A_VALUE:
+        return isinstance(value, list) and not value
     if isinstance(value, bool | int | float):
         return not value and key in _ZERO_IS_ABSENT
-    return not value and key not in _EMPTY_IS_A_VALUE
+    return not value
 
 
 def _in_any_order(item: Json) -> str:

@@ -60,10 +60,8 @@ def limit_range_defaults(pod: Object, container_name: str | None) -> frozenset[F
     return frozenset(found)
 
 
-def was_filled_in(pod: Object, spec_key: str) -> bool | None:
-    """Whether an admission plugin, not the client, gave a key of the spec its value. None if the pod does not tell."""
+def was_filled_in(pod: Object, spec_key: str) -> bool:
+    """Whether the pod shows that an admission plugin, not the client, gave a key of the spec its value."""
     # The API server notes what the client sent before any admission plugin runs.
     managers = list_at(pod, "metadata", "managedFields")
-    if not managers:
-        return None
-    return all(dig(manager, ("fieldsV1", "f:spec", f"f:{spec_key}")) is None for manager in managers)
+    return bool(managers) and all(dig(manager, ("fieldsV1", "f:spec", f"f:{spec_key}")) is None for manager in managers)

@@ -3,6 +3,7 @@
 Touches the Ray container's accelerator resources, node affinity, nodeSelector and tolerations.
 """
 
+from webhook import kueue
 from webhook.kube import selectors
 from webhook.kube.fields import LIMITS, NODE_SELECTOR, PREFERRED, REQUESTS, REQUIRED, TOLERATIONS, Field
 from webhook.kube.selectors import Requirement, Term
@@ -140,7 +141,7 @@ def _place(
         )
         possible = tuple(offer for offer in slices if affinity.admits(own, offer.term))
     if not possible:
-        raise NoOfferError(affinity.contradiction(own, offers.merged(offer.term for offer in found)))
+        raise NoOfferError(affinity.contradiction(pod, offers.merged(offer.term for offer in found)))
     affinity.require(pod, offers.merged(offer.term for offer in possible), cause)
     if len(possible) > 1:
         affinity.prefer(pod, _naming_part(possible[0].term), cause)
@@ -176,12 +177,17 @@ def _remove(pod: RayPod, plan: Plan, held: dict[str, int], cause: Cause) -> None
     def is_for_accelerators(requirement: Requirement) -> bool:
         return catalog.selects_accelerator(requirement) or requirement.key in catalog.platform.slice_labels
 
-    for requirement in selectors.term_of_labels(pod.spec.get("nodeSelector") or {}):
-        field = NODE_SELECTOR(requirement.key)
-        if is_for_accelerators(requirement) and field not in plan.settings:
-            pod.set(field, None, cause)
     affinity.release(pod, is_for_accelerators, cause)
     wanted = [toleration.get("key") for toleration, _ in plan.tolerations]
-    for toleration in pod.spec.get("tolerations") or ():
-        if catalog.knows_taint(toleration) and toleration.get("key") not in wanted:
-            pod.swap(TOLERATIONS, toleration, None, cause)
+    # A flavor's selector and tolerations say where the pod's CPUs are counted too, so they stay.
+    for entry in kueue.placement_in(pod.pod):
+        if entry.name in pod.authorship.possibly_kueues:
+            continue
+        if entry.path == kueue.TOLERATIONS:
+            if catalog.knows_taint(entry.value) and entry.key not in wanted:
+                pod.swap(TOLERATIONS, entry.value, None, cause)
+        elif (
+            is_for_accelerators(*selectors.term_of_labels({entry.key: entry.value}))
+            and NODE_SELECTOR(entry.key) not in plan.settings
+        ):
+            pod.set(NODE_SELECTOR(entry.key), None, cause)

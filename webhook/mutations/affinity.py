@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from webhook import kueue
 from webhook.kube import selectors
-from webhook.kube.fields import PREFERRED, REQUIRED
+from webhook.kube.fields import NODE_SELECTOR, PREFERRED, REQUIRED
 from webhook.kube.objects import Object
 from webhook.kube.selectors import Requirement, Term
 from webhook.mutations.pod import RayPod
@@ -22,13 +23,20 @@ def admits(own: Sequence[Term], wanted: Term) -> bool:
     return any(selectors.compatible(term, wanted) for term in own)
 
 
-def contradiction(own: Sequence[Term], alternatives: Sequence[Term]) -> str:
+def contradiction(pod: RayPod, alternatives: Sequence[Term]) -> str:
+    """Why the pod's placement leaves none of the alternatives, who wrote that, and the way out."""
     keys = _keys(alternatives)
-    theirs = dict.fromkeys(selectors.describe(each for each in term if each.key in keys) for term in own)
-    ours = " or ".join(map(selectors.describe, alternatives))
-    return (
-        f"it needs {ours}, but the pod's own nodeSelector or affinity needs {' or '.join(theirs)}. Remove one of them."
-    )
+    terms = dict.fromkeys(selectors.describe(each for each in term if each.key in keys) for term in placements(pod))
+    ours, theirs = " or ".join(map(selectors.describe, alternatives)), " or ".join(terms)
+    selector = [entry for entry in kueue.placement_in(pod.pod) if entry.path == kueue.SELECTOR and entry.key in keys]
+    if any(entry.name in pod.authorship.possibly_kueues for entry in selector):
+        return (
+            f"it needs {ours}, but Kueue has admitted it with a nodeSelector that needs {theirs}. "
+            "To have Kueue choose another flavor, apply the workload's edited manifest, or create the workload again."
+        )
+    if cause := pod.cause_of(*(NODE_SELECTOR(entry.key) for entry in selector)):
+        return f"it needs {ours}, but {cause} needs {theirs}. Ask for what that allows."
+    return f"it needs {ours}, but the pod's own nodeSelector or affinity needs {theirs}. Remove one of them."
 
 
 def require(pod: RayPod, alternatives: Sequence[Term], cause: Cause) -> None:

@@ -51,7 +51,7 @@ def _keep_to_allowed(pod: RayPod, plan: Plan, resource: str) -> None:
     forms = [offers.any_form_of(catalog, model, own) for model in models]
     possible = [term for term in forms if affinity.admits(own, term)]
     if not possible:
-        pod.refuse(f"{rule}: {affinity.contradiction(own, offers.merged(forms))}")
+        pod.refuse(f"{rule}: {affinity.contradiction(pod, offers.merged(forms))}")
         return
     before = pod.get(REQUIRED)
     affinity.require(pod, offers.merged(possible), cause)

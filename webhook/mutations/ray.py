@@ -7,7 +7,7 @@ resources on a template.
 import orjson
 
 from webhook.kube import quantity
-from webhook.kube.fields import LIMITS, REQUESTS
+from webhook.kube.fields import LIMITS, REQUESTS, Field
 from webhook.kube.objects import Json, Object, map_at
 from webhook.mutations.pod import RayPod
 from webhook.notes import Cause
@@ -21,6 +21,10 @@ from webhook.ray.start import FLAGS
 GPU_MEMORY = "gpu_memory"
 _TYPE_PREFIX = "accelerator_type:"
 _TAKEN_BACK = Cause("an earlier change was taken back")
+_UNREADABLE = {
+    RESOURCE_OVERRIDES: "RAY_OVERRIDE_RESOURCES comes from elsewhere or is not a JSON map",
+    CUSTOM_RESOURCES: "rayStartParams.resources is not a plain JSON map",
+}
 
 # By Ray resource: the amount and its cause.
 Updates = dict[str, tuple[Json, Cause]]
@@ -37,8 +41,10 @@ def apply(pod: RayPod, plan: Plan) -> None:
     if plan.grant:
         updates |= _grant_updates(pod, plan.grant, writers)
     updates = {name: update for name, update in updates.items() if update[0] != advertised.get(name)}
-    if updates:
-        (_tell_group if pod.is_template else _tell_pod)(pod, updates)
+    if pod.is_template:
+        _tell_group(pod, updates)
+    elif updates:
+        _add_to_map(pod, RESOURCE_OVERRIDES, updates)
 
 
 def _advertised(pod: RayPod) -> Object:
@@ -104,14 +110,6 @@ def _grant_updates(pod: RayPod, grant: Grant, writers: dict[str, Rank]) -> Updat
     return {name: (value, cause) for name, value in (earlier | wanted).items() if writers.get(name) is not Rank.AUTHOR}
 
 
-def _tell_pod(pod: RayPod, updates: Updates) -> None:
-    existing = pod.start.override
-    if existing is None:
-        pod.warn(_left_to_author("RAY_OVERRIDE_RESOURCES comes from elsewhere or is not a JSON map", updates))
-    else:
-        pod.set(RESOURCE_OVERRIDES, {"value": _merged(existing, updates)}, _joint_cause(updates))
-
-
 def _tell_group(pod: RayPod, updates: Updates) -> None:
     # KubeRay refuses a group that sizes its nodes in both places.
     if pod.document.get("resources"):
@@ -122,22 +120,16 @@ def _tell_group(pod: RayPod, updates: Updates) -> None:
         if name in updates:
             value, cause = updates.pop(name)
             pod.set(START_PARAMS(flag), str(value), cause)
-    existing = start.custom_resources(str(pod.get(CUSTOM_RESOURCES) or "{}"))
-    if updates and existing is None:
-        pod.warn(_left_to_author("rayStartParams.resources is not a plain JSON map", updates))
-    elif updates and existing is not None:
-        # The one quoting that the shell, KubeRay and the autoscaler all read. No key has a quote in it.
-        pod.set(CUSTOM_RESOURCES, f"'{_merged(existing, updates)}'", _joint_cause(updates))
+    if updates:
+        _add_to_map(pod, CUSTOM_RESOURCES, updates)
 
 
-def _merged(existing: Object, updates: Updates) -> str:
-    merged = existing | {name: value for name, (value, _) in updates.items()}
-    return orjson.dumps(merged, option=orjson.OPT_SORT_KEYS).decode()
-
-
-def _joint_cause(updates: Updates) -> Cause:
-    return Cause.joint(sorted(cause for _, cause in updates.values()))
-
-
-def _left_to_author(reason: str, updates: Updates) -> str:
-    return f"{reason}, so Ray was not told of the change. Add this to it yourself: {_merged({}, updates)}"
+def _add_to_map(pod: RayPod, field: Field, updates: Updates) -> None:
+    amounts = {name: amount for name, (amount, _) in updates.items()}
+    existing = start.resource_map(field, pod.get(field))
+    if existing is not None:
+        cause = Cause.joint(sorted(cause for _, cause in updates.values()))
+        pod.set(field, start.spelled(field, existing | amounts), cause)
+        return
+    wanted = orjson.dumps(amounts, option=orjson.OPT_SORT_KEYS).decode()
+    pod.warn(f"{_UNREADABLE[field]}, so Ray was not told of the change. Add this to it yourself: {wanted}")

@@ -31,8 +31,8 @@ def place(pod: RayPod, model: Model, partition: str | None, chips: int | None, *
             raise NoOfferError(f"a host in a {topology} slice has {sizes[0]} chips. Write {model.name}:{sizes[0]}.")
         chips = sizes[0]
     term = (*model.labels, Requirement(TPU_TOPOLOGY_LABEL, "In", (topology,)))
-    if not affinity.admits(placements := affinity.placements(pod), term):
-        raise NoOfferError(affinity.contradiction(placements, [term]))
+    if not affinity.admits(affinity.placements(pod), term):
+        raise NoOfferError(affinity.contradiction(pod, [term]))
     hosts, declared = _chips(topology) // chips, pod.document.get("numOfHosts") or 1
     if pod.is_template and hosts != declared:
         fix = f"Set numOfHosts: {hosts}" if pod.role == WORKER else "Give it to a worker group"

@@ -9,7 +9,9 @@ from webhook.ray.targets import HEAD, Target
 MIG_PREFIX = "nvidia.com/mig-"
 TPU = "google.com/tpu"
 SHM_VOLUME = VOLUMES("shared-mem")
-_HEAD_SIDECARS = ("autoscaler", "ray-job-submitter")
+_AUTOSCALER = "autoscaler"
+_SUBMITTER = "ray-job-submitter"
+_COLLECTOR = "ray-history-collector"
 _WORKER_INIT = "wait-gcs-ready"
 _NAME_LENGTH = 50
 _RAY_NAMES = {
@@ -40,7 +42,7 @@ def node_resources(resources: Json) -> dict[str, int]:
 def runs_autoscaler(target: Target) -> bool:
     if target.role != HEAD or target.is_template:
         return False
-    return any(container.get("name") == "autoscaler" for container in target.pod["spec"]["containers"])
+    return any(container.get("name") == _AUTOSCALER for container in target.pod["spec"]["containers"])
 
 
 def is_own_account(target: Target, account: str) -> bool:
@@ -51,11 +53,13 @@ def is_own_account(target: Target, account: str) -> bool:
 
 def is_own_container(target: Target, container: Object) -> bool:
     """Whether KubeRay added a container other than Ray's. They are known by name only."""
+    name = container.get("name")
     if target.is_template:
-        return False
+        # In SidecarMode, a RayJob's submitter is already in the template of the cluster that it makes.
+        return target.is_owned and target.role == HEAD and name == _SUBMITTER
     if target.role == HEAD:
-        return container.get("name") in _HEAD_SIDECARS
-    return container.get("name") == _WORKER_INIT and not container.get("restartPolicy")
+        return name in (_AUTOSCALER, _SUBMITTER, _COLLECTOR)
+    return name == _COLLECTOR or (name == _WORKER_INIT and not container.get("restartPolicy"))
 
 
 def will_add_shm(target: Target) -> bool:

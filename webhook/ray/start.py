@@ -7,6 +7,7 @@ import orjson
 
 from webhook.kube import quantity
 from webhook.kube.draft import Change
+from webhook.kube.fields import Field
 from webhook.kube.objects import Json, Object, as_text, map_at, text_at
 from webhook.ray.fields import (
     CUSTOM_RESOURCES,
@@ -65,12 +66,23 @@ def resources_set_by(change: Change) -> list[str]:
     """The node resources that a change gave an amount."""
     field, old, new, _ = change
     if field in (RESOURCE_OVERRIDES, CUSTOM_RESOURCES):
-        read = override_of if field == RESOURCE_OVERRIDES else lambda text: custom_resources(str(text))
-        before = read(old) or {}
-        return [name for name, amount in (read(new) or {}).items() if before.get(name) != amount]
+        before = resource_map(field, old) or {}
+        return [name for name, amount in (resource_map(field, new) or {}).items() if before.get(name) != amount]
     if field.kind is START_PARAMS:
         return [name for name, flag in FLAGS.items() if flag == field.key]
     return [field.key] if field.kind is GROUP_RESOURCES else []
+
+
+def resource_map(field: Field, value: Json) -> Object | None:
+    """What a value of CUSTOM_RESOURCES or RESOURCE_OVERRIDES holds. None if that cannot be read from here."""
+    return override_of(value) if field == RESOURCE_OVERRIDES else custom_resources(str(value or "{}"))
+
+
+def spelled(field: Field, resources: Object) -> Json:
+    """The value of CUSTOM_RESOURCES or RESOURCE_OVERRIDES that holds these resources."""
+    text = orjson.dumps(resources, option=orjson.OPT_SORT_KEYS).decode()
+    # This is the one quoting that the shell, KubeRay and the autoscaler all read. No key has a quote in it.
+    return {"value": text} if field == RESOURCE_OVERRIDES else f"'{text}'"
 
 
 def custom_resources(text: str) -> Object | None:

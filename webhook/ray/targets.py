@@ -36,6 +36,11 @@ class Target(NamedTuple):
     is_owned: bool = False
 
     @property
+    def key(self) -> tuple[str, str]:
+        """What makes it the same group in another version of its resource."""
+        return self.role, self.group
+
+    @property
     def title(self) -> str:
         return title_of(self.role, self.group)
 
@@ -46,6 +51,9 @@ class Target(NamedTuple):
     @property
     def pod(self) -> Object:
         return map_at(self.document, "template") if self.path else self.document
+
+    def with_pod(self, pod: Object) -> "Target":
+        return self._replace(document=self.document | {"template": pod} if self.path else pod)
 
 
 def title_of(role: str, group: str) -> str:

@@ -24,10 +24,10 @@
 {{ include "raypolicy.cel.asks" "group.template" }}))
 {{- end }}
 
-{{/* Each group's template and, where we patched that, the fields that tell Ray about it. */}}
+{{/* Each group's template and labels and, where we patched that, the fields that tell Ray about it. */}}
 {{- define "raypolicy.cel.templates" -}}
 {{ include "raypolicy.cel.groups" . }}.map(group,
-  [dyn(group.?groupName.orValue('')), dyn(group.?template.orValue({}))] +
+  [dyn(group.?groupName.orValue('')), dyn(group.?template.orValue({})), dyn(group.?labels.orValue({}))] +
   ('raypolicy.dev/applied' in group.?template.?metadata.?annotations.orValue({})
     ? [dyn(group.?rayStartParams.orValue({})), dyn(group.?resources.orValue({})), dyn(group.?numOfHosts.orValue(1))]
     : []))

@@ -1,0 +1,44 @@
+"""Tells an apply of a manifest from an edit of the live object."""
+
+from contextlib import suppress
+
+import orjson
+
+from webhook.kube.objects import Json, Object, list_at, text_at
+from webhook.ray.targets import Target, is_ray_resource, template_targets
+from webhook.record import RECORD
+
+_LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
+
+
+def is_apply(old: Object, new: Object, field_manager: str) -> bool:
+    """`field_manager` is the one that the request names, if any. A server-side apply always names one."""
+    if text_at(old, *_LAST_APPLIED) != text_at(new, *_LAST_APPLIED):
+        return True
+    applied, updated = (_entries(new, operation) for operation in ("Apply", "Update"))
+    # Entries are stamped in whole seconds, so a second apply may leave them just as they were.
+    if field_manager and field_manager not in updated:
+        return field_manager in applied
+    # An edit can take fields from an applier, but then it gains them.
+    gained = any(entry != _entries(old, "Update").get(manager) for manager, entry in updated.items())
+    return applied != _entries(old, "Apply") and not gained
+
+
+def is_rendered_manifest(resource: Object) -> bool:
+    return RECORD in text_at(resource, *_LAST_APPLIED)
+
+
+def last_applied_template(resource: Object, target: Target) -> Object | None:
+    """A group's template in the manifest of the last client-side apply."""
+    with suppress(orjson.JSONDecodeError):
+        manifest = orjson.loads(text_at(resource, *_LAST_APPLIED))
+        for other in template_targets(manifest) if is_ray_resource(manifest) else ():
+            if other.key == target.key:
+                return other.pod
+    return None
+
+
+def _entries(resource: Object, operation: str) -> dict[str, Json]:
+    managers = list_at(resource, "metadata", "managedFields")
+    chosen = (each for each in managers if text_at(each, "operation") == operation and not each.get("subresource"))
+    return {text_at(each, "manager"): each for each in chosen}

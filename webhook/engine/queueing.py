@@ -1,0 +1,60 @@
+"""Keeps a template that is rendered anew in step with what Kueue has queued or admitted."""
+
+import hashlib
+from collections.abc import Iterable
+
+from webhook import kueue
+from webhook.authorship import Authorship
+from webhook.engine.updates import Update
+from webhook.kube import selectors
+from webhook.kube.draft import Change
+from webhook.kube.fields import ENV, NODE_SELECTOR, REQUIRED
+from webhook.kube.objects import Object
+from webhook.mutations.pod import RayPod
+from webhook.notes import Cause
+
+_SIGNAL = ENV("RAYPOLICY_PLACEMENT")
+_SIGNAL_CAUSE = Cause("Kueue chooses a flavor anew only when a container changes")
+
+
+def signal_move(pod: RayPod, stored: Authorship, update: Update) -> None:
+    """Have Kueue choose the flavor again if our placement has changed, or its pods would be charged to the old one."""
+    placement = _placement(pod.changes)
+    has_moved = placement != _placement(stored.standing)
+    if update.is_elastic:
+        if has_moved:
+            pod.refuse(
+                "this edit needs other nodes, and Kueue never chooses a new flavor for an elastic workload. "
+                "Delete it and create it again."
+            )
+        return
+    earlier = next((change.new for change in stored.standing if change.field == _SIGNAL), None)
+    if not (has_moved or earlier):
+        return
+    # An earlier signal stays for as long as dropping it would be the only change, and so a needless restart.
+    pod.set(_SIGNAL, earlier, _SIGNAL_CAUSE)
+    if kueue.notices(stored.target.pod, pod.pod):
+        pod.withdraw(lambda field: field == _SIGNAL)
+    elif has_moved:
+        pod.set(_SIGNAL, {"value": hashlib.sha256(placement.encode()).hexdigest()[:12]}, _SIGNAL_CAUSE)
+
+
+def additions_to_keep(group: Object, stored: Authorship, update: Update) -> list[kueue.Entry]:
+    """Those of Kueue's additions to the stored template that its new version must have too."""
+    added = stored.kueues.certain
+    if update.is_suspended:
+        return [entry for entry in added if entry.outlasts_admission]
+    if added and not update.is_elastic and kueue.notices(stored.target.pod, group["template"]):
+        # Kueue is about to stop it. The marks stay, as by them we know the update in which it does.
+        return [entry for entry in added if not entry.is_placement]
+    return list(added)
+
+
+def _placement(changes: Iterable[Change]) -> str:
+    parts: set[str] = set()
+    for field, old, new, _ in changes:
+        if field == REQUIRED:
+            parts.update(map(str, selectors.added(old, new)))
+        elif field.kind is NODE_SELECTOR:
+            parts.add(f"{field}={new}")
+    return " ".join(sorted(parts))

@@ -1,0 +1,14 @@
+"""The circumstances of a decision."""
+
+from typing import NamedTuple
+
+from webhook.kube.objects import Object
+
+
+class Request(NamedTuple):
+    """How an object comes to be judged. The fields are `decide`'s arguments."""
+
+    old: Object | None
+    write_templates: bool
+    may_move: bool
+    field_manager: str
