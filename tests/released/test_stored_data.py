@@ -1,0 +1,50 @@
+"""The files beside this one were made by release 9a1d11a, and must never be edited.
+
+The Secret's keys protect nothing. Its certificates last a century, so that the test does too.
+"""
+
+import json
+from copy import deepcopy
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from tests.support.objects import RECORD, admit, groups_of, load, policy, templates_of
+from webhook.cli import main
+from webhook.cluster.renewal import renewed
+from webhook.kube import record
+from webhook.policy import loader
+
+HERE = Path(__file__).parent
+SERVICE = json.loads((HERE / "service.json").read_text())
+
+
+def test_each_record_opens_whole_and_is_written_back_the_same():
+    for each in templates_of(SERVICE["stored"]):
+        text = each["metadata"]["annotations"][RECORD]
+        assert record.encode(*record.decode(text)) == text
+
+
+def test_a_reapply_keeps_the_stored_templates():
+    for policies in (loader.load(HERE / "every_setting.yaml"), load(policy("all: {overrides: {cpu: 9}}"))):
+        assert admit(SERVICE["manifest"], policies, old=SERVICE["stored"]) == SERVICE["stored"]
+
+
+def test_every_recorded_change_can_be_taken_back():
+    edited, manifest = deepcopy(SERVICE["stored"]), deepcopy(SERVICE["manifest"])
+    for resource in (edited, manifest):
+        del resource["metadata"]["annotations"]
+        for each in templates_of(resource):
+            each["spec"]["containers"][0]["image"] = "new"
+    assert groups_of(admit(edited, load(policy("apply: byName")), old=SERVICE["stored"])) == groups_of(manifest)
+
+
+def test_policy_files_load_and_their_cases_pass():
+    result = CliRunner().invoke(main, ["test", str(HERE / "policies")])
+    assert (result.exit_code, result.stdout.splitlines()[-1]) == (0, "5 passed, 0 failed")
+
+
+def test_the_secret_is_used_as_it_is():
+    data = {file.name: file.read_bytes() for file in (HERE / "secret").iterdir()}
+    assert sorted(data) == ["ca.crt", "ca.key", "tls.crt", "tls.key"]
+    assert renewed(data, ["raypolicy.raypolicy-system.svc"], bundle_is_trusted=True) == data

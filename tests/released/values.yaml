@@ -1,0 +1,60 @@
+image:
+  # No image is published: build the Dockerfile, push it, and name it here.
+  repository: raypolicy
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Policy files by name. Each is YAML text (--set-file 'policies.base\.yaml=base.yaml'), one document, or a list of them.
+# With none, the bundled policy serves.
+policies: {}
+# The spec of an AcceleratorCatalog, such as {platform: gke}.
+catalog: {}
+# In place of the two above: your own ConfigMap of policy files, in this namespace.
+existingConfigMap: ""
+
+# patch: write into the templates of Ray resources. check: only refuse their mistakes, and patch the pods.
+workloads: patch
+# Objects with a raypolicy.dev/ annotation are refused while no replica answers. With this, all Ray objects are.
+failClosed: false
+# Beside kube-system and this namespace.
+excludeNamespaces: []
+timeoutSeconds: 10
+# false is the off switch: it removes the webhook configurations and leaves the rest.
+enabled: true
+
+certificates:
+  # self: the replicas make and renew their own. certManager: cert-manager does. secret: you do.
+  mode: self
+  # For secret: a Secret with tls.crt and tls.key for <release>.<namespace>.svc, and its authority in PEM.
+  secretName: ""
+  caBundle: ""
+  # For certManager. Without it, the chart makes an authority of its own.
+  issuerRef: {}
+
+replicas: 2
+workers: 2
+# "::" on an IPv6 cluster.
+host: 0.0.0.0
+port: 8443
+resources:
+  requests: {cpu: 250m, memory: 256Mi}
+  limits: {memory: 1Gi}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
