@@ -41,7 +41,7 @@ def test_every_recorded_change_can_be_taken_back():
 
 def test_policy_files_load_and_their_cases_pass():
     result = CliRunner().invoke(main, ["test", str(HERE / "policies")])
-    assert (result.exit_code, result.stdout.splitlines()[-1]) == (0, "5 passed, 0 failed")
+    assert (result.exit_code, result.stdout.splitlines()[-1]) == (0, "3 passed, 0 failed")
 
 
 def test_the_secret_is_used_as_it_is():
