@@ -2,7 +2,7 @@
 
 import base64
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal, NamedTuple
 
 import orjson
@@ -57,8 +57,10 @@ def parse(body: bytes) -> Object:
     return request
 
 
-def mutate(request: Object, policies: PolicySet, *, write_templates: bool = True) -> Answer:
-    return _guarded(request, lambda: _mutate(request, policies, write_templates))
+def mutate(
+    request: Object, policies: PolicySet, *, write_templates: bool = True, trusted_operators: Collection[str] = ()
+) -> Answer:
+    return _guarded(request, lambda: _mutate(request, policies, write_templates, trusted_operators))
 
 
 def validate(request: Object) -> Answer:
@@ -85,15 +87,23 @@ def _guarded(request: Object, handle: Callable[[], Answer]) -> Answer:
         return Answer(request, _refused(request, 500, message), "error", stack=[*frames, type(error).__name__])
 
 
-def _mutate(request: Object, policies: PolicySet, write_templates: bool) -> Answer:
+def _mutate(request: Object, policies: PolicySet, write_templates: bool, trusted: Collection[str]) -> Answer:
     document = request["object"]
     if "kind" not in document:
         group, version, kind = (text_at(request, "kind", part) for part in ("group", "version", "kind"))
         document = document | {"kind": kind, "apiVersion": f"{group}/{version}".removeprefix("/")}
     old = map_at(request, "oldObject") if request["operation"] == "UPDATE" else None
     namespace = text_at(request, "namespace") or text_at(document, "metadata", "namespace") or "default"
-    manager = text_at(request, "options", "fieldManager")
-    outcome = decide(document, policies, namespace, old=old, write_templates=write_templates, field_manager=manager)
+    outcome = decide(
+        document,
+        policies,
+        namespace,
+        old=old,
+        write_templates=write_templates,
+        field_manager=text_at(request, "options", "fieldManager"),
+        trusts_operators=bool(trusted),
+        is_from_trusted_operator=text_at(request, "userInfo", "username") in trusted,
+    )
     result: Result = "refused" if outcome.problems else "unchanged"
     response = _refused(request, 403, outcome.refusal) if outcome.problems else _allowed(request)
     if patch := outcome.patch():

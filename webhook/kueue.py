@@ -12,10 +12,11 @@ from webhook.kube.editor import Editor
 from webhook.kube.meaning import meaning
 from webhook.kube.objects import Json, Object, Path, as_text, dig, list_at, map_at, text_at
 
-_PREFIX = "kueue.x-k8s.io/"
+API_GROUP = "kueue.x-k8s.io"
+_PREFIX = API_GROUP + "/"
 QUEUE_LABEL = _PREFIX + "queue-name"
 POD_SET_LABEL = _PREFIX + "podset"
-_WORKLOAD = _PREFIX + "workload"
+WORKLOAD = _PREFIX + "workload"
 _ELASTIC = _PREFIX + "elastic-job"
 
 _LABELS: Path = ("metadata", "labels")
@@ -28,7 +29,7 @@ _MAPS, _LISTS = (_LABELS, _ANNOTATIONS, SELECTOR), (TOLERATIONS, _GATES)
 _MARKS = {
     _LABELS: {POD_SET_LABEL, _PREFIX + "local-queue-name", _PREFIX + "cluster-queue-name"},
     _ANNOTATIONS: {
-        _WORKLOAD,
+        WORKLOAD,
         _PREFIX + "workload-slice-name",
         _PREFIX + "podset-unconstrained-topology",
         "autoscaling.x-k8s.io/consume-provisioning-request",
@@ -73,7 +74,7 @@ def is_elastic(resource: Object) -> bool:
 
 
 def is_admitted(pod: Object) -> bool:
-    return POD_SET_LABEL in map_at(pod, *_LABELS) or _WORKLOAD in map_at(pod, *_ANNOTATIONS)
+    return POD_SET_LABEL in map_at(pod, *_LABELS) or WORKLOAD in map_at(pod, *_ANNOTATIONS)
 
 
 def marks_in(pod: Object) -> list[Entry]:

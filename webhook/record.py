@@ -6,8 +6,8 @@ from typing import NamedTuple
 import orjson
 
 from webhook.kube.draft import Change
-from webhook.kube.fields import ANNOTATIONS, Form
-from webhook.kube.objects import Json
+from webhook.kube.fields import ANNOTATIONS, Field, Form
+from webhook.kube.objects import Json, Object, map_at
 from webhook.notes import Cause
 from webhook.ray import fields
 
@@ -64,9 +64,18 @@ def decode(text: object) -> Record | None:
     return Record(tuple(filter(_is_possible, changes)), stored["asked"], before_kueue)
 
 
+def is_marked(pod: Object) -> bool:
+    """Whether it counts as admitted. Like the chart's match conditions, this asks only if the annotation is there."""
+    return RECORD in map_at(pod, "metadata", "annotations")
+
+
 def is_copied_annotation(change: Change) -> bool:
     """Whether a change only brought one of the resource's raypolicy.dev/ annotations to a template."""
-    return change.field.kind is ANNOTATIONS and change.field.key.startswith(PREFIX)
+    return is_our_annotation(change.field)
+
+
+def is_our_annotation(field: Field) -> bool:
+    return field.kind is ANNOTATIONS and field.key.startswith(PREFIX)
 
 
 def _is_shallow(value: Json, depth: int = _DEEPEST_VALUE) -> bool:

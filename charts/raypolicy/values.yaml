@@ -16,6 +16,9 @@ existingConfigMap: ""
 
 # patch: write into the templates of Ray resources. check: only refuse their mistakes, and patch the pods.
 workloads: patch
+# The KubeRay operator's user name, such as system:serviceaccount:ray-system:kuberay-operator. What it makes from a
+# template that raypolicy has admitted is not sent to raypolicy, so no policy edit or outage can change or refuse it.
+trustedOperators: []
 # Objects with a raypolicy.dev/ annotation are refused while no replica answers. With this, all Ray objects are.
 failClosed: false
 # Beside kube-system and this namespace.

@@ -1,6 +1,8 @@
 """The chart on the real API server, with real Helm and real server processes."""
 
+import json
 import os
+import shutil
 import signal
 import socket
 import threading
@@ -13,8 +15,9 @@ from tests.support.control_plane import RefusedError
 from tests.support.kuberay import pod
 from tests.support.objects import GPU, RECORD, cluster, group, policy, sizes, template, templates_of, terms
 from tests.support.processes import wait_for
-from tests.support.release import CONFIG_MAP, NAMESPACE, SECRET, WEBHOOKS
+from tests.support.release import CHART, CONFIG_MAP, NAMESPACE, SECRET, WEBHOOKS
 from tests.support.server import project
+from tests.support.tools import ROOT
 from webhook import pki
 from webhook.engine.targets import CLUSTER_SPECS
 
@@ -56,6 +59,30 @@ def test_install_upgrade_and_uninstall(release):
     kinds = "mutatingwebhookconfigurations,validatingwebhookconfigurations,clusterroles,secrets,configmaps,deployments"
     assert plane.kubectl("get", kinds, "-A", "-l", "app.kubernetes.io/name=raypolicy", "-o", "name").stdout == ""
     wait_for(lambda: release.dry_run(ASKING).ok, "pods to pass again")
+
+
+@pytest.mark.parametrize("fail_closed", ["false", "true"])
+def test_an_upgrade_that_reuses_the_released_values_and_then_trusts_an_operator(release, fail_closed):
+    plane, released = release.plane, release.folder / "released"
+    # Helm reuses the old chart's defaults too, so every value added since is absent.
+    shutil.copytree(CHART, released)
+    shutil.copy(ROOT / "tests/released/values.yaml", released)
+    plane.helm("install", "raypolicy", released, "--namespace", NAMESPACE, f"--set=failClosed={fail_closed}")
+    before = release.deployment()
+    release.helm("upgrade", {}, "--reuse-values")
+    assert release.deployment() == before
+    release.helm("upgrade", {"trustedOperators": ["operator"]}, "--reuse-values")
+
+    def create_as(user, made):
+        flags = ("--dry-run=server", f"--as={user}", "--as-group=system:masters")
+        return plane.kubectl("create", "-f", "-", *flags, stdin=json.dumps(made), check=False).stderr
+
+    # No replica runs, so what is sent to the webhook fails.
+    admitted = pod(ASKING | {"applied": "{}"})
+    wait_for(lambda: create_as("operator", admitted) == "", "the new configuration")
+    assert "failed calling webhook" in create_as("user", admitted)
+    assert "failed calling webhook" in create_as("operator", pod(ASKING))
+    assert "failed calling webhook" in create_as("user", cluster(head=template({"applied": "{}"})))
 
 
 def test_an_edit_of_a_groups_labels_reaches_the_policy_that_selects_them(release):

@@ -70,6 +70,8 @@ def test_policies_as_text_a_document_or_a_list():
     ("values", "message"),
     [
         ({"replica": 3}, "replica"),
+        ({"trustedOperators": ["operator"], "workloads": "check"}, "cannot be combined"),
+        ({"trustedOperators": [""]}, "trustedOperators"),
         ({"workloads": "off"}, "workloads"),
         ({"catalog": {"platform": "aws"}}, "platform"),
         ({"certificates": {"mode": "secret"}}, "certificates.mode=secret needs"),

@@ -120,10 +120,10 @@ def _documents(path):
 
 def _define(plane, files):
     """Only the stored versions, as the others may need a conversion webhook."""
+    names = set()
     for file in sorted(files):
         (definition,) = _documents(file)
-        spec = definition["spec"]
-        spec["versions"] = [each for each in spec["versions"] if each["storage"]]
-        plane.create(definition)
-        path = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
-        wait_for(lambda path=path: plane.send("GET", path).ok, path)
+        definition["spec"]["versions"] = [each for each in definition["spec"]["versions"] if each["storage"]]
+        names.add(plane.create(definition)["metadata"]["name"])
+    # A controller ends at once if discovery lacks one of its kinds.
+    wait_for(lambda: names <= set(plane.kubectl("api-resources", "-oname", check=False).stdout.split()), "discovery")

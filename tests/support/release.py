@@ -162,6 +162,11 @@ class Release:
             self.unroute(replica)
             replica.kill()
 
+    def recover(self):
+        if not self.replicas:
+            self.route_to(self.start_replica())
+            self.wait_until_trusted()
+
     def remove(self):
         self.outage()
         if self.router:

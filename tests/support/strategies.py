@@ -1,8 +1,11 @@
 """Hypothesis strategies for policies, annotations and pod templates."""
 
+from hypothesis import assume
 from hypothesis import strategies as st
 
-from tests.support.objects import GPU, catalog, load, policy, requiring, template
+from tests.support.objects import GPU, admit, catalog, cluster, group, load, policy, requiring, template
+from webhook.engine import decide
+from webhook.engine.targets import CLUSTER_SPECS
 
 MODEL_LABELS = {
     "gke": ("cloud.google.com/gke-accelerator", "nvidia-l4"),
@@ -86,3 +89,20 @@ def templates(draw, platform):
     requests = draw(some(cpu=["100m", 1], memory=["1.5Gi", "1e9"]))
     limits = draw(some(cpu=["1.5", 2], memory=["4096Mi"], **{GPU: ["0", 1, "2"]}))
     return template(draw(annotations()), requests, limits, container=container, **spec)
+
+
+REFUSING = load(policy("{targetNamespace: elsewhere, all: {overrides: {cpu: 3}, allow: {max: {cpu: 1}}}}"))
+
+
+@st.composite
+def histories(draw):
+    """A manifest, what was stored for it, and the policies before and after an edit."""
+    platform = draw(PLATFORMS)
+    head, first, second = (draw(templates(platform)) for _ in range(3))
+    fields = draw(some(resources=[{"mine": "1"}]))
+    kind = draw(st.sampled_from(sorted(CLUSTER_SPECS)))
+    manifest = cluster(draw(annotations()), group("a", first, **fields), group("b", second), head=head, kind=kind)
+    before = policies_of(draw(SPECS), platform)
+    after = draw(st.just(REFUSING) | SPECS.map(lambda specs: policies_of(specs, platform)))
+    assume(not decide(manifest, before, "default").problems)
+    return manifest, admit(manifest, before), before, after

@@ -120,6 +120,19 @@ class Team:
         self.plane.delete(self.live(marker))
         self.wait_for(lambda: not self.pods(of="marker"), "the marker to go")
 
+    def preempt(self, name):
+        """Have Kueue make room for a more urgent workload, which is not Ray's, as large as the one with this name."""
+        workloads = self.list("workloads", KUEUE_API)
+        (victim,) = (each for each in workloads if each["metadata"]["ownerReferences"][0]["name"] == name)
+        # Of those with one priority, Kueue would take the latest.
+        self.plane.patch(victim, {"spec": {"priority": -1}})
+        spec = {"queueName": "team", "priority": 100, "podSets": victim["spec"]["podSets"]}
+        self.plane.create(kueue_object("Workload", "urgent", spec=spec), self.namespace)
+        self.wait_for(lambda: not self.pods(of=name), "the preempted pods to go")
+
+    def end_preemption(self):
+        self.kubectl("delete", "workload/urgent")
+
     def charged(self):
         """What Kueue counts against the queue, by flavor and resource."""
         status = self.plane.get(kueue_object("ClusterQueue", self.namespace)).get("status", {})

@@ -71,7 +71,7 @@ def test_a_selector_from_the_last_applied_manifest_is_the_authors_to_remove():
     _, admitted = queued_and_admitted(made, {"pool": "t4"})
     admitted["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"] = json.dumps(made)
     assert templates_of(admit(manifest(), BEFORE, old=admitted))[1]["spec"]["nodeSelector"] == {"pool": "t4"}
-    assert warnings(manifest(), BEFORE, old=admitted) == ""
+    assert "Kueue" not in warnings(manifest(), BEFORE, old=admitted)
 
 
 def test_a_workload_that_we_have_no_part_in_is_updated_as_it_comes():

@@ -25,30 +25,13 @@ from tests.support.objects import (
     terms,
     warnings,
 )
+from tests.support.strategies import REFUSING, histories
 from webhook.engine import decide
-from webhook.engine.targets import CLUSTER_SPECS
 from webhook.kube import quantity
 from webhook.kube.meaning import meaning
 from webhook.policy import loader
 
 BUNDLED = loader.load(None)
-REFUSING = load(policy("{targetNamespace: elsewhere, all: {overrides: {cpu: 3}, allow: {max: {cpu: 1}}}}"))
-
-
-@st.composite
-def histories(draw):
-    """A manifest, what was stored for it, and the policies before and after an edit."""
-    platform = draw(strategies.PLATFORMS)
-    head, first, second = (draw(strategies.templates(platform)) for _ in range(3))
-    fields = draw(strategies.some(resources=[{"mine": "1"}]))
-    kind = draw(st.sampled_from(sorted(CLUSTER_SPECS)))
-    manifest = cluster(
-        draw(strategies.annotations()), group("a", first, **fields), group("b", second), head=head, kind=kind
-    )
-    before = strategies.policies_of(draw(strategies.SPECS), platform)
-    after = draw(st.just(REFUSING) | strategies.SPECS.map(lambda specs: strategies.policies_of(specs, platform)))
-    assume(not decide(manifest, before, "default").problems)
-    return manifest, admit(manifest, before), before, after
 
 
 def respelled(resource):

@@ -1,11 +1,10 @@
 """raypolicy accelerators"""
 
-from pathlib import Path
-
 import click
 
 from webhook.cli import inputs, options
 from webhook.cli.output import print_json, table
+from webhook.files.source import Locations
 from webhook.kube import selectors
 from webhook.kube.objects import Object
 from webhook.policy.catalog import Catalog, Model
@@ -16,7 +15,7 @@ from webhook.policy.offers import describe_size
 @options.policies()
 @click.option("--all", "show_all", is_flag=True, help="Also the models that cannot be had here.")
 @options.output()
-def command(policy_path: Path | None, show_all: bool, output: str) -> None:
+def command(policy_path: Locations, show_all: bool, output: str) -> None:
     """List the accelerator models as this cluster sees them, preferred first.
 
     \b

@@ -8,14 +8,14 @@ from webhook.cli import output, typos
 from webhook.engine import Outcome, decide
 from webhook.files import source
 from webhook.files.manifests import Manifest, ManifestFile
-from webhook.files.source import InputError, Problem
+from webhook.files.source import InputError, Locations, Problem
 from webhook.kube.objects import Object, as_text, dig
 from webhook.notes import Note
 from webhook.policy import loader
 from webhook.policy.rules import PolicySet
 
 
-def load_policies(path: Path | None) -> PolicySet:
+def load_policies(path: Locations) -> PolicySet:
     policies = loader.load(path)
     for warning in policies.warnings:
         output.warn(warning)

@@ -3,7 +3,6 @@
 import difflib
 import json
 import sys
-from pathlib import Path
 
 import click
 import jsonpatch
@@ -11,6 +10,7 @@ import jsonpatch
 from webhook.cli import inputs, options
 from webhook.cli.output import print_json, track, warn
 from webhook.files.manifests import Manifest, ManifestFile
+from webhook.files.source import Locations
 from webhook.kube.objects import Object
 from webhook.policy.rules import PolicySet
 
@@ -22,7 +22,7 @@ Patch = list[Object]
 @options.policies()
 @options.namespace()
 @options.output("yaml", "json", "patch", "diff")
-def command(files: tuple[str, ...], policy_path: Path | None, namespace: str | None, output: str) -> None:
+def command(files: tuple[str, ...], policy_path: Locations, namespace: str | None, output: str) -> None:
     """Patch manifests as the webhook would; - is stdin.
 
     Ray pods and Ray resources are patched and sent to their target namespace. Comments, order and other documents stay

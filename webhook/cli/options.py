@@ -27,9 +27,11 @@ def policies(default: str = "the bundled policy") -> Decorator:
         "--policies",
         "policy_path",
         type=click.Path(path_type=Path),
+        multiple=True,
+        callback=lambda context, parameter, paths: paths or None,
         envvar="RAYPOLICY_POLICIES",
         show_envvar=True,
-        help=f"A folder of policy files, or one file. Without it, {default}.",
+        help=f"A folder of policy files, or one file. Repeat it to use several together. Without it, {default}.",
     )
 
 
@@ -38,4 +40,7 @@ def output(*formats: str) -> Decorator:
     return click.option("-o", "--output", type=click.Choice(choices), default=choices[0], show_default=True)
 
 
+kubeconfig = click.option(
+    "--kubeconfig", metavar="FILE", envvar="KUBECONFIG", help="Without it, the file that kubectl would use."
+)
 files = click.argument("files", metavar="FILE...", nargs=-1, required=True)

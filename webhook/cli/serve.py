@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from webhook.cli import options
+from webhook.files.source import Locations
 from webhook.server.options import Options, StartError
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -23,18 +24,25 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
     default="patch",
     help="Patch the templates of Ray resources, or only check them and copy annotations down.",
 )
+@click.option(
+    "--trusted-operator",
+    metavar="USER",
+    multiple=True,
+    help="What this user makes from an admitted template is not judged again. Repeatable.",
+)
 @click.option("--cert-secret", metavar="NAME", help="Keep certificates in this Secret, shared by all replicas.")
 @click.option("--namespace", help="With --cert-secret: the namespace of the Secret and the Service.")
 @click.option("--service", default="raypolicy", help="With --cert-secret: the Service to issue the certificate for.")
 @click.option("--webhook-config", default="raypolicy", help="With --cert-secret: whose caBundle to keep.")
 @click.option("--kubeconfig", help="With --cert-secret: without it, $KUBECONFIG or else the pod's service account.")
 def command(
-    policy_path: Path | None,
+    policy_path: Locations,
     host: str,
     port: int,
     cert_dir: Path | None,
     workers: int,
     workloads: str,
+    trusted_operator: tuple[str, ...],
     cert_secret: str | None,
     namespace: str | None,
     service: str,
@@ -50,6 +58,13 @@ def command(
       raypolicy serve
       raypolicy serve --policies policies/ --cert-dir /etc/tls --host 0.0.0.0
     """
+    if not all(map(str.strip, trusted_operator)):
+        raise click.UsageError("--trusted-operator is empty. Write system:serviceaccount:NAMESPACE:NAME.")
+    if trusted_operator and workloads == "check":
+        raise click.UsageError(
+            "--trusted-operator cannot be combined with --workloads=check, which patches only pods: "
+            "the operator's pods would get nothing. Remove one of them."
+        )
     keeper_arguments = None
     if cert_secret:
         if not namespace:
@@ -59,6 +74,10 @@ def command(
     from webhook.server.start import serve
 
     try:
-        serve(Options(host, port, workers, policy_path, cert_dir, workloads == "patch", keeper_arguments))
+        serve(
+            Options(
+                host, port, workers, policy_path, cert_dir, workloads == "patch", keeper_arguments, trusted_operator
+            )
+        )
     except StartError as error:
         raise click.ClickException(str(error)) from None

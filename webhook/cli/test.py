@@ -11,7 +11,9 @@ import click
 from webhook.cli import cases, inputs, options
 from webhook.cli.output import print_json, status, track
 from webhook.files import source
+from webhook.files.source import Locations
 from webhook.kube.objects import Object
+from webhook.text import listed
 
 _POLICY_KIND = re.compile(r"""kind["']?: *["']?RayPolicy\b""")
 
@@ -21,7 +23,7 @@ _POLICY_KIND = re.compile(r"""kind["']?: *["']?RayPolicy\b""")
 @options.policies("those in each case's folder or the one above, else the bundled policy")
 @click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML to this file.")
 @options.output("text", "json", "junit")
-def command(path: Path, policy_path: Path | None, junit: Path | None, output: str) -> None:
+def command(path: Path, policy_path: Locations, junit: Path | None, output: str) -> None:
     """Run test cases: a manifest in, the expected fields or refusal out.
 
     \b
@@ -34,7 +36,10 @@ def command(path: Path, policy_path: Path | None, junit: Path | None, output: st
     for case in track(cases.find(path), "Testing"):
         folder = policy_path or nearest(Path(case.document.file).parent)
         place = {"name": case.name, "file": case.document.file, "line": case.document.root.line}
-        results.append(place | {"policies": str(folder or "(bundled)"), "failures": case.failures(load(folder))})
+        results.append(
+            place
+            | {"policies": listed(source.paths_in(folder) or ["(bundled)"]), "failures": case.failures(load(folder))}
+        )
     failed = sum(bool(result["failures"]) for result in results)
     if junit:
         try:

@@ -6,11 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from webhook.cli import options
 from webhook.cli.output import print_json, warn
 from webhook.files import source
-from webhook.files.source import InputError, Problem, UnreadableError
+from webhook.files.source import InputError, Locations, Problem, UnreadableError
 from webhook.policy import lint, loader
 
 
@@ -19,7 +20,7 @@ from webhook.policy import lint, loader
 @options.policies()
 @click.option("--strict", is_flag=True, help="Exit 1 on warnings too.")
 @options.output()
-def command(path: Path | None, policy_path: Path | None, strict: bool, output: str) -> None:
+def command(path: Path | None, policy_path: Locations, strict: bool, output: str) -> None:
     """Check policies, and warn of what cannot work.
 
     \b
@@ -27,13 +28,14 @@ def command(path: Path | None, policy_path: Path | None, strict: bool, output: s
       raypolicy validate --policies policies/
       raypolicy validate policies/ --strict -o json
     """
-    path = path or policy_path
+    is_ambient = click.get_current_context().get_parameter_source("policy_path") is ParameterSource.ENVIRONMENT
+    paths = source.paths_in(path) + source.paths_in(None if path and is_ambient else policy_path)
     errors: list[Problem] = []
     warnings: list[Problem] = []
     policies = None
     try:
-        policies = loader.load(path)
-        warnings = lint.warnings(policies) + _unread_policies(path)
+        policies = loader.load(paths or None)
+        warnings = lint.warnings(policies) + [problem for each in paths for problem in _unread_policies(each)]
     except UnreadableError:
         raise
     except InputError as error:
@@ -54,9 +56,9 @@ def command(path: Path | None, policy_path: Path | None, strict: bool, output: s
         sys.exit(1)
 
 
-def _unread_policies(path: Path | None) -> list[Problem]:
+def _unread_policies(path: Path) -> list[Problem]:
     found = []
-    subfolders = [each for each in path.iterdir() if each.is_dir()] if path and path.is_dir() else []
+    subfolders = [each for each in path.iterdir() if each.is_dir()] if path.is_dir() else []
     for folder in sorted(each for each in subfolders if not each.name.startswith(".")):
         with suppress(InputError):
             for file in source.yaml_files(folder):

@@ -10,6 +10,7 @@ from webhook.kube.objects import Object
 from webhook.notes import Note
 from webhook.policy.rules import PolicySet
 from webhook.ray import targets
+from webhook.record import is_marked
 
 
 def decide(
@@ -21,13 +22,16 @@ def decide(
     write_templates: bool = True,
     may_move: bool = False,
     field_manager: str = "",
+    trusts_operators: bool = False,
+    is_from_trusted_operator: bool = False,
 ) -> Outcome:
     """Decide on a pod or a Ray resource that is being created or, given `old`, updated. Anything else passes.
 
     `may_move` is for use before submission: the object goes to its target namespace where admission would refuse it.
     `field_manager` is the one that an update names in its options.
+    With `trusts_operators`, templates are marked as admitted. What a trusted operator makes of such a one passes.
     """
-    request = Request(old, write_templates, may_move, field_manager)
+    request = Request(old, write_templates, may_move, field_manager, trusts_operators, is_from_trusted_operator)
     matcher = Matcher(policies, namespace)
     outcome = _decide(document, matcher, request)
     if matcher.saw_audit:
@@ -57,7 +61,7 @@ def _decide(document: Object, matcher: Matcher, request: Request) -> Outcome:
 def _render(document: Object, matcher: Matcher, request: Request) -> Outcome:
     outcome = Outcome(document, document, matcher.namespace)
     if target := targets.pod_target(document):
-        if request.old is None:
+        if request.old is None and not (request.is_from_trusted_operator and is_marked(document)):
             render.render_pod(outcome, matcher, target)
     elif targets.is_ray_resource(document):
         Workload(outcome, matcher, request).render()

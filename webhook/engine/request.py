@@ -6,9 +6,11 @@ from webhook.kube.objects import Object
 
 
 class Request(NamedTuple):
-    """How an object comes to be judged. The fields are `decide`'s arguments."""
+    """How an object comes to be judged. `decide` describes the fields."""
 
     old: Object | None
     write_templates: bool
     may_move: bool
     field_manager: str
+    trusts_operators: bool
+    is_from_trusted_operator: bool

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import NamedTuple
 
 from webhook import kueue
@@ -15,8 +16,20 @@ from webhook.kube.meaning import meaning
 from webhook.kube.objects import Object
 from webhook.mutations.pod import RayPod
 from webhook.policy.annotations import asked_in
+from webhook.policy.plan import Plan
 from webhook.ray.fields import RayDraft
-from webhook.record import PREFIX, RECORD_FIELD, Record
+from webhook.ray.targets import Target
+from webhook.record import PREFIX, RECORD_FIELD, Record, encode, is_marked
+
+
+class Marking(Enum):
+    """What becomes of a record with no changes in it. Where operators are trusted, any record says "admitted"."""
+
+    NONE = auto()
+    # Some policy matches the resource, so each template gets a record.
+    ADMITTED = auto()
+    # None does, so a record that someone else wrote must not stay.
+    UNJUDGED = auto()
 
 
 class Rendering(NamedTuple):
@@ -38,17 +51,24 @@ class TemplateRenderer:
     inheritance: Inheritance
     # Without it, a template is checked and gets only the resource's annotations.
     write: bool
+    marking: Marking
     has_queue: bool
     # None for a new resource.
     update: Update | None
+
+    def match(self, target: Target) -> Match:
+        return self.matcher.match_target(target, self.inheritance.asked_of(target))
+
+    def plan(self, target: Target) -> Plan:
+        return self.matcher.plan(target, self.match(target))
 
     def render(self, incoming: Authorship, stored: Authorship | None, bound_account: str | None) -> Rendering:
         """`stored` is the template that it replaces."""
         arrived = incoming.target
         if arrived.is_owned:
-            return self._render(incoming, incoming.under(incoming.record), None, bound_account)
+            return self._marked(self._render(incoming, incoming.under(incoming.record), None, bound_account), incoming)
         start = incoming.anew() if stored or self.write else incoming.without_copied_annotations()
-        rendering = self._render(incoming, start, stored, bound_account)
+        rendering = self._marked(self._render(incoming, start, stored, bound_account), incoming)
         added: Sequence[kueue.Entry] = incoming.kueues.certain
         if stored and self.update:
             added = queueing.additions_to_keep(rendering.group, stored, self.update)
@@ -57,6 +77,17 @@ class TemplateRenderer:
         pod = kueue.with_added(rendering.group["template"], added)
         is_same = meaning(pod) == meaning(arrived.pod)
         return rendering._replace(group=rendering.group | {"template": arrived.pod if is_same else pod})
+
+    def _marked(self, rendering: Rendering, incoming: Authorship) -> Rendering:
+        if self.marking is Marking.NONE:
+            return rendering
+        draft = RayDraft(incoming.target._replace(document=rendering.group))
+        if self.marking is Marking.UNJUDGED and rendering.pod is None:
+            draft.write(RECORD_FIELD, None)
+        elif not is_marked(draft.pod):
+            before_kueue = _before_kueue(draft, incoming) if self.has_queue else None
+            draft.write(RECORD_FIELD, encode((), asked_in(draft.pod), before_kueue))
+        return rendering._replace(group=draft.document)
 
     def _render(
         self, incoming: Authorship, start: Authorship, stored: Authorship | None, bound_account: str | None

@@ -9,13 +9,19 @@ from typing import NamedTuple
 from webhook import kueue, record
 from webhook.authorship import Authorship, applies, history
 from webhook.authorship.history import take_back
+from webhook.engine import refresh
 from webhook.engine.inheritance import Inheritance
+from webhook.kube.fields import ANNOTATIONS, Field
 from webhook.kube.meaning import meaning
 from webhook.kube.objects import Json, Object, map_at
+from webhook.mutations.devices import SHARING_ANNOTATIONS
+from webhook.policy.plan import Plan
+from webhook.rank import Rank
 from webhook.ray import targets
 from webhook.ray.fields import RayDraft
+from webhook.ray.targets import Target
 
-__all__ = ["Update", "Verdict", "judge", "take_back"]
+__all__ = ["Update", "Verdict", "differ", "differ_in_record_only", "drops_enforced_value", "judge", "take_back"]
 
 _WRITTEN_KEYS = ("template", "rayStartParams", "resources")
 
@@ -23,6 +29,7 @@ _WRITTEN_KEYS = ("template", "rayStartParams", "resources")
 class Update(NamedTuple):
     """What an update of a Ray resource means for all its groups."""
 
+    old: Object
     old_inheritance: Inheritance
     new_inheritance: Inheritance
     flips_suspend: bool
@@ -30,6 +37,7 @@ class Update(NamedTuple):
     is_elastic: bool
     # Whether it applies a manifest, as opposed to editing the live object.
     is_applied: bool
+    is_refresh: bool
 
     @classmethod
     def of(
@@ -37,11 +45,13 @@ class Update(NamedTuple):
     ) -> "Update":
         suspension = targets.suspension(new)
         return cls(
+            old,
             *inheritances,
             flips_suspend=targets.suspension(old) != suspension,
             is_suspended=any(suspension),
             is_elastic=kueue.is_elastic(new),
             is_applied=applies.is_apply(old, new, field_manager),
+            is_refresh=refresh.is_asked_for(old, new) and not targets.is_owned_by_ray(new),
         )
 
 
@@ -67,6 +77,33 @@ def judge(stored: Authorship, incoming: Authorship, update: Update) -> Verdict:
     if kept is None and stored.record:
         kept = _if_unedited(stored, incoming, update)
     return Verdict(kept, unless_current=kept is not None and not incoming.target.is_owned)
+
+
+def differ(old: Target, new: Target) -> bool:
+    """Whether two versions of a group give different pods."""
+    return bool(
+        _beside_template(old.document) != _beside_template(new.document) or meaning(old.pod) != meaning(new.pod)
+    )
+
+
+def differ_in_record_only(old: Target, new: Target) -> bool:
+    drafts = RayDraft(old), RayDraft(new)
+    for draft in drafts:
+        draft.write(record.RECORD_FIELD, None)
+    return not differ(*(old._replace(document=draft.document) for draft in drafts))
+
+
+def drops_enforced_value(stored: Authorship, kept: Target, plan: Plan) -> bool:
+    """Anyone can flip `suspend` as Kueue does. That must be no way round the policies, as pods may not be judged."""
+    before, after = RayDraft(stored.before_kueue), RayDraft(kept)
+    enforced = [change.field for change in stored.standing if change.field.kind.has_keys and change.new is not None]
+    enforced += map(ANNOTATIONS, SHARING_ANNOTATIONS)
+    enforced += (
+        key
+        for key, setting in plan.settings.items()
+        if type(key) is Field and setting.rank is Rank.OVERRIDE and before.get(key) == setting.value
+    )
+    return not all(field.same(before.get(field), after.get(field)) for field in enforced)
 
 
 def _if_unedited(stored: Authorship, incoming: Authorship, update: Update) -> Object | None:
@@ -126,9 +163,10 @@ def _restored(old: Object, new: Object, keys: tuple[str, ...]) -> Object:
 
 def _with_our_changes(incoming: Authorship, stored: record.Record | None) -> Object:
     """Kueue sends the stored template with its additions. A manifest that flips `suspend` comes without our changes."""
-    if stored is None or incoming.is_rendered_as(stored):
+    if incoming.is_rendered_as(stored) or not (stored or record.is_marked(incoming.target.pod)):
         return incoming.arrived.original
     draft = RayDraft(incoming.authored.with_pod(kueue.with_added(incoming.authored.pod, incoming.kueues.certain)))
-    history.redo(draft, stored.changes)
-    draft.write(record.RECORD_FIELD, record.encode(draft.changes, *stored[1:]) if draft.changes else None)
+    if stored:
+        history.redo(draft, stored.changes)
+        draft.write(record.RECORD_FIELD, record.encode(draft.changes, *stored[1:]))
     return draft.document

@@ -1,24 +1,20 @@
 """Ray resources: which of their templates are rendered, and the checks on their own annotations."""
 
 from webhook import kueue
-from webhook.authorship import Authorship, applies
-from webhook.engine import updates
+from webhook.engine import consequences, refresh, updates
+from webhook.engine.groups import GroupJudge
 from webhook.engine.inheritance import Inheritance
-from webhook.engine.matching import Match, Matcher
+from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome, PodReport
 from webhook.engine.request import Request
-from webhook.engine.templates import Rendering, TemplateRenderer
+from webhook.engine.templates import Marking, TemplateRenderer
 from webhook.kube.editor import Editor
-from webhook.kube.meaning import meaning
-from webhook.kube.objects import Object, as_text, dig, map_at
-from webhook.kube.pods import account_in
-from webhook.notes import Note
-from webhook.policy.annotations import asked_in
+from webhook.kube.objects import as_text, map_at
+from webhook.notes import Cause, Note
+from webhook.policy.annotations import REFRESH, asked_in
 from webhook.policy.rules import Policy
-from webhook.ray.fields import faults_in
-from webhook.ray.targets import HEAD, Target, template_targets
-from webhook.record import PREFIX
-from webhook.text import listed
+from webhook.ray.targets import Target, is_owned_by_ray, template_targets
+from webhook.record import PREFIX, is_marked
 
 
 class Workload:
@@ -27,90 +23,61 @@ class Workload:
     def __init__(self, outcome: Outcome, matcher: Matcher, request: Request) -> None:
         self._outcome = outcome
         self._matcher = matcher
+        self._request = request
         self._resource = resource = outcome.result
-        self._old = old = request.old and request.old | {"kind": resource["kind"]}
         self._targets = template_targets(resource)
         self._inheritance = Inheritance(resource, self._targets, matcher.policies.catalog)
+        old = request.old and request.old | {"kind": resource["kind"]}
         old_targets = template_targets(old) if old else []
         self._old_targets = {target.key: target for target in reversed(old_targets)}
         self._update = None
         if old:
             inheritances = Inheritance(old, old_targets, matcher.policies.catalog), self._inheritance
             self._update = updates.Update.of(old, resource, inheritances, request.field_manager)
-        self._renderer = TemplateRenderer(
-            matcher, self._inheritance, request.write_templates, kueue.has_queue(resource), self._update
-        )
 
     def render(self) -> None:
-        editor = Editor(self._resource)
+        outcome, request, editor = self._outcome, self._request, Editor(self._resource)
+        has_queue = kueue.has_queue(self._resource)
+        renderer = TemplateRenderer(
+            self._matcher, self._inheritance, request.write_templates, self._marking(), has_queue, self._update
+        )
+        judge = GroupJudge(outcome, renderer)
+        is_operators_cluster = request.is_from_trusted_operator and self._resource["kind"] == "RayCluster"
+        edits: list[tuple[Target, Target]] = []
         for target in self._targets:
-            group = self._decide(target, self._old_targets.get(target.key))
-            if group != target.document:
-                editor.set(target.path, group)
-                self._outcome.result = editor.document
-        if not self._update or self._outcome.pods or self._inheritance.asked != self._update.old_inheritance.asked:
+            if is_operators_cluster and is_marked(target.pod):
+                continue
+            old, reported = self._old_targets.get(target.key), len(outcome.pods)
+            new = target._replace(document=judge.decide(target, old))
+            if new.document != target.document:
+                editor.set(target.path, new.document)
+                outcome.result = editor.document
+            is_ours = old and any(pod.policies or is_marked(old.pod) for pod in outcome.pods[reported:])
+            if old and is_ours and updates.differ(old, new):
+                edits.append((old, new))
+        if is_operators_cluster and self._targets and not outcome.pods:
+            return
+        if not self._update or outcome.pods or self._inheritance.asked != self._update.old_inheritance.asked:
             self._check_resource_annotations()
+        if self._update and not outcome.problems:
+            self._tell_consequences(self._update, edits)
 
-    def _decide(self, target: Target, old: Target | None) -> Object:
-        """The group as it should be stored."""
-        arrived: Object = target.document
-        faults, old_faults = faults_in(target), old and faults_in(old)
-        if old and (faults or old_faults) and meaning(old.pod) == meaning(target.pod):
-            return arrived
-        if faults:
-            self._outcome.report(target, self._match(target), faults=faults)
-            return arrived
-        if old is None or old_faults or self._update is None:
-            return self._accept(target, self._renderer.render(Authorship.read(target), None, self._bound_account(old)))
-        stored = Authorship.read(old)
-        # With no part in it, we have no reason to guess which of a dropped selector's entries were Kueue's.
-        if stored.kueues.doubtful and not (stored.record or self._inheritance.asked or self._match(target).policies):
-            return arrived
-        return self._decide_update(target, stored, self._update)
+    def _marking(self) -> Marking:
+        if not self._request.trusts_operators:
+            return Marking.NONE
+        asked = self._inheritance.asked_of
+        is_policed = any(self._matcher.match_target(target, asked(target)).policies for target in self._targets)
+        return Marking.ADMITTED if is_policed else Marking.UNJUDGED
 
-    def _decide_update(self, target: Target, stored: Authorship, update: updates.Update) -> Object:
-        is_plain_manifest = update.is_applied and not applies.is_rendered_manifest(self._resource)
-        incoming = Authorship.read_update(target, stored, is_applied=is_plain_manifest)
-        if stored.kueues.doubtful:
-            stored, incoming = self._settle_doubts(stored, incoming, update)
-        keep, unless_current = updates.judge(stored, incoming, update)
-        if keep is not None and not unless_current:
-            return keep
-        rendering = self._renderer.render(incoming, stored, self._bound_account(stored.target))
-        if keep is None or rendering.was_current:
-            return self._accept(target, rendering)
-        self._warn(target, "it was rendered under other policies, so the stored template stays.")
-        return keep
-
-    def _settle_doubts(
-        self, stored: Authorship, incoming: Authorship, update: updates.Update
-    ) -> tuple[Authorship, Authorship]:
-        target = incoming.target
-        previous = applies.last_applied_template(self._old or {}, target)
-        settled, incoming = stored.settled_by(incoming, previous)
-        guessed = settled.kueues.certain[len(stored.kueues.certain) :]
-        if guessed and previous is None and not update.is_suspended:
-            self._warn(
-                target,
-                f"what Kueue may have added stays: {listed(entry.name for entry in guessed)}. "
-                "If you meant to remove any of it, do so while the workload is not admitted.",
-            )
-        return settled, incoming
-
-    def _accept(self, target: Target, rendering: Rendering) -> Object:
-        self._outcome.report(target, rendering.match, rendering.pod)
-        return rendering.group
-
-    def _warn(self, target: Target, text: str) -> None:
-        self._outcome.warnings.append(Note(text).under(target.title, target.path))
-
-    def _match(self, target: Target) -> Match:
-        return self._matcher.match_target(target, self._inheritance.asked_of(target))
-
-    def _bound_account(self, old: Target | None) -> str | None:
-        """The account that a stored cluster's autoscaler has its RoleBinding for."""
-        is_bound = old and old.role == HEAD and dig(self._old, ("spec", "enableInTreeAutoscaling"))
-        return account_in(map_at(old.pod, "spec")) if old and is_bound else None
+    def _tell_consequences(self, update: updates.Update, edits: list[tuple[Target, Target]]) -> None:
+        if consequence := consequences.of_edit(self._resource, edits):
+            self._outcome.warnings.append(Note(consequence))
+        elif refresh.is_asked_for(update.old, self._resource):
+            said = "refreshed." if edits else "it is up to date, so nothing changes."
+            if is_owned_by_ray(self._resource):
+                said = "no effect on a resource that another one made. Refresh that one."
+            cause = Cause.of_annotation(REFRESH)
+            self._outcome.warnings.append(Note(f"{cause}: {said}", cause))
 
     def _check_resource_annotations(self) -> None:
         outcome, asked = self._outcome, self._inheritance.asked

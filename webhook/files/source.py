@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+# Where policies are: one folder or file, several, or None for the bundled policy.
+Locations = Path | tuple[Path, ...] | None
+
 MAX_FILE_BYTES = 8 * 2**20
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -66,6 +69,10 @@ def decode(name: str, content: bytes) -> str:
         raise InputError.at(name, line, f"is not valid {encoding.upper()} text. Save the file as UTF-8.") from None
     # Files joined with `cat` have a mark at the start of each.
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").replace("\n\ufeff", "\n")
+
+
+def paths_in(locations: Locations) -> tuple[Path, ...]:
+    return (locations,) if isinstance(locations, Path) else locations or ()
 
 
 def is_yaml_name(name: str) -> bool:

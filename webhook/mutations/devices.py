@@ -6,7 +6,7 @@ from webhook.mutations.pod import RayPod
 from webhook.policy.catalog import Catalog
 
 # KAI Scheduler shares a GPU by these annotations, with no resource.
-_SHARING_ANNOTATIONS = ("gpu-fraction", "gpu-memory")
+SHARING_ANNOTATIONS = ("gpu-fraction", "gpu-memory")
 
 
 def _extended_resources(container: Object) -> Object:
@@ -33,7 +33,7 @@ def total(spec: Object, catalog: Catalog) -> int:
 
 def shares_gpu(pod: RayPod, container: Object, catalog: Catalog) -> bool:
     annotations = map_at(pod.pod, "metadata", "annotations")
-    return any(key in annotations for key in _SHARING_ANNOTATIONS) or any(
+    return any(key in annotations for key in SHARING_ANNOTATIONS) or any(
         "gpu" in name and not catalog.is_accelerator(name) and quantity.parse_or_none(value)
         for name, value in _extended_resources(container).items()
     )

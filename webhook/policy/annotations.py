@@ -15,6 +15,7 @@ from webhook.ray.targets import HEAD, WORKER
 from webhook.record import PREFIX, RECORD
 from webhook.text import did_you_mean, listed, shown
 
+REFRESH = PREFIX + "refresh"
 GROUP_SCOPE = "group."
 ACCELERATOR_NAMES = ("accelerator", "gpu-memory", "partition")
 _LONGEST_VALUE = 512
@@ -65,11 +66,11 @@ class Reading(NamedTuple):
 
 
 def asked_in(document: Json) -> dict[str, str]:
-    """An object's annotations under our prefix, without the prefix and without the record."""
+    """An object's annotations under our prefix, without the prefix. The record and a refresh ask for no setting."""
     return {
         key[len(PREFIX) :]: as_text(value)
         for key, value in map_at(document, "metadata", "annotations").items()
-        if key.startswith(PREFIX) and key != RECORD
+        if key.startswith(PREFIX) and key not in (RECORD, REFRESH)
     }
 
 

@@ -84,7 +84,7 @@ class Catalog:
         self._names = dict(_bundled_spellings())
         for written, changes in spec.accelerators.items():
             name = self._names.setdefault(_fold(written), written)
-            self.models[name] = model = _changed(self.models.get(name) or Model(name), changes)
+            self.models[name] = model = _changed(self.models.get(name) or Model(name), changes, self.platform)
             self._names |= dict.fromkeys(map(_fold, changes.aliases), name)
             for value in model.labels[0].values if model.labels else ():
                 self._names.setdefault(_fold(value), name)
@@ -219,7 +219,9 @@ def _bundled_model(name: str, entry: Object, platform: Platform) -> Model:
     )
 
 
-def _changed(model: Model, spec: ModelSpec) -> Model:
+def _changed(model: Model, spec: ModelSpec, platform: Platform) -> Model:
+    # The first label is taken to be the one that names the model, and Helm sorts a map's keys.
+    labels = sorted((spec.node_labels or {}).items(), key=lambda label: label[0] != platform.model_label)
     if spec.memory and spec.memory.size != model.sold_bytes:
         model = replace(model, sold_bytes=spec.memory.size, driver_bytes=None)
     return replace(
@@ -230,5 +232,5 @@ def _changed(model: Model, spec: ModelSpec) -> Model:
         aliases=model.aliases + tuple(spec.aliases),
         mig_profiles=model.mig_profiles if spec.mig_profiles is None else tuple(spec.mig_profiles),
         topologies=model.topologies if spec.topologies is None else tuple(spec.topologies),
-        labels=model.labels if spec.node_labels is None else _label_term(spec.node_labels),
+        labels=model.labels if spec.node_labels is None else _label_term(dict(labels)),
     )

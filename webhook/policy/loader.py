@@ -6,30 +6,43 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from webhook.files import nodes, source
-from webhook.files.source import InputError, Problem
+from webhook.files.source import InputError, Locations, Problem
 from webhook.kube.objects import Object, map_at, text_at
 from webhook.policy import schema
 from webhook.policy.catalog import TPU, Catalog
 from webhook.policy.compiler import Compiler
 from webhook.policy.documents import Document
 from webhook.policy.rules import PolicySet
-from webhook.text import did_you_mean, shown
+from webhook.text import did_you_mean, listed, shown
 
 TEST_KIND = "RayPolicyTest"
+_NO_POLICY = (
+    "holds no policy. Add a .yaml or .yml file with a RayPolicy (subfolders are not read), "
+    "or give no folder for the default."
+)
 _KINDS = ("RayPolicy", "AcceleratorCatalog")
 
 
-def load(path: Path | None) -> PolicySet:
-    """Load a folder or one file; with no path, the bundled policy."""
-    return compile_sources(read_sources(path), where=str(path))
+def load(path: Locations) -> PolicySet:
+    """Load a folder or one file, or several as one set; with no path, the bundled policy."""
+    return compile_sources(read_sources(path), where=listed(source.paths_in(path)))
 
 
-def read_sources(path: Path | None) -> dict[str, str]:
+def read_sources(path: Locations) -> dict[str, str]:
     """Text by file name."""
     if path is None:
         packaged = Path(__file__).with_name("default.yaml")
         in_checkout = Path(__file__).parents[2] / "policies" / "default.yaml"
         return {"(bundled)/default.yaml": source.read_file(packaged if packaged.exists() else in_checkout)}
+    sources: dict[str, str] = {}
+    for each in source.paths_in(path):
+        if not (found := _read_path(each)):
+            raise InputError.at(each, None, _NO_POLICY)
+        sources |= found
+    return sources
+
+
+def _read_path(path: Path) -> dict[str, str]:
     if not path.is_dir():
         return {str(path): source.read_file(path)}
     # The kubelet updates a ConfigMap volume by swapping this link. Reading through it once gives one whole version.
@@ -52,10 +65,7 @@ def compile_sources(sources: Mapping[str, str], *, where: str) -> PolicySet:
     problems: list[Problem] = []
     documents = list(_documents(sources, problems))
     if not documents and not problems:
-        advice = (
-            "Add a .yaml or .yml file with a RayPolicy (subfolders are not read), or give no folder for the default."
-        )
-        raise InputError.at(where, None, f"holds no policy. {advice}")
+        raise InputError.at(where, None, _NO_POLICY)
     catalog = _catalog([each for each in documents if each.data["kind"] == "AcceleratorCatalog"], problems)
     policies, warnings = [], []
     places: dict[str, str] = {}

@@ -98,6 +98,10 @@ class Policy:
     def strength(self) -> tuple[int, str]:
         return self.priority, self.name
 
+    @property
+    def all_sections(self) -> list[Section]:
+        return [*self.roles.values(), *(section for _, section in self.groups)]
+
     def covers(self, namespace: str) -> bool:
         return (self.namespaces is None or namespace in self.namespaces) and namespace not in self.excluded
 

@@ -74,6 +74,23 @@ def suspension(resource: Object) -> tuple[bool, bool]:
     return bool(dig(resource, ("spec", "suspend"))), bool(dig(resource, (*cluster, "suspend")))
 
 
+def pod_count(target: Target) -> int:
+    """How many pods a group has, or 1 for a pod."""
+    group = target.document
+    if not (target.is_template and target.role == WORKER and isinstance(group, dict)):
+        return 1
+    replicas, least, most, hosts = (
+        count if isinstance(count := group.get(key), int) else None
+        for key in ("replicas", "minReplicas", "maxReplicas", "numOfHosts")
+    )
+    wanted = 0 if group.get("suspend") else max(replicas or 0, least or 0)
+    return (wanted if most is None else min(wanted, most)) * (hosts or 1)
+
+
+def is_finished(resource: Object) -> bool:
+    return text_at(resource, "status", "jobDeploymentStatus") in ("Complete", "Failed", "ValidationFailed")
+
+
 def pod_target(document: Object) -> Target | None:
     labels = map_at(document, "metadata", "labels")
     role = labels.get(ROLE_LABEL)

@@ -90,7 +90,11 @@ class Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Application:
-        reviewer = Reviewer(self._policies, write_templates=self._options.write_templates)
+        reviewer = Reviewer(
+            self._policies,
+            write_templates=self._options.write_templates,
+            trusted_operators=self._options.trusted_operators,
+        )
         return Application(reviewer, create_app(reviewer))
 
     def run(self) -> None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from webhook.files.source import Locations
+
 
 class StartError(Exception):
     """The server cannot start. The message says why, and what to do."""
@@ -13,11 +15,12 @@ class Options:
     host: str
     port: int
     workers: int
-    policies: Path | None
+    policies: Locations
     cert_dir: Path | None
     write_templates: bool
     # The arguments for the certificate keeper, if the server looks after its own certificates.
     keeper_arguments: list[str] | None
+    trusted_operators: tuple[str, ...] = ()
 
     @property
     def address(self) -> str:

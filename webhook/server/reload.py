@@ -9,17 +9,18 @@ from pathlib import Path
 
 import orjson
 
-from webhook.files.source import InputError
+from webhook.files.source import InputError, Locations, paths_in
 from webhook.logs import log
 from webhook.policy import loader
 from webhook.policy.rules import PolicySet
 from webhook.server import metrics
+from webhook.text import listed
 
 _FOLLOW_INTERVAL = 0.25
 
 
 class LivePolicies:
-    def __init__(self, path: Path | None, run_folder: Path) -> None:
+    def __init__(self, path: Locations, run_folder: Path) -> None:
         self._path = path
         self._published = run_folder / "policies.json"
         sources = loader.read_sources(path)
@@ -83,7 +84,7 @@ class LivePolicies:
             metrics.POLICY_REVISION.labels(policies.revision).set(1)
 
     def _compile(self, sources: dict[str, str]) -> PolicySet:
-        return loader.compile_sources(sources, where=str(self._path))
+        return loader.compile_sources(sources, where=listed(paths_in(self._path)))
 
     def _published_version(self) -> tuple[int, int]:
         status = self._published.stat()

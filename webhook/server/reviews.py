@@ -1,6 +1,7 @@
 """Answers a review's bytes, and leaves a log line and metrics for each decision."""
 
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 from typing import NamedTuple
 
@@ -35,9 +36,13 @@ def bad_request(status: int, cause: str) -> Reply:
 
 
 class Reviewer:
-    def __init__(self, policies: LivePolicies, *, write_templates: bool) -> None:
+    """Answers reviews under the policies of the moment."""
+
+    def __init__(
+        self, policies: LivePolicies, *, write_templates: bool, trusted_operators: tuple[str, ...] = ()
+    ) -> None:
         self.policies = policies
-        self._write_templates = write_templates
+        self._mutate = partial(admission.mutate, write_templates=write_templates, trusted_operators=trusted_operators)
         budget.install()
 
     def mutate(self, body: bytes) -> Reply:
@@ -46,7 +51,7 @@ class Reviewer:
         def decide(request: Object) -> Answer:
             try:
                 with budget.limited():
-                    return admission.mutate(request, policies, write_templates=self._write_templates)
+                    return self._mutate(request, policies)
             except budget.OverBudget:
                 return admission.refuse(request, _OVER_BUDGET)
 

@@ -4,10 +4,10 @@
 {{ . }}.?metadata.?annotations.orValue({})
 {{- end }}
 
-{{/* Has an annotation of ours other than the record and an opt-out. */}}
+{{/* Has an annotation of ours other than the record, a refresh and an opt-out. */}}
 {{- define "raypolicy.cel.asks" -}}
 {{ include "raypolicy.cel.annotations" . }}.exists(key,
-  key.startsWith('raypolicy.dev/') && key != 'raypolicy.dev/applied' &&
+  key.startsWith('raypolicy.dev/') && key != 'raypolicy.dev/applied' && key != 'raypolicy.dev/refresh' &&
   !(key.endsWith('enabled') && string({{ . }}.metadata.annotations[key]).trim().lowerAscii() == 'false'))
 {{- end }}
 
@@ -46,4 +46,64 @@ request.operation == 'CREATE' || (!has(object.metadata.deletionTimestamp) && (
 {{ include "raypolicy.cel.annotationDiffers" (list "oldObject" "object") }} ||
 {{ include "raypolicy.cel.templates" "object" }} !=
 {{ include "raypolicy.cel.templates" "oldObject" }}))
+{{- end }}
+
+{{/* A pod or template has a record, and so counts as admitted. */}}
+{{- define "raypolicy.cel.marked" -}}
+'raypolicy.dev/applied' in {{ include "raypolicy.cel.annotations" . }}
+{{- end }}
+
+{{/* Takes a CEL macro, exists or all, and a resource. */}}
+{{- define "raypolicy.cel.templatesMarked" -}}
+{{ include "raypolicy.cel.groups" (last .) }}.{{ first . }}(group, {{ include "raypolicy.cel.marked" "group.?template" }})
+{{- end }}
+
+{{/* Whether a subject, pods or resources, fails closed. Takes the root context and the subject. */}}
+{{- define "raypolicy.cel.optedIn" -}}
+{{- if eq (last .) "pods" -}}
+{{ include "raypolicy.cel.asks" "object" }}
+{{- else -}}
+{{ include "raypolicy.cel.resourceAsks" "object" }} ||
+(request.operation == 'UPDATE' && {{ include "raypolicy.cel.resourceAsks" "oldObject" }})
+{{- if (first .).Values.trustedOperators }} ||
+{{ include "raypolicy.cel.templatesMarked" (list "exists" "object") }} ||
+(request.operation == 'UPDATE' && {{ include "raypolicy.cel.templatesMarked" (list "exists" "oldObject") }})
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A trusted operator makes a pod or a cluster from admitted templates. Takes the root context and the subject. */}}
+{{- define "raypolicy.cel.trusted" -}}
+request.userInfo.username in {{ (first .).Values.trustedOperators | toJson }} &&
+{{- if eq (last .) "pods" }}
+{{ include "raypolicy.cel.marked" "object" }}
+{{- else }}
+request.kind.kind == 'RayCluster' && {{ include "raypolicy.cel.templatesMarked" (list "all" "object") }}
+{{- end }}
+{{- end }}
+
+{{/*
+An update that suspends a workload and only takes out what Kueue adds. Anyone may send one, so the test is strict:
+nothing is added or changed, and no selector goes that the record names. Kueue admits at most eight groups.
+*/}}
+{{- define "raypolicy.cel.kueueStops" -}}
+request.operation == 'UPDATE' && object.?spec.?suspend.or(object.?spec.?rayClusterConfig.?suspend).orValue(false) == true &&
+!({{ include "raypolicy.cel.annotationDiffers" (list "object" "oldObject") }}) &&
+!({{ include "raypolicy.cel.annotationDiffers" (list "oldObject" "object") }}) &&
+[{{ include "raypolicy.cel.groups" "oldObject" }}].all(stored, size(stored) <= 9 &&
+{{ include "raypolicy.cel.groups" "object" }}.all(now, stored.exists(was,
+  'kueue.x-k8s.io/podset' in was.?template.?metadata.?labels.orValue({}) &&
+  !('kueue.x-k8s.io/podset' in now.?template.?metadata.?labels.orValue({})) &&
+  ['groupName', 'labels', 'rayStartParams', 'resources', 'numOfHosts'].all(key, now[?key] == was[?key]) &&
+  [now, was].all(side, side.template.spec.all(key,
+    key in ['nodeSelector', 'tolerations', 'schedulingGates'] || now.template.spec[?key] == was.template.spec[?key])) &&
+  now.template.spec.?tolerations.orValue([]).all(each, each in was.template.spec.?tolerations.orValue([])) &&
+  [now, was].all(side, side.template.spec.?nodeSelector.orValue({}).all(key,
+    now.template.spec.?nodeSelector[?key] == was.template.spec.?nodeSelector[?key] ||
+    (!now.template.spec.?nodeSelector[?key].hasValue() &&
+      !was.template.metadata.?annotations[?'raypolicy.dev/applied'].orValue('').contains('"nodeSelector.' + key)))) &&
+  ['labels', 'annotations'].all(part, [now, was].all(side, dyn(side.template.?metadata[?part].orValue({})).all(key,
+    dyn(now.template.?metadata[?part].orValue({}))[?key] == dyn(was.template.?metadata[?part].orValue({}))[?key] ||
+    (!(key in dyn(now.template.?metadata[?part].orValue({}))) && key.matches('^(kueue|autoscaling)[.]x-k8s[.]io/')))))
+)))
 {{- end }}

@@ -1,4 +1,7 @@
 {{- $keepsCertificates := eq .Values.certificates.mode "self" }}
+{{- if and .Values.trustedOperators (eq .Values.workloads "check") }}
+{{- fail "trustedOperators cannot be combined with workloads: check, which patches only pods: the operator's pods would get nothing. Remove one of them" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -51,6 +54,9 @@ spec:
             - --port={{ .Values.port }}
             - --workers={{ .Values.workers }}
             - --workloads={{ .Values.workloads }}
+            {{- range .Values.trustedOperators }}
+            - {{ printf "--trusted-operator=%s" . | quote }}
+            {{- end }}
             - --policies=/etc/raypolicy/policies
             {{- if $keepsCertificates }}
             - --cert-secret={{ include "raypolicy.secret" . }}

@@ -1,6 +1,5 @@
 {{- if .Values.enabled }}
-{{- $podAsks := include "raypolicy.cel.asks" "object" }}
-{{- $resourceAsks := printf "%s ||\n(request.operation == 'UPDATE' && %s)" (include "raypolicy.cel.resourceAsks" "object") (include "raypolicy.cel.resourceAsks" "oldObject") }}
+{{- $trusts := .Values.trustedOperators }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -9,15 +8,19 @@ metadata:
     {{- include "raypolicy.labels" . | nindent 4 }}
   annotations:
     raypolicy.dev/policy-configmap: {{ .Release.Namespace }}/{{ include "raypolicy.configMap" . }}
+    raypolicy.dev/workloads: {{ .Values.workloads }}
+    raypolicy.dev/trusted-operators: {{ $trusts | default list | toJson | quote }}
     {{- include "raypolicy.injectCA" . | nindent 4 }}
 webhooks:
   {{- range $subject := list "pods" "resources" }}
   {{- /* When all fail closed there is nothing to tell apart, and each match condition costs the API server time. */}}
-  {{- range $audience := ternary (list "all") (list "opted-in" "other") $.Values.failClosed }}
-  {{- $optedIn := eq $audience "opted-in" }}
+  {{- $audiences := ternary (list "all") (list "opted-in" "other") $.Values.failClosed }}
+  {{- /* A workload that Kueue cannot stop would keep others waiting for its quota, so that update fails open. */}}
+  {{- if and $trusts (eq $subject "resources") }}{{ $audiences = append $audiences "stopped" }}{{ end }}
+  {{- range $audience := $audiences }}
   - name: {{ $audience }}-{{ $subject }}.raypolicy.dev
     {{- include "raypolicy.call" (list $ "/mutate") | nindent 4 }}
-    failurePolicy: {{ eq $audience "other" | ternary "Ignore" "Fail" }}
+    failurePolicy: {{ has $audience (list "other" "stopped") | ternary "Ignore" "Fail" }}
     reinvocationPolicy: IfNeeded
     matchPolicy: Equivalent
     namespaceSelector:
@@ -37,7 +40,7 @@ webhooks:
         resources: [pods]
         operations: [CREATE]
         scope: Namespaced
-    {{- if ne $audience "all" }}
+    {{- if or $trusts (ne $audience "all") }}
     matchConditions:
     {{- end }}
     {{- else }}
@@ -52,10 +55,20 @@ webhooks:
         expression: |-
           {{- include "raypolicy.cel.concernsUs" $ | nindent 10 }}
     {{- end }}
-      {{- if ne $audience "all" }}
+      {{- if has $audience (list "opted-in" "other") }}
       - name: {{ $audience }}
         expression: |-
-          {{- printf "%s(%s)" (ternary "" "!" $optedIn) (ternary $podAsks $resourceAsks (eq $subject "pods")) | nindent 10 }}
+          {{- printf "%s(%s)" (eq $audience "other" | ternary "!" "") (include "raypolicy.cel.optedIn" (list $ $subject)) | nindent 10 }}
+      {{- end }}
+      {{- if $trusts }}
+      - name: not-made-from-an-admitted-template
+        expression: |-
+          {{- printf "!(%s)" (include "raypolicy.cel.trusted" (list $ $subject)) | nindent 10 }}
+      {{- if eq $subject "resources" }}
+      - name: {{ eq $audience "stopped" | ternary "" "not-" }}stopped-by-kueue
+        expression: |-
+          {{- printf "%s(%s)" (eq $audience "stopped" | ternary "" "!") (include "raypolicy.cel.kueueStops" $) | nindent 10 }}
+      {{- end }}
       {{- end }}
   {{- end }}
   {{- end }}
