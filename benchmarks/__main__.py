@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks import creation, report, scaling, throughput, workload
+from benchmarks import creation, diagnosis, report, scaling, throughput, workload
 from benchmarks.report import Row
 from tests.support.control_plane import ControlPlane
 
@@ -35,16 +35,30 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
         load = throughput.measure(folder, bodies, rounds=rounds, seconds=seconds)
     click.echo("Scaling policies and groups", err=True)
     policies, groups = scaling.by_policies(bodies, rounds=rounds), scaling.by_groups(rounds=51)
+    pending = diagnosis.measure(rounds=rounds)
     start, ms = scaling.start_up(rounds=21), created["ms"]
     rate, p99, mib = load["rate"], load["p99_ms"], load["mib"]
     rows = [
         Row("Reviews a second on one core", rate["raypolicy"], "OPA", rate["opa"], "", at_least=1.2),
         Row("p99 in that run", p99["raypolicy"], "OPA", p99["opa"], "ms", at_most=1),
-        Row("Median pod creation", ms["raypolicy"], "MutatingAdmissionPolicy", ms["cel"], "ms", at_most=1.2),
+        Row(
+            "Median creation of a trusted operator's pod",
+            ms["trusted"],
+            "MutatingAdmissionPolicy",
+            ms["cel"],
+            "ms",
+            at_most=0.8,
+        ),
+        Row(
+            "Median creation of any other pod", ms["raypolicy"], "MutatingAdmissionPolicy", ms["cel"], "ms", at_most=1.2
+        ),
         Row("The same with `failClosed`", ms["fail-closed"], "MutatingAdmissionPolicy", ms["cel"], "ms", at_most=1.2),
         Row("One review, 1,000 policies", policies[1000], "10 policies", policies[10], "ms", at_most=1.5),
         Row("A RayCluster of 100 groups, time", groups["ms"][100], "10 groups", groups["ms"][10], "ms", at_most=11),
         Row("The same, peak memory", groups["kib"][100], "10 groups", groups["kib"][10], "KiB", at_most=11),
+        Row(
+            "Explaining 3,000 Pending pods on 3,000 nodes", pending[3000], "300 on 300", pending[300], "ms", at_most=15
+        ),
         Row("A worker's resident memory", mib["raypolicy"], "OPA", mib["opa"], "MiB", at_most=1.5),
         Row(
             f"The same after {load['soaked']:,} reviews",
@@ -66,6 +80,7 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
     click.echo(f"Median review: {median(map(len, bodies)):,.0f} bytes. {machine}, Python {platform.python_version()}.")
     if chart:
         names = {"raypolicy": "raypolicy", "fail-closed": "raypolicy, failClosed", "opa": "OPA"}
+        names |= {"trusted": "raypolicy, trusted operator"}
         names |= {"cel": "MutatingAdmissionPolicy", "none": "no policy"}
         panels = {
             "Reviews a second on one core (more is better)": rate,

@@ -14,7 +14,7 @@ import yaml
 
 from benchmarks import peers
 from benchmarks.workload import worker_pod
-from tests.support.objects import GPU, RECORD, sizes
+from tests.support.objects import GPU, RECORD, admit, load, sizes
 from tests.support.processes import wait_for
 from tests.support.release import CHART
 from tests.support.tools import tool
@@ -34,27 +34,33 @@ def measure(plane, folder: Path, *, pods: int) -> dict:
         stack.callback(ours.kill)
         opa = peers.start_opa(folder / "webhook-opa", core=None)
         stack.callback(opa.kill)
-        namespaces = {peer: plane.namespace(peer, peer=peer) for peer in ("none", *_PATCHING)}
+        namespaces = {peer: plane.namespace(peer, peer=peer) for peer in ("none", "trusted", *_PATCHING)}
         _register(plane, ours, opa)
         _check_that_all_give_the_same_pod(plane)
         times = {peer: [] for peer in namespaces}
+        policies = load((peers.PEERS / "policy.yaml").read_text())
         connection, headers = plane.lean_connection()
         for seed in range(pods):
-            body = json.dumps(worker_pod(seed))
+            made = worker_pod(seed)
+            # The operator's pod comes from a template that was patched when it was stored.
+            body, admitted_body = json.dumps(made), json.dumps(admit(made, policies))
             # Turn by turn, in a new order each time: what ran just before is still in the caches.
             for peer in random.Random(seed).sample(list(namespaces), len(namespaces)):
+                sent = admitted_body if peer == "trusted" else body
                 started = time.perf_counter()
-                connection.request("POST", f"/api/v1/namespaces/{peer}/pods", body, headers)
+                connection.request("POST", f"/api/v1/namespaces/{peer}/pods", sent, headers)
                 response = connection.getresponse()
                 answer = response.read()
                 times[peer].append(time.perf_counter() - started)
                 assert response.status == 201, answer
+        assert not [line for line in ours.log() if line.get("namespace") == "trusted" and not line["dryRun"]]
         return {"ms": {peer: median(each) * 1000 for peer, each in times.items()}, "burst_seconds": _burst(plane)}
 
 
 def _register(plane, ours, opa) -> None:
     _register_as_the_chart_does(plane, "raypolicy", ours)
     _register_as_the_chart_does(plane, "fail-closed", ours, "--set=failClosed=true")
+    _register_as_the_chart_does(plane, "trusted", ours, "--set=trustedOperators={admin}")
     # Shows what the chart's match conditions cost, whoever answers.
     _register_as_the_chart_does(plane, "opa-conditions", opa)
     authority, selector = (opa.folder / "tls/ca.crt").read_bytes(), {"matchLabels": {"peer": "opa"}}
@@ -85,7 +91,7 @@ def _check_that_all_give_the_same_pod(plane) -> None:
         stored["metadata"]["annotations"].pop(RECORD, None)
         return {"annotations": stored["metadata"]["annotations"], **stored["spec"]}
 
-    for peer in _PATCHING:
+    for peer in ("trusted", *_PATCHING):
         wait_for(lambda peer=peer: "affinity" in spec_from(peer, 0), f"{peer} to take effect")
     for seed in range(30):
         first, *others = (spec_from(peer, seed) for peer in _PATCHING)

@@ -45,7 +45,7 @@ def by_policies(bodies: list[str], *, rounds: int) -> dict[int, float]:
 
         return answer_all
 
-    return _turn_by_turn({count: job(count) for count in (10, 1000)}, rounds)  # Seconds for 1,000 are ms for one.
+    return turn_by_turn({count: job(count) for count in (10, 1000)}, rounds)  # Seconds for 1,000 are ms for one.
 
 
 def by_groups(*, rounds: int) -> dict:
@@ -57,7 +57,7 @@ def by_groups(*, rounds: int) -> dict:
         size = template(requests={"cpu": "8", "memory": "64Gi"})
         resource = cluster(asking, *(group(name, size) for name in names), head=size)
         jobs[count] = partial(answer, json.dumps(review(resource)).encode(), policies)
-    seconds = _turn_by_turn(jobs, rounds)
+    seconds = turn_by_turn(jobs, rounds)
     return {
         "ms": {count: each * 1000 for count, each in seconds.items()},
         "kib": {count: _peak_kib(job) for count, job in jobs.items()},
@@ -69,10 +69,10 @@ def start_up(*, rounds: int) -> dict[str, float]:
     jobs = {
         name: partial(subprocess.run, each, check=True, stdout=subprocess.DEVNULL) for name, each in commands.items()
     }
-    return {name: seconds * 1000 for name, seconds in _turn_by_turn(jobs, rounds).items()}
+    return {name: seconds * 1000 for name, seconds in turn_by_turn(jobs, rounds).items()}
 
 
-def _turn_by_turn(jobs: dict, rounds: int) -> dict:
+def turn_by_turn(jobs: dict, rounds: int) -> dict:
     """Median seconds, after one run to warm up."""
     times = {name: [] for name in jobs}
     for _ in range(rounds + 1):

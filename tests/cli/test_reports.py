@@ -65,6 +65,47 @@ def test_diff_shows_changes_refusals_and_totals(run, write):
     assert "1 stays refused" in run("diff", "new", "new", "b.json").stdout
 
 
+def test_diff_counts_no_saving_for_what_becomes_refused(run, write):
+    write("old.yaml", SIZING)
+    write("new.yaml", policy("worker: {allow: {max: {cpu: 1}}}"))
+    made = json.dumps(cluster({"worker.cpu": "16"}))
+    report = json.loads(run("diff", "old.yaml", "new.yaml", "-", "-o", "json", stdin=made, status=1).stdout)
+    assert report["totals"]["cpu"] == {"old": "17", "new": "17"}
+
+
+def test_explain_of_a_live_job_gives_the_gpus_that_its_cluster_has_and_names_no_bundled_policy(run):
+    live = admit(cluster({"accelerator": "A100:2"}, kind="RayJob"), load(SIZING))
+    live["metadata"]["uid"] = "live"
+    live["status"] = {"rayClusterName": "demo-x", "rayClusterStatus": {"desiredGPU": "1"}}
+    report = run("explain", "-", stdin=json.dumps(live)).stdout
+    assert "the running cluster has 1 GPUs, and these give 2" in report
+    assert re.findall(r"\bpolic\w+ \w+", report) == ["policy sizing"]
+
+
+def test_repeated_policies_are_used_together(run, write):
+    write("a/p.yaml", SIZING)
+    write("b/p.yaml", policy("worker: {defaults: {cpu: 3}}", "cpus"))
+    write("empty/notes.txt", "")
+    both = ("--policies", "a", "--policies", "b")
+    patched = json.loads(run("mutate", "-", *both, "-o", "json", stdin=json.dumps(pod())).stdout)
+    assert patched["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "3", "memory": "8Gi"}
+    assert "policies: 2" in run("validate", "a", "--policies", "b").stdout
+    assert "empty: holds no policy" in run("validate", *both, "--policies", "empty", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("status", "rayjbo/a"), "Did you mean rayjob?"),
+        (("status", "training"), "Write KIND/NAME"),
+        (("status", "-A", "-n", "a"), "not both"),
+        (("serve", "--trusted-operator=operator", "--workloads=check"), "cannot be combined"),
+    ],
+)
+def test_wrong_usage_says_what_to_write(run, arguments, message):
+    assert message in run(*arguments, status=2).stderr
+
+
 def test_diff_looks_through_an_earlier_patch(run, write):
     write("old.yaml", SIZING)
     write("new.yaml", SIZING.replace("8Gi", "4Gi"))

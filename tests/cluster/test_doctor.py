@@ -9,7 +9,7 @@ import yaml
 
 from tests.support.kuberay import pod
 from tests.support.nodes import add_node, wait_until_bound, wait_until_unschedulable
-from tests.support.objects import GPU, policy
+from tests.support.objects import GPU, catalog, policy
 from tests.support.processes import free_port, wait_for
 from tests.support.release import WEBHOOKS
 from tests.support.server import RAYPOLICY
@@ -61,6 +61,11 @@ def test_planted_faults(release):
         findings, misplaced, "nvidia.com/gpu.product In [NVIDIA-L4] (set by annotation raypolicy.dev/accelerator)"
     )
     assert yaml.safe_load(doctor(plane.kubeconfig).stdout.partition("would match the nodes:")[2]) == matching
+
+    tolerating = policy("worker: {defaults: {tolerations: [{key: dedicated, operator: Exists}]}}", "tolerating")
+    (release.folder / "tolerating.yaml").write_text(tolerating + catalog({"platform": "gke"}))
+    result = doctor(plane.kubeconfig, "-n", plane.namespace(), "--policies", release.folder / "tolerating.yaml")
+    assert (result.returncode, "which policy tolerating (worker.defaults.tolerations)" in result.stdout) == (0, True)
 
     use_catalog({"platform": "gke"})
     untolerating = pending({"accelerator": "L4"})

@@ -9,18 +9,17 @@ import click
 from webhook.authorship import Authorship
 from webhook.cli import inputs, options
 from webhook.cli.output import cell, heading, print_json, table, track
-from webhook.engine import Outcome
+from webhook.engine import Outcome, differences
 from webhook.files.manifests import Manifest
 from webhook.kube import quantity
 from webhook.kube.editor import Editor
-from webhook.kube.meaning import meaning
-from webhook.kube.objects import Object
+from webhook.kube.objects import Object, list_at, text_at
 from webhook.kube.pods import total_requested
 from webhook.mutations import devices
 from webhook.policy.catalog import Catalog
 from webhook.ray import targets
-from webhook.ray.fields import RayDraft, faults_in
-from webhook.record import is_copied_annotation
+from webhook.ray.fields import faults_in
+from webhook.record import is_our_annotation
 
 _TOTALS = ("cpu", "memory", "gpus")
 
@@ -34,7 +33,8 @@ _TOTALS = ("cpu", "memory", "gpus")
 def command(old: Path, new: Path, files: tuple[str, ...], namespace: str | None, output: str) -> None:
     """Show what going from the OLD policy folder to the NEW would do to these workloads.
 
-    Each is judged as if created anew. The totals are requests times replicas. Exits 1 if anything becomes refused.
+    Each is judged as if created anew. The totals are requests times replicas, with no change for what is refused.
+    Exits 1 if anything becomes refused.
 
     \b
     Examples:
@@ -44,13 +44,15 @@ def command(old: Path, new: Path, files: tuple[str, ...], namespace: str | None,
     sides = inputs.load_policies(old), inputs.load_policies(new)
     workloads: list[Object] = []
     totals: tuple[Counter[str], Counter[str]] = Counter(), Counter()
-    for manifest in track(inputs.read_manifests(files), "Comparing"):
+    for manifest in track(_without_what_others_made(inputs.read_manifests(files)), "Comparing"):
         authored = _as_authored(manifest.content)
         outcomes = [inputs.decide_on(authored, policies, namespace) for policies in sides]
         if outcomes[0].pods:
             workloads.append(_compare(manifest, *outcomes))
-            for total, outcome, policies in zip(totals, outcomes, sides, strict=True):
-                total.update(_requests(outcome, policies.catalog))
+            before, after = (_requests(each, side.catalog) for each, side in zip(outcomes, sides, strict=True))
+            totals[0].update(before)
+            # A refusal saves nothing: what runs goes on running, and its author will ask again.
+            totals[1].update(before if outcomes[1].problems else after)
     spelled = {name: [quantity.spell(name, total[name]) for total in totals] for name in _TOTALS}
     if output == "json":
         print_json({"workloads": workloads, "totals": {name: {"old": a, "new": b} for name, (a, b) in spelled.items()}})
@@ -63,6 +65,21 @@ def command(old: Path, new: Path, files: tuple[str, ...], namespace: str | None,
         )
     if any(workload["result"] == "becomes refused" for workload in workloads):
         sys.exit(1)
+
+
+def _without_what_others_made(manifests: list[Manifest]) -> list[Manifest]:
+    """A job's cluster and a cluster's pods would count the same workload again."""
+
+    def key(manifest: Manifest, named: Object) -> tuple[str, ...]:
+        name = text_at(named, "name") or text_at(named, "metadata", "name")
+        return text_at(manifest.content, "metadata", "namespace"), text_at(named, "kind"), name
+
+    present = {key(each, each.content) for each in manifests if targets.is_ray_resource(each.content)}
+    return [
+        each
+        for each in manifests
+        if not any(key(each, owner) in present for owner in list_at(each.content, "metadata", "ownerReferences"))
+    ]
 
 
 def _as_authored(content: Object) -> Object:
@@ -92,17 +109,12 @@ def _changes(old: Outcome, new: Outcome) -> list[Object]:
     found: list[Object] = []
     if old.namespace != new.namespace:
         found.append({"pod": "", "field": "namespace", "old": old.namespace, "new": new.namespace})
-    pairs = zip(targets.targets_in(old.result), targets.targets_in(new.result), old.pods, new.pods, strict=False)
-    for old_target, new_target, *reports in pairs:
-        touched = {change.field for report in reports for change in report.changes if not is_copied_annotation(change)}
-        if not touched:  # A malformed template has no changes, and cannot be opened.
-            continue
-        old_pod, new_pod = RayDraft(old_target), RayDraft(new_target)
-        for field in sorted(touched):
-            before, after = old_pod.get(field), new_pod.get(field)
-            if not field.same(meaning(before, field), meaning(after, field)):
-                found.append({"pod": new_target.title, "field": field, "old": before, "new": after})
-    return found
+    changes = differences.between(old.result, new.result)
+    return found + [
+        {"pod": pod, "field": field, "old": before, "new": after}
+        for pod, field, before, after, _ in changes
+        if not is_our_annotation(field)
+    ]
 
 
 def _requests(outcome: Outcome, catalog: Catalog) -> Counter[str]:
@@ -110,9 +122,7 @@ def _requests(outcome: Outcome, catalog: Catalog) -> Counter[str]:
     for target in () if outcome.problems else targets.targets_in(outcome.result):
         if faults_in(target):
             continue
-        group, spec = target.document, target.pod["spec"]
-        replicas = next((group[key] for key in ("replicas", "minReplicas") if isinstance(group.get(key), int)), 0)
-        pods = replicas * (group.get("numOfHosts") or 1) if target.is_template and target.role == "worker" else 1
+        spec, pods = target.pod["spec"], targets.pod_count(target)
         for name in ("cpu", "memory"):
             total[name] += pods * total_requested(spec, name)
         total["gpus"] += pods * devices.total(spec, catalog)

@@ -1,24 +1,24 @@
 """raypolicy doctor"""
 
 import sys
-from pathlib import Path
 
 import click
 
 from webhook.cli import inputs, options
 from webhook.cli.output import print_json, table, track
 from webhook.files import writer
+from webhook.files.source import Locations
 
 
 @click.command("doctor")
 @options.policies("those in the install's ConfigMap")
 @options.namespace("Look at this namespace's pods only.")
-@click.option("--kubeconfig", metavar="FILE", envvar="KUBECONFIG", help="Without it, the file that kubectl would use.")
+@options.kubeconfig
 @options.output()
-def command(policy_path: Path | None, namespace: str | None, kubeconfig: str | None, output: str) -> None:
-    """Check a live cluster: the install, the catalog against the nodes, missed and Pending Ray pods.
+def command(policy_path: Locations, namespace: str | None, kubeconfig: str | None, output: str) -> None:
+    """Check a live cluster: the install, the catalog against the nodes and Kueue, and missed, refused or Pending pods.
 
-    It changes nothing: its one write is a dry run. Exits 1 if it finds a fault.
+    It changes nothing: its one write is a dry run. It skips what you may not read. Exits 1 if it finds a fault.
 
     \b
     Examples:

@@ -1,7 +1,6 @@
 """raypolicy explain"""
 
 import sys
-from pathlib import Path
 
 import click
 
@@ -10,8 +9,12 @@ from webhook.cli import inputs, options
 from webhook.cli.output import cell, heading, print_json, status, table, track
 from webhook.engine import Outcome, PodReport
 from webhook.files.manifests import Manifest
+from webhook.files.source import Locations
+from webhook.kube import quantity
 from webhook.kube.draft import Change
-from webhook.kube.objects import Object, dig
+from webhook.kube.objects import Object, dig, text_at
+from webhook.mutations import devices
+from webhook.policy.catalog import Catalog
 from webhook.policy.rules import PolicySet
 from webhook.ray import targets
 from webhook.ray.fields import faults_in
@@ -25,7 +28,7 @@ _MOST_UNMATCHED_SHOWN = 20
 @options.policies()
 @options.namespace()
 @options.output()
-def command(files: tuple[str, ...], policy_path: Path | None, namespace: str | None, output: str) -> None:
+def command(files: tuple[str, ...], policy_path: Locations, namespace: str | None, output: str) -> None:
     """Show each change with its cause, and why other policies did not match.
 
     For a live object, the changes are those in its record: what was done when it was stored.
@@ -36,7 +39,10 @@ def command(files: tuple[str, ...], policy_path: Path | None, namespace: str | N
       kubectl get pod my-worker -o yaml | raypolicy explain - --policies policies/
     """
     policies = inputs.load_policies(policy_path)
-    explained = (_explain(each, policies, namespace) for each in track(inputs.read_manifests(files), "Explaining"))
+    explained = (
+        _explain(each, policies, namespace, are_given=bool(policy_path))
+        for each in track(inputs.read_manifests(files), "Explaining")
+    )
     reports = [report for report in explained if report["pods"] or report["warnings"]]
     if output == "json":
         print_json(reports)
@@ -51,10 +57,15 @@ def command(files: tuple[str, ...], policy_path: Path | None, namespace: str | N
         sys.exit(1)
 
 
-def _explain(manifest: Manifest, policies: PolicySet, namespace: str | None) -> Object:
-    outcome = inputs.decide_on(manifest.content, policies, namespace)
-    is_live = any(dig(manifest.content, ("metadata", key)) for key in ("uid", "resourceVersion"))
-    shown = targets.targets_in(manifest.content if is_live else outcome.result)
+def _explain(manifest: Manifest, policies: PolicySet, namespace: str | None, *, are_given: bool) -> Object:
+    """`are_given` is false for the bundled policy, which says nothing about a live object from some cluster."""
+    content = manifest.content
+    is_live = any(dig(content, ("metadata", key)) for key in ("uid", "resourceVersion"))
+    if is_live and not are_given:
+        policies = PolicySet((), policies.catalog, revision="", places={}, warnings=[])
+    outcome = inputs.decide_on(content, policies, namespace)
+    warnings = list(outcome.warnings) if are_given or not is_live else []
+    shown = targets.targets_in(content if is_live else outcome.result)
     return {
         "object": manifest.title,
         "file": manifest.file,
@@ -63,13 +74,33 @@ def _explain(manifest: Manifest, policies: PolicySet, namespace: str | None) -> 
         "movedBy": outcome.moved_by,
         "live": is_live,
         "refused": [str(inputs.located(manifest, problem)) for problem in outcome.problems],
-        "warnings": outcome.warnings,
+        "warnings": [*warnings, *(_about_running_pods(content, policies.catalog) if is_live else ())],
         "audit": outcome.audit,
         "pods": [
             _explain_pod(report, shown[index] if shown else None, outcome, policies)
             for index, report in enumerate(outcome.pods)
         ],
     }
+
+
+def _about_running_pods(content: Object, catalog: Catalog) -> list[str]:
+    """An edit of a job never reaches the cluster that it has already made."""
+    groups = [each for each in targets.targets_in(content) if not faults_in(each)]
+    if content["kind"] != "RayJob" or not groups or any(targets.suspension(content)) or targets.is_finished(content):
+        return []
+    cluster = text_at(content, "status", "rayClusterName") or "NAME"
+    note = (
+        "these are the job's templates, and its running pods do not have any edit made since it started. "
+        f"For what they have: kubectl get raycluster {cluster} -o yaml | raypolicy explain -"
+    )
+    running = quantity.parse_or_none(dig(content, ("status", "rayClusterStatus", "desiredGPU")))
+    wanted = sum(targets.pod_count(each) * devices.total(each.pod["spec"], catalog) for each in groups)
+    if running and running != wanted:
+        return [
+            note,
+            f"the running cluster has {quantity.whole(running)} GPUs, and these give {quantity.whole(wanted)}.",
+        ]
+    return [note]
 
 
 def _explain_pod(report: PodReport, target: Target | None, outcome: Outcome, policies: PolicySet) -> Object:
@@ -104,7 +135,8 @@ def _print(report: Object) -> None:
     live = " (live: from its record)" if report["live"] else ""
     heading(f"{report['object']} in namespace {report['namespace']}{sent}{live}")
     for pod in report["pods"]:
-        click.echo(f"\n  {click.style(pod['pod'], bold=True)}: policies {', '.join(pod['policies']) or 'none'}")
+        matching = f": policies {', '.join(pod['policies']) or 'none'}"
+        click.echo(f"\n  {click.style(pod['pod'], bold=True)}{matching if pod['policies'] or pod['unmatched'] else ''}")
         if pod["changes"]:
             table(("field", "before", "after", "cause"), map(_row, pod["changes"]), indent=4)
         elif report["live"]:

@@ -1,1 +1,1 @@
-"""What talks to the Kubernetes API: the certificate keeper and the doctor. Never part of answering a review."""
+"""What talks to the Kubernetes API: the certificate keeper, doctor and status. Never part of answering a review."""

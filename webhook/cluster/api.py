@@ -12,6 +12,7 @@ from webhook.kube.objects import Object, list_at, text_at
 
 MUTATING_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 VALIDATING_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+FORBIDDEN, NOT_FOUND, CONFLICT = 403, 404, 409
 PAGE_SIZE = 500
 _TIMEOUTS = (5, 35)  # To connect and to read. A dry run may wait up to 30 s for a webhook.
 
@@ -29,15 +30,21 @@ class Reply(NamedTuple):
 
 
 class Api:
+    """One cluster, as one user."""
+
     def __init__(self, kubeconfig: str | None, *, in_cluster: bool = False) -> None:
         """With no file: the pod's service account if `in_cluster`, else what kubectl would use."""
         logging.getLogger("urllib3").setLevel(logging.ERROR)
         configuration = client.Configuration()
+        # The namespace that kubectl would use.
+        self.namespace = "default"
         try:
             if in_cluster and not kubeconfig:
                 config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
             else:
                 config.load_kube_config(kubeconfig, client_configuration=configuration, persist_config=False)  # type: ignore[no-untyped-call]
+                current = config.list_kube_config_contexts(kubeconfig)[1]  # type: ignore[no-untyped-call]
+                self.namespace = text_at(current, "context", "namespace") or self.namespace
         except Exception as error:  # The loader passes on whatever its YAML parser and credential plugins raise.
             cause = str(error).partition("\n")[0].rstrip(".")
             raise ClusterError(f"no cluster to talk to ({cause}). Give a working file with --kubeconfig.") from None
@@ -59,7 +66,8 @@ class Api:
             query["continue"] = token
 
     def request(self, method: str, path: str, body: Object | None = None, query: dict[str, str] | None = None) -> Reply:
-        headers = {"Accept": "application/json", "Content-Type": "application/json"}
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Accept": "application/json", "Content-Type": content_type}
         try:
             call = self._client.param_serialize(
                 method, path, query_params=query, header_params=headers, body=body, auth_settings=["BearerToken"]
@@ -72,6 +80,9 @@ class Api:
         try:
             answer = orjson.loads(content)
         except orjson.JSONDecodeError:
+            # This is the API server's own answer for a group that it does not have.
+            if response.status == NOT_FOUND and content.startswith(b"404 page not found") and path.startswith("/apis/"):
+                raise ClusterError(f"{self.host} has no {path}.", NOT_FOUND) from None
             raise ClusterError(f"{self.host} does not answer as Kubernetes does. Check the kubeconfig.") from None
         warnings = response.headers.get("Warning", "")
         if response.status == 401:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from webhook import pki
 from webhook.cluster import renewal
-from webhook.cluster.api import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, Api, ClusterError
+from webhook.cluster.api import CONFLICT, MUTATING_WEBHOOKS, NOT_FOUND, VALIDATING_WEBHOOKS, Api, ClusterError
 from webhook.cluster.renewal import SecretData
 from webhook.kube.objects import Object, list_at, map_at
 from webhook.logs import log
@@ -21,7 +21,6 @@ from webhook.logs import log
 _ROUND_SECONDS = 2
 # API servers see a new caBundle through a watch, within moments.
 _TRUST_SECONDS = 10
-_NOT_FOUND, _CONFLICT = 404, 409
 
 
 class Keeper:
@@ -49,7 +48,7 @@ class Keeper:
         try:
             return self._api.get(path)
         except ClusterError as error:
-            if error.status != _NOT_FOUND:  # Deleting the configuration is the off switch.
+            if error.status != NOT_FOUND:  # Deleting the configuration is the off switch.
                 raise
             return None
 
@@ -94,7 +93,7 @@ def main(kubeconfig: str, namespace: str, secret: str, service: str, webhooks: s
             keeper.run_round()
             last_failure = ""
         except (ClusterError, OSError) as error:
-            if isinstance(error, ClusterError) and error.status == _CONFLICT:
+            if isinstance(error, ClusterError) and error.status == CONFLICT:
                 time.sleep(0.1)
                 continue
             if str(error) != last_failure:

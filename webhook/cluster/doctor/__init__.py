@@ -1,18 +1,17 @@
-"""Read-only checks of a live cluster: the install, the catalog against the nodes, and the Ray pods."""
+"""Read-only checks of a live cluster: the install, the catalog against the nodes and flavors, and the Ray pods."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from webhook.cluster.api import Api
-from webhook.cluster.doctor import fleet, install, pods
+from webhook.cluster import installation
+from webhook.cluster.api import FORBIDDEN, Api, ClusterError
+from webhook.cluster.doctor import flavors, fleet, install, operators, pods
 from webhook.cluster.doctor.finding import Finding
+from webhook.cluster.installation import Installation
+from webhook.cluster.reader import Reader
+from webhook.cluster.survey import Survey
 from webhook.kube.objects import Object
 from webhook.policy.rules import PolicySet
-
-_LIVE_RAY_PODS = {
-    "labelSelector": "ray.io/node-type in (head,worker)",
-    "fieldSelector": "status.phase!=Succeeded,status.phase!=Failed",
-}
 
 
 class Diagnosis(NamedTuple):
@@ -24,15 +23,31 @@ class Diagnosis(NamedTuple):
 def examine(
     api: Api, policies: PolicySet | None, namespace: str | None, track: Callable[[list[Object]], Iterable[Object]]
 ) -> Diagnosis:
-    """With no `policies`, those that the install serves. With no `namespace`, all."""
-    installed = install.find(api)
-    findings = install.check(api, installed, namespace or "default")
+    """With no `policies`, those that the install serves. With no `namespace`, all. It skips what it may not read."""
+    reader = Reader(api, namespace)
+    survey = Survey(reader)
+    if survey.pods is None and namespace is None:
+        reader.unread = {"pods in all namespaces": reader.unread["pods"]}
+        reader.namespace, survey = api.namespace, Survey(reader)
+    configurations = reader.everywhere(installation.WHAT, installation.PATH)
+    if survey.pods is None and survey.node_list is None and configurations is None:
+        raise ClusterError(reader.unread["pods"], FORBIDDEN)
+    installed = Installation.among(configurations)
+    findings = install.check(api, installed, reader.namespace or "default", is_hidden=configurations is None)
     if policies is None:
-        policies, source = install.served_policies(api, installed)
+        policies, source = install.served_policies(api, installed, is_hidden=configurations is None)
         findings.append(source)
-    nodes = list(api.items("/api/v1/nodes"))
-    node_findings, catalog = fleet.check(nodes, policies.catalog)
-    path = f"/api/v1/namespaces/{namespace}/pods" if namespace else "/api/v1/pods"
-    ray_pods = list(api.items(path, **_LIVE_RAY_PODS))
-    pod_findings = pods.check(track(ray_pods), nodes, policies, install.excluded_namespaces(installed))
-    return Diagnosis(findings + node_findings + pod_findings, catalog)
+    if installed:
+        findings += operators.check(reader, installed)
+    catalog = None
+    if policies and survey.node_list is not None:
+        found, catalog = fleet.check(survey.node_list, policies)
+        mismatches, catalog = flavors.check(survey.queues.flavors or {}, survey.node_list, policies.catalog, catalog)
+        findings += found + mismatches
+    if survey.pods is not None:
+        findings += pods.check(
+            track(survey.pods), survey, policies, installed.excluded_namespaces if installed else set()
+        )
+    findings += pods.blocked_workloads(survey)
+    findings += (Finding("unknown", "rights", what, f"not checked: {cause}") for what, cause in reader.unread.items())
+    return Diagnosis(findings, catalog)

@@ -3,10 +3,12 @@
 from collections import Counter
 
 from webhook.cluster.doctor.finding import Finding
+from webhook.cluster.nodes import blocking_taints, labels_of
 from webhook.kube import quantity, selectors, tolerations
-from webhook.kube.objects import Object, list_at, map_at
+from webhook.kube.objects import Object, map_at
 from webhook.policy import offers, schema
 from webhook.policy.catalog import Catalog, Model, accelerator_labels, platforms
+from webhook.policy.rules import PolicySet
 from webhook.text import listed
 
 # Kubernetes' own taints come and go with a node's health. No catalog should tolerate them.
@@ -19,36 +21,50 @@ _PASSING_TAINTS = (
 )
 
 
-def check(nodes: list[Object], catalog: Catalog) -> tuple[list[Finding], Object | None]:
-    nodes = [node for node in nodes if _devices(node, catalog)]
+def check(nodes: list[Object], policies: PolicySet) -> tuple[list[Finding], Object | None]:
+    catalog = policies.catalog
+    nodes = with_accelerators(nodes, catalog)
     if not nodes:
         return [Finding("unknown", "nodes", "", "no node has an accelerator now; their pools may be at zero.")], None
-    best = max([catalog, *map(catalog.on_platform, platforms())], key=lambda each: len(_models_of(nodes, each)))
+    best = max([catalog, *map(catalog.on_platform, platforms())], key=lambda each: len(models_of(nodes, each)))
     findings = []
     if best is not catalog:
         cause = f"the platform is {catalog.platform.name}, but the nodes are labelled as on {best.platform.name}."
         findings.append(Finding("fault", "catalog", "platform", f"{cause} Set platform: {best.platform.name}."))
-    models = _models_of(nodes, best)
+    models = models_of(nodes, best)
     findings += _inventory(nodes, models, best)
-    untolerated = _untolerated(nodes, models, best)
-    for (key, value, effect), number in untolerated.items():
-        taint = tolerations.describe({"key": key, "value": value, "effect": effect})
-        cause = f"{number} accelerator nodes have this taint, which the catalog does not tolerate."
-        findings.append(
-            Finding("fault", "catalog", taint, f"{cause} Add it, unless only some pods should get past it.")
-        )
+    untolerated = []
+    for (key, value, effect), number in _untolerated(nodes, models, best).items():
+        taint = {"key": key, "value": value, "effect": effect}
+        subject, have = tolerations.describe(taint), f"{number} accelerator nodes have this taint"
+        if causes := _tolerating_causes(policies, taint):
+            findings.append(Finding("ok", "nodes", subject, f"{have}, which {causes[0]} tolerates."))
+        else:
+            untolerated.append((key, value, effect))
+            cause = f"{have}, which the catalog does not tolerate. Add it, unless only some pods should get past it."
+            findings.append(Finding("fault", "catalog", subject, cause))
     if all(finding.status in ("ok", "unknown") for finding in findings):
         return findings, None
-    return findings, _matching_catalog(best, nodes, models, list(untolerated))
+    return findings, _matching_catalog(best, nodes, models, untolerated)
 
 
-def blocking_taints(node: Object, held: list[Object]) -> list[Object]:
-    taints = (taint for taint in list_at(node, "spec", "taints") if taint.get("effect") != "PreferNoSchedule")
-    return [taint for taint in taints if not any(tolerations.tolerates(each, taint) for each in held)]
+def with_accelerators(nodes: list[Object], catalog: Catalog) -> list[Object]:
+    return [node for node in nodes if _devices(node, catalog)]
 
 
-def labels_of(node: Object) -> dict[str, str]:
-    return map_at(node, "metadata", "labels")
+def document_with(spec: Object) -> Object:
+    return {
+        "apiVersion": schema.API_VERSION,
+        "kind": "AcceleratorCatalog",
+        "metadata": {"name": "cluster"},
+        "spec": spec,
+    }
+
+
+def _tolerating_causes(policies: PolicySet, taint: Object) -> list[str]:
+    enforcing = (policy for policy in policies.policies if not policy.audit)
+    sections = (section for policy in enforcing for section in policy.all_sections)
+    return [cause for section in sections for each, cause in section.tolerations if tolerations.tolerates(each, taint)]
 
 
 def _name(node: Object) -> str:
@@ -62,7 +78,7 @@ def _devices(node: Object, catalog: Catalog) -> list[str]:
     ]
 
 
-def _models_of(nodes: list[Object], catalog: Catalog) -> dict[str, list[Model]]:
+def models_of(nodes: list[Object], catalog: Catalog) -> dict[str, list[Model]]:
     """By node name, for the nodes that the catalog recognises. Some platforms give two models one label."""
     found = {}
     for node in nodes:
@@ -108,7 +124,7 @@ def _untolerated(nodes: list[Object], models: dict[str, list[Model]], catalog: C
 
 
 def _matching_catalog(
-    catalog: Catalog, nodes: list[Object], models: dict[str, list[Model]], taints: list[tuple[str, ...]]
+    catalog: Catalog, nodes: list[Object], models: dict[str, list[Model]], taints: list[tuple[str, str, str]]
 ) -> Object:
     spec: Object = catalog.written | {"platform": catalog.platform.name}
     label = catalog.platform.model_label
@@ -127,9 +143,4 @@ def _matching_catalog(
     wanted = ({"key": key, "value": value, "effect": effect} for key, value, effect in taints)
     if every := [*catalog.tolerations, *({key: value for key, value in each.items() if value} for each in wanted)]:
         spec["tolerations"] = every
-    return {
-        "apiVersion": schema.API_VERSION,
-        "kind": "AcceleratorCatalog",
-        "metadata": {"name": "cluster"},
-        "spec": spec,
-    }
+    return document_with(spec)

@@ -1,14 +1,13 @@
 """Is the webhook registered, trusted and answering, and which policies does it serve?"""
 
-from webhook.cluster.api import MUTATING_WEBHOOKS, Api, ClusterError
+from webhook.cluster.api import Api, ClusterError
 from webhook.cluster.doctor.finding import Finding
+from webhook.cluster.installation import Installation
 from webhook.files.source import InputError
-from webhook.kube.objects import Object, list_at, text_at
 from webhook.policy import loader
 from webhook.policy.rules import PolicySet
 from webhook.record import PREFIX
 
-_POLICIES_ANNOTATION = PREFIX + "policy-configmap"
 # No such setting exists, so a webhook that answers must name it, in a refusal or a warning, whatever its policies.
 _PROBE_KEY = PREFIX + "doctor-probe"
 _PROBE = {
@@ -23,45 +22,36 @@ _PROBE = {
 }
 
 
-def find(api: Api) -> Object | None:
-    for configuration in api.items(MUTATING_WEBHOOKS):
-        if any(webhook["name"].endswith("raypolicy.dev") for webhook in list_at(configuration, "webhooks")):
-            return configuration
-    return None
-
-
-def excluded_namespaces(installed: Object | None) -> set[str]:
-    expressions = list_at(installed, "webhooks", 0, "namespaceSelector", "matchExpressions")
-    by_name = (each for each in expressions if each["key"] == "kubernetes.io/metadata.name")
-    return {name for each in by_name if each["operator"] == "NotIn" for name in each["values"]}
-
-
-def check(api: Api, installed: Object | None, namespace: str) -> list[Finding]:
+def check(api: Api, installed: Installation | None, namespace: str, *, is_hidden: bool) -> list[Finding]:
+    """`is_hidden` says that the webhook configurations may not be read, so only the dry run can tell."""
+    if is_hidden:
+        return [_probe(api, "", namespace)]
     if installed is None:
         return [
             Finding("fault", "webhook", "", "not registered: no webhook is named *.raypolicy.dev. Install the chart.")
         ]
-    name = installed["metadata"]["name"]
-    registered = Finding("ok", "webhook", name, "registered")
-    if namespace in excluded_namespaces(installed):
+    registered = Finding("ok", "webhook", installed.name, "registered")
+    if namespace in installed.excluded_namespaces:
         cause = f"not tried, as namespace {namespace} is excluded from it. Choose another with -n."
-        return [registered, Finding("unknown", "webhook", name, cause)]
-    return [registered, _probe(api, name, namespace)]
+        return [registered, Finding("unknown", "webhook", installed.name, cause)]
+    return [registered, _probe(api, installed.name, namespace)]
 
 
-def served_policies(api: Api, installed: Object | None) -> tuple[PolicySet, Finding]:
-    reference = text_at(installed, "metadata", "annotations", _POLICIES_ANNOTATION)
-    if not reference:
+def served_policies(api: Api, installed: Installation | None, *, is_hidden: bool) -> tuple[PolicySet | None, Finding]:
+    unread = "so the catalog and missed pods are not checked. Give --policies."
+    if is_hidden:
+        return None, Finding("unknown", "policies", "", f"the install cannot be read, {unread}")
+    if not (installed and installed.config_map):
         cause = "the install does not say where its policies are; judging by the bundled one. Give --policies."
         return loader.load(None), Finding("unknown", "policies", "", cause)
-    namespace, _, name = reference.partition("/")
+    reference = installed.config_map
     try:
-        policies = loader.compile_config_map(api.get(f"/api/v1/namespaces/{namespace}/configmaps/{name}"))
+        policies = installed.policies(api)
     except ClusterError as error:
-        raise ClusterError(f"cannot read the policies ({error}). Give them with --policies.") from None
+        return None, Finding("unknown", "policies", reference, f"they cannot be read ({error}), {unread}")
     except InputError as error:
         cause = f"broken, so a replica that restarts will not start: {error.problems[0]}"
-        return loader.load(None), Finding("fault", "policies", reference, cause)
+        return None, Finding("fault", "policies", reference, cause)
     return policies, Finding("ok", "policies", reference, f"{len(policies.policies)} at revision {policies.revision}")
 
 

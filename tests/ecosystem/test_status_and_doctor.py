@@ -1,0 +1,180 @@
+"""What `status`, `doctor`, `diff` and `explain` say of live workloads. The operator is not trusted here."""
+
+import json
+import re
+import subprocess
+
+import yaml
+
+from tests.support.neighbours import OPERATOR
+from tests.support.nodes import wait_until_unschedulable
+from tests.support.objects import GPU, policy, template
+from tests.support.server import RAYPOLICY
+from tests.support.team import PRODUCT, PRODUCTS, kueue_object, manifest
+
+BASE = policy("worker: {defaults: {cpu: 2, memory: 4Gi}}", "base")
+TIGHTER = policy("worker: {defaults: {cpu: 3, memory: 4Gi}, allow: {max: {accelerators: 1}}}", "base")
+MACHINE = "node.kubernetes.io/instance-type"
+
+
+def run(*arguments, stdin=None):
+    result = subprocess.run([RAYPOLICY, *arguments], input=stdin, capture_output=True, text=True)
+    assert "Traceback" not in result.stderr, result.stderr
+    return result
+
+
+def ask(team, command, *flags, kubeconfig=None):
+    return run(command, "--kubeconfig", kubeconfig or team.plane.kubeconfig, "-n", team.namespace, *flags)
+
+
+def rows(team, *flags, **options):
+    report = json.loads(ask(team, "status", "-o", "json", *flags, **options).stdout)
+    return {f"{each['kind']}/{each['name']}": (each["policy"], each["state"]) for each in report["workloads"]}
+
+
+def findings(team, **options):
+    report = json.loads(ask(team, "doctor", "-o", "json", **options).stdout)
+    return [" ".join(each.values()) for each in report["findings"]], report["catalog"]
+
+
+def member(team, verbs):
+    """A kubeconfig with rights in the team's namespace only."""
+    team.plane.account(team.namespace, "member")
+    kinds = "rayclusters,rayjobs,rayservices,pods,events,workloads.kueue.x-k8s.io"
+    team.kubectl("create", "role", "member", f"--verb={verbs}", f"--resource={kinds}")
+    team.kubectl("create", "rolebinding", "member", "--role=member", f"--serviceaccount={team.namespace}:member")
+    kubeconfig = team.plane.account_kubeconfig(team.namespace, "member")
+    team.wait_for(lambda: ask(team, "status", kubeconfig=kubeconfig).returncode == 0, "the rights")
+    return kubeconfig
+
+
+def test_each_state_and_each_standing_with_the_policies(team, tmp_path):
+    team.queue(["a100"], gpus=4).use(BASE)
+    running = manifest("RayJob", {"accelerator": "A100:1"}, template(), name="running")
+    finished = manifest("RayJob", name="finished", queued=False)
+    finished["spec"] |= {"activeDeadlineSeconds": 1, "shutdownAfterJobFinishes": True}
+    others = [
+        manifest("RayService", name="service", queued=False),
+        manifest("RayJob", {"accelerator": "A100:8"}, name="queued"),
+        manifest("RayCluster", {"accelerator": "H100"}, name="pending", queued=False),
+    ]
+    for made in (running, finished, *others):
+        team.apply(made)
+    expected = {
+        "RayJob/running": ("current", "running"),
+        "RayJob/finished": ("current", "finished"),
+        "RayJob/queued": ("current", "queued"),
+        "RayService/service": ("current", "running"),
+        "RayCluster/pending": ("current", "pending"),
+    }
+    team.wait_for(lambda: rows(team) == expected, "the states")
+    (tmp_path / "next.yaml").write_text(TIGHTER)
+    expected |= {"RayJob/running": ("outdated", "running"), "RayJob/queued": ("refused", "queued")}
+    assert rows(team, "--policies", tmp_path / "next.yaml") == expected
+    team.use(TIGHTER)
+    versions = [team.live(each)["metadata"]["generation"] for each in (running, *others)]
+    assert rows(team) == rows(team, kubeconfig=member(team, "get,list,patch")) == expected
+    assert [team.live(each)["metadata"]["generation"] for each in (running, *others)] == versions
+
+    outdated = ask(team, "status", "rayjob/running").stdout
+    assert re.search(r"group gpu +requests.cpu +2 +3 +policy base \(worker.defaults.cpu\)", outdated)
+    queued = ask(team, "status", "rayjob/queued").stdout
+    assert "Kueue says: couldn't assign flavors" in queued
+    assert f"8 of {GPU} (set by annotation raypolicy.dev/accelerator)" in queued
+    assert "Ask for at most 1" in queued
+    pending = ask(team, "status", "raycluster/pending").stdout
+    assert re.search(r"NVIDIA-H100.* \(set by annotation raypolicy.dev/accelerator\) excludes 4 of 4 nodes", pending)
+    assert not [each for each in findings(team)[0] if "outdated" in each]
+    everywhere = run("status", "-A", "--kubeconfig", team.plane.kubeconfig).stdout
+    assert re.search(rf"{team.namespace} +RayJob +running +outdated +running", everywhere)
+
+    team.annotate(running, "refresh=now")
+    assert rows(team, "rayjob/running")["RayJob/running"][0] == "current"
+    assert "there is no RayJob/absent" in ask(team, "status", "rayjob/absent").stderr
+
+
+def test_a_lost_worker_and_a_resumed_job_that_are_refused_are_blocked(team):
+    team.queue(["a100"], gpus=4).use(BASE)
+    job = manifest("RayJob", {"accelerator": "A100:4"}, name="job")
+    made = manifest("RayCluster", {"accelerator": "T4:2"}, queued=False)
+    for each in (job, made):
+        team.apply(each)
+    (_, worker), _ = team.started(made), team.started(job)
+    team.use(TIGHTER)
+    team.plane.delete(worker)
+    team.preempt("job")
+    team.end_preemption()
+    blocked = {"RayJob/job": ("refused", "blocked"), "RayCluster/demo": ("refused", "blocked")}
+    team.wait_for(lambda: rows(team) == blocked, "both to be blocked")
+    for name in blocked:
+        assert "above the maximum of policy base" in ask(team, "status", name).stdout.partition("A refresh")[0]
+        assert [each for each in findings(team)[0] if each.startswith(f"fault blocked {team.namespace}/{name}")]
+
+
+def test_with_rights_in_one_namespace_both_do_what_they_can_and_say_what_they_could_not_read(team):
+    team.use(BASE)
+    team.apply(manifest("RayCluster", {"accelerator": "H100"}, queued=False))
+    (worker,) = team.wait_for(lambda: team.pods("worker"), "the worker")
+    wait_until_unschedulable(team.plane, worker)
+    kubeconfig = member(team, "get,list,create")
+    result = ask(team, "status", "raycluster/demo", kubeconfig=kubeconfig)
+    assert re.search("demo +unknown +pending", result.stdout)
+    assert "(set by annotation raypolicy.dev/accelerator)" in result.stdout
+    assert "could not read the cluster's policies" in result.stderr
+    assert "could not read nodes" in result.stderr
+    found, _ = findings(team, kubeconfig=kubeconfig)
+    for start in ("ok webhook", "unknown pending", "unknown rights nodes", "unknown policies"):
+        assert [each for each in found if each.startswith(start)], found
+    assert ask(team, "doctor", kubeconfig=kubeconfig).returncode == 0
+
+
+def test_doctor_prints_the_value_that_trusts_the_operator(team):
+    team.use(BASE)
+    assert [each for each in findings(team)[0] if f"trustedOperators: [{OPERATOR}]" in each]
+
+
+def test_doctor_finds_flavors_that_kueue_cannot_tell_apart_and_its_catalog_mends_them(team):
+    plane = team.plane
+    for name in PRODUCTS:
+        plane.kubectl("label", "node", name, f"{MACHINE}={name}-machine")
+        plane.create(
+            kueue_object("ResourceFlavor", f"{name}-machine", spec={"nodeLabels": {MACHINE: f"{name}-machine"}})
+        )
+    team.queue(["t4-machine", "a100-machine"]).use(BASE)
+    made = manifest("RayCluster", {"accelerator": "A100:2"})
+    team.apply(made)
+    (worker,) = team.wait_for(lambda: team.pods("worker"), "the worker")
+    wait_until_unschedulable(plane, worker)
+    found, mended = findings(team)
+    assert [each for each in found if each.startswith("fault kueue flavor t4-machine") and "only T4" in each]
+    assert [each for each in found if each.startswith("ok kueue flavor t4 ")]
+    assert [each for each in found if f"{MACHINE} In [t4-machine] (set by Kueue flavor t4-machine)" in each]
+    assert mended["spec"]["accelerators"]["T4"]["nodeLabels"] == {PRODUCT: ["Tesla-T4"], MACHINE: ["t4-machine"]}
+
+    team.use(f"{BASE}---\n{yaml.safe_dump(mended)}")
+    team.annotate(made, "refresh=1")
+    assert team.running("worker")[0]["spec"]["nodeName"] == "a100"
+    assert not [each for each in findings(team)[0] if each.startswith("fault kueue")]
+
+
+def test_diff_counts_a_live_job_once_and_explain_says_that_its_pods_lack_an_edit(team, tmp_path):
+    team.use(BASE)
+    job = manifest("RayJob", {"accelerator": "T4:1"}, template(), queued=False)
+    team.apply(job)
+    team.started(job)
+    for name, text in (("old.yaml", BASE), ("new.yaml", TIGHTER)):
+        (tmp_path / name).write_text(text)
+    live = team.kubectl("get", "rayjobs,rayclusters,pods", "-o", "yaml").stdout
+    report = json.loads(run("diff", tmp_path / "old.yaml", tmp_path / "new.yaml", "-", "-o", "json", stdin=live).stdout)
+    assert ([each["object"] for each in report["workloads"]], report["totals"]["cpu"]) == (
+        ["RayJob/demo"],
+        {"old": "3", "new": "4"},
+    )
+
+    team.annotate(job, "accelerator=A100:2")
+    explained = run("explain", "-", stdin=json.dumps(team.live(job))).stdout
+    assert f"kubectl get raycluster {team.list('rayclusters')[0]['metadata']['name']}" in explained
+    assert "policies default" not in explained
+    assert (
+        "These have pods that lack an edit of their template: group gpu." in ask(team, "status", "rayjob/demo").stdout
+    )

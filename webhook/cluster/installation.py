@@ -1,0 +1,59 @@
+"""How raypolicy is installed in a cluster, as the chart notes it on the webhook configuration."""
+
+from typing import NamedTuple
+
+import orjson
+
+from webhook.cluster.api import MUTATING_WEBHOOKS, Api
+from webhook.kube.objects import Object, list_at, text_at
+from webhook.policy import loader
+from webhook.policy.rules import PolicySet
+from webhook.record import PREFIX
+
+WHAT, PATH = "the webhook configurations", MUTATING_WEBHOOKS
+
+
+class Installation(NamedTuple):
+    """One release of the chart."""
+
+    configuration: Object
+
+    @classmethod
+    def among(cls, configurations: list[Object] | None) -> "Installation | None":
+        for configuration in configurations or ():
+            if any(webhook["name"].endswith("raypolicy.dev") for webhook in list_at(configuration, "webhooks")):
+                return cls(configuration)
+        return None
+
+    @property
+    def name(self) -> str:
+        return text_at(self.configuration, "metadata", "name")
+
+    @property
+    def excluded_namespaces(self) -> set[str]:
+        expressions = list_at(self.configuration, "webhooks", 0, "namespaceSelector", "matchExpressions")
+        by_name = (each for each in expressions if each["key"] == "kubernetes.io/metadata.name")
+        return {name for each in by_name if each["operator"] == "NotIn" for name in each["values"]}
+
+    @property
+    def writes_templates(self) -> bool:
+        return self._noted("workloads") != "check"
+
+    @property
+    def trusted_operators(self) -> list[str]:
+        try:
+            return list(orjson.loads(self._noted("trusted-operators")))
+        except (orjson.JSONDecodeError, TypeError):
+            return []
+
+    @property
+    def config_map(self) -> str:
+        """The policies' ConfigMap as NAMESPACE/NAME, or empty if the install does not say."""
+        return self._noted("policy-configmap")
+
+    def policies(self, api: Api) -> PolicySet:
+        namespace, _, name = self.config_map.partition("/")
+        return loader.compile_config_map(api.get(f"/api/v1/namespaces/{namespace}/configmaps/{name}"))
+
+    def _noted(self, key: str) -> str:
+        return text_at(self.configuration, "metadata", "annotations", PREFIX + key)

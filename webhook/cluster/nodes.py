@@ -1,0 +1,86 @@
+"""An index of a cluster's nodes, so that asking where a pod fits does not look at each node again."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from functools import cache, reduce
+from itertools import accumulate
+from operator import or_
+
+import orjson
+
+from webhook.kube import quantity, tolerations
+from webhook.kube.objects import Object, dig, list_at, map_at
+from webhook.kube.selectors import Requirement, Term
+
+# A set of nodes, with one bit for each.
+NodeSet = int
+
+
+def labels_of(node: Object) -> dict[str, str]:
+    return map_at(node, "metadata", "labels")
+
+
+def blocking_taints(node: Object, held: list[Object]) -> list[Object]:
+    taints = (taint for taint in list_at(node, "spec", "taints") if taint.get("effect") != "PreferNoSchedule")
+    return [taint for taint in taints if not any(tolerations.tolerates(each, taint) for each in held)]
+
+
+class Nodes:
+    """Answers by label, size and taint, each with a set of nodes."""
+
+    def __init__(self, nodes: list[Object]) -> None:
+        self._nodes = nodes
+        self.all: NodeSet = (1 << len(nodes)) - 1
+        self._by_label: dict[str, dict[str, NodeSet]] = defaultdict(lambda: defaultdict(int))
+        self._by_taint: dict[tuple[str, ...], NodeSet] = defaultdict(int)
+        for index, node in enumerate(nodes):
+            for key, value in labels_of(node).items():
+                self._by_label[key][value] |= 1 << index
+            for taint in blocking_taints(node, []):
+                self._by_taint[taint["key"], taint.get("value") or "", taint["effect"]] |= 1 << index
+        self.meeting = cache(self._meeting)
+        self._by_size = cache(self._sort_by_size)
+        self._blocked = cache(self._find_blocked)
+
+    def matching(self, term: Term) -> NodeSet:
+        return reduce(lambda nodes, requirement: nodes & self.meeting(requirement), term, self.all)
+
+    def with_room(self, resource: str, amount: int) -> NodeSet:
+        sizes, at_least = self._by_size(resource)
+        return at_least[bisect_left(sizes, amount)]
+
+    def largest(self, resource: str, among: NodeSet) -> int:
+        sizes, at_least = self._by_size(resource)
+        return sizes[bisect_left(at_least, True, key=lambda nodes: not nodes & among) - 1]
+
+    def blocked(self, held: list[Object]) -> dict[str, NodeSet]:
+        """The nodes that each taint closes to a pod with these tolerations."""
+        return self._blocked(orjson.dumps(held))
+
+    def _meeting(self, requirement: Requirement) -> NodeSet:
+        by_value = self._by_label.get(requirement.key, {})
+        if requirement.operator in ("In", "NotIn"):
+            listed = reduce(or_, (by_value.get(value, 0) for value in requirement.values), 0)
+            return listed if requirement.operator == "In" else self.all & ~listed
+        unlabelled = self.all & ~reduce(or_, by_value.values(), 0)
+        accepted = (nodes for value, nodes in by_value.items() if requirement.accepts(value))
+        return reduce(or_, accepted, 0 if requirement.needs_label else unlabelled)
+
+    def _sort_by_size(self, resource: str) -> tuple[list[int], list[NodeSet]]:
+        """The sizes in rising order, and for each the nodes that have at least that. The last set is empty."""
+        by_size: dict[int, NodeSet] = defaultdict(int)
+        for index, node in enumerate(self._nodes):
+            by_size[quantity.parse_or_none(dig(node, ("status", "allocatable", resource))) or 0] |= 1 << index
+        sizes = sorted(by_size)
+        return sizes, list(accumulate((by_size[size] for size in reversed(sizes)), or_, initial=0))[::-1]
+
+    def _find_blocked(self, held_as_json: bytes) -> dict[str, NodeSet]:
+        held = orjson.loads(held_as_json)
+        taints = (
+            (dict(zip(("key", "value", "effect"), each, strict=True)), nodes) for each, nodes in self._by_taint.items()
+        )
+        return {
+            tolerations.describe(taint): nodes
+            for taint, nodes in taints
+            if not any(tolerations.tolerates(each, taint) for each in held)
+        }

@@ -1,0 +1,203 @@
+"""The Ray workloads in a live cluster, and whether each runs, waits or is being refused."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from webhook import kueue
+from webhook.cluster import pending
+from webhook.cluster.nodes import Nodes
+from webhook.cluster.queues import Queues
+from webhook.cluster.reader import Reader
+from webhook.engine import differences, render
+from webhook.kube.objects import Object, dig, list_at, text_at
+from webhook.mutations import affinity
+from webhook.ray import targets
+from webhook.ray.fields import faults_in
+from webhook.text import listed
+
+RAY_API = "/apis/ray.io/v1"
+_LIVE_RAY_PODS = {
+    "labelSelector": "ray.io/node-type in (head,worker)",
+    "fieldSelector": "status.phase!=Succeeded,status.phase!=Failed",
+}
+_REFUSALS = ("FailedToCreateRayCluster", "FailedToCreateHeadPod", "FailedToCreateWorkerPod")
+
+State = Literal["blocked", "pending", "queued", "running", "finished"]
+_WORST_FIRST: tuple[State, ...] = ("blocked", "pending", "queued", "running", "finished")
+
+
+class Standing(NamedTuple):
+    state: State
+    reasons: tuple[str, ...] = ()
+
+
+def plural_of(kind: str) -> str:
+    return kind.lower() + "s"
+
+
+class Survey:
+    """Reads each list once, and only when it is needed."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self.queues = Queues(reader)
+
+    @cached_property
+    def resources(self) -> list[Object]:
+        return [
+            each for kind in targets.CLUSTER_SPECS for each in self._reader.namespaced(RAY_API, plural_of(kind)) or ()
+        ]
+
+    @cached_property
+    def pods(self) -> list[Object] | None:
+        """The Ray pods that have not ended."""
+        found = self._reader.namespaced("/api/v1", "pods", **_LIVE_RAY_PODS)
+        return found and [each | {"kind": "Pod"} for each in found if "deletionTimestamp" not in each["metadata"]]
+
+    @cached_property
+    def node_list(self) -> list[Object] | None:
+        return self._reader.everywhere("nodes", "/api/v1/nodes")
+
+    @cached_property
+    def nodes(self) -> Nodes | None:
+        return None if self.node_list is None else Nodes(self.node_list)
+
+    @property
+    def workloads(self) -> list[Object]:
+        """The resources that no other Ray resource made."""
+        return [each for each in self.resources if self.workload_of(each) is each]
+
+    def workload_of(self, resource: Object) -> Object:
+        """The resource at the top of its chain of owners."""
+        # Anyone can write owner references, even in a circle. No real chain is longer than this.
+        for _ in targets.CLUSTER_SPECS:
+            owners = (self._by_uid.get(each.get("uid")) for each in list_at(resource, "metadata", "ownerReferences"))
+            if (owner := next(filter(None, owners), None)) is None:
+                break
+            resource = owner
+        return resource
+
+    def standing(self, resource: Object, *, explain: bool = False) -> Standing:
+        """With `explain` it also says why a pod is Pending, for which it reads the nodes."""
+        if targets.is_finished(resource):
+            return Standing("finished")
+        if any(targets.suspension(resource)):
+            return Standing("queued", tuple(self._why_queued(resource)) if explain else ())
+        if resource["kind"] == "RayCluster":
+            return self._cluster_standing(resource, explain)
+        made = [self.standing(each, explain=explain) for each in self._made_by(resource)]
+        if resource["kind"] == "RayCronJob":
+            return _worst(each for each in made if each.state != "finished") or Standing(
+                "queued", ("its next job is not due.",)
+            )
+        if not targets.template_targets(resource):
+            return Standing("running" if text_at(resource, "status", "jobDeploymentStatus") == "Running" else "pending")
+        # A service that is being upgraded has a running cluster while its next one is refused.
+        is_waiting = not made or text_at(resource, "status", "pendingServiceStatus", "rayClusterName") not in (
+            "",
+            *map(_name, self._made_by(resource)),
+        )
+        if is_waiting and (refusal := self._refusals.get(_uid(resource))):
+            return Standing("blocked", (refusal,))
+        return _worst(made) or Standing("pending", ("the operator has not made its cluster yet.",))
+
+    def groups_behind(self, resource: Object) -> list[str]:
+        """The groups with pods that lack what raypolicy has since written in their template."""
+        clusters = [resource] if resource["kind"] == "RayCluster" else self._made_by(resource)
+        pods = (targets.pod_target(pod) for cluster in clusters for pod in self._pods_by_owner[_uid(cluster)])
+        templates = {each.key: each for each in targets.template_targets(resource) if not faults_in(each)}
+        behind = (pod for pod in pods if pod and pod.key in templates and differences.predates(pod, templates[pod.key]))
+        return list(dict.fromkeys(pod.title for pod in behind))
+
+    def _cluster_standing(self, cluster: Object, explain: bool) -> Standing:
+        conditions = {each.get("type"): each for each in list_at(cluster, "status", "conditions")}
+        if dig(conditions, ("ReplicaFailure", "status")) == "True":
+            return Standing("blocked", (text_at(conditions, "ReplicaFailure", "message"),))
+        if self.pods is None:
+            return Standing("running" if text_at(cluster, "status", "state") == "ready" else "pending")
+        pods = self._pods_by_owner[_uid(cluster)]
+        missing = sum(map(targets.pod_count, targets.template_targets(cluster))) - len(pods)
+        # Operators before 1.3 set no conditions, and leave only an event.
+        if missing > 0 and not conditions and (refusal := self._refusals.get(_uid(cluster))):
+            return Standing("blocked", (refusal,))
+        waiting = [pod for pod in pods if text_at(pod, "status", "phase") != "Running"]
+        reasons = [f"{missing} of its pods have not been made yet."] if missing > 0 else []
+        reasons += dict.fromkeys(map(self._why_pending, waiting)) if explain else ()
+        return Standing("pending" if waiting or missing > 0 else "running", tuple(reasons))
+
+    def _why_pending(self, pod: Object) -> str:
+        target = targets.pod_target(pod)
+        assert target
+        if not text_at(pod, "spec", "nodeName"):
+            return f"{target.title}: {pending.reason_for(render.open_pod(target), self.nodes, self.queues).text}"
+        statuses = list_at(pod, "status", "initContainerStatuses") + list_at(pod, "status", "containerStatuses")
+        waits = dict.fromkeys(filter(None, (text_at(each, "state", "waiting", "reason") for each in statuses)))
+        return f"{target.title}: it has a node, and is starting{f' ({listed(waits)})' if waits else ''}."
+
+    def _why_queued(self, resource: Object) -> Iterable[str]:
+        said = self.queues.reason_to_wait(resource)
+        if said is None and not kueue.has_queue(resource):
+            yield "its author has suspended it."
+            return
+        yield f"Kueue says: {said}" if said else "Kueue has not admitted it."
+        for target in targets.template_targets(resource):
+            if faults_in(target):
+                continue
+            pod = render.open_pod(target)
+            required = dict.fromkeys(each for term in affinity.placements(pod) for each in term)
+            needs = [
+                *pending.requests_of(pod).values(),
+                *(f"{each} (set by {pending.setter_of(pod, each, self.queues)})" for each in required),
+            ]
+            if needs:
+                yield f"{target.title}: each pod needs {'; '.join(needs)}."
+
+    def _made_by(self, resource: Object) -> list[Object]:
+        """Kinds only ever own those listed before them, which keeps a circle of forged references out."""
+        order = list(targets.CLUSTER_SPECS).index
+        return [each for each in self._by_owner[_uid(resource)] if order(each["kind"]) < order(resource["kind"])]
+
+    @cached_property
+    def _by_uid(self) -> dict[str, Object]:
+        return {_uid(each): each for each in self.resources}
+
+    @cached_property
+    def _by_owner(self) -> dict[str, list[Object]]:
+        return _by_owner(each for each in self.resources if "deletionTimestamp" not in each["metadata"])
+
+    @cached_property
+    def _pods_by_owner(self) -> dict[str, list[Object]]:
+        return _by_owner(self.pods or ())
+
+    @cached_property
+    def _refusals(self) -> dict[str, str]:
+        """By the uid of a resource, the operator's latest report that it could not create something for it."""
+        events = (
+            event
+            for reason in _REFUSALS
+            for event in self._reader.namespaced("/api/v1", "events", fieldSelector=f"reason={reason}") or ()
+        )
+        oldest_first = sorted(events, key=lambda event: text_at(event, "lastTimestamp"))
+        return {text_at(event, "involvedObject", "uid"): text_at(event, "message") for event in oldest_first}
+
+
+def _worst(standings: Iterable[Standing]) -> Standing | None:
+    return min(standings, key=lambda each: _WORST_FIRST.index(each.state), default=None)
+
+
+def _by_owner(objects: Iterable[Object]) -> dict[str, list[Object]]:
+    found = defaultdict(list)
+    for each in objects:
+        for reference in list_at(each, "metadata", "ownerReferences"):
+            found[reference["uid"]].append(each)
+    return found
+
+
+def _uid(document: Object) -> str:
+    return text_at(document, "metadata", "uid")
+
+
+def _name(document: Object) -> str:
+    return text_at(document, "metadata", "name")
