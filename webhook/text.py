@@ -2,8 +2,22 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from itertools import chain
 
 _LONGEST_SHOWN = 80
+# Words that people use for our settings, and the settings that they mean.
+_MEANINGS = {
+    "gpu gpus numgpus gpucount gputype gpumodel tpu tpus model": "accelerator accelerators",
+    "vram gpumem gpuram": "gpumemory",
+    "mig topology": "partition",
+    "mem ram": "memory",
+    "cpus numcpus vcpu vcpus cores": "cpu",
+    "disk storage": "ephemeralstorage",
+    "sharedmemory shmsize devshm": "shm",
+    "sa account serviceaccountname": "serviceaccount serviceaccounts",
+    "ns targetnamespace": "namespace",
+    "preset presets policies": "policy",
+}
 
 
 def shown(value: object) -> str:
@@ -16,8 +30,20 @@ def listed(items: Iterable[object]) -> str:
     return ", ".join(map(str, items)) or "none"
 
 
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` means, or is a mistyping of. A short word that differs in a letter is another word."""
+    by_folded = {_folded(choice): choice for choice in choices}
+    word = _folded(word[:_LONGEST_SHOWN])
+    meant = (each for names, meanings in _MEANINGS.items() if word in names.split() for each in meanings.split())
+    scrambled = (each for each in by_folded if sorted(each) == sorted(word))
+    candidates = chain([word], meant, scrambled, get_close_matches(word, by_folded, n=1, cutoff=0.8))
+    return next((by_folded[each] for each in candidates if each in by_folded), None)
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the nearest choice; empty if none is near."""
-    by_folded = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(word.lower()[:_LONGEST_SHOWN], by_folded, n=1)
-    return f" Did you mean {by_folded[nearest[0]]}?" if nearest else ""
+    return f" Did you mean {choice}?" if (choice := nearest(word, choices)) else ""
+
+
+def _folded(word: str) -> str:
+    return word.lower().replace("-", "").replace("_", "")

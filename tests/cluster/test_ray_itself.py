@@ -1,21 +1,14 @@
 """Ray's own code, given what the API server stored."""
 
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 import pytest
 from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscaling_config_from_ray_cr
 
+from tests.support import network
 from tests.support.kuberay import pod, pod_of
 from tests.support.objects import catalog, cluster, group, groups_of, policy, ray_container, template
 
 GIB = 2**30
 POLICY = policy("all: {defaults: {cpu: 4, memory: 2Gi, limitRatio: {cpu: 2, memory: 1}}}")
-NODE = Path(__file__).parents[1] / "support/ray_node.py"
 
 
 def test_the_autoscaler_sees_what_a_group_at_zero_would_bring(each_plane):
@@ -51,20 +44,7 @@ def test_ray_start_reports_the_patched_resources_and_runs_a_task_on_gpu_memory(p
         groups_of(resource)[0]["rayStartParams"] = params
         made = pod_of(groups_of(plane.create(resource, namespace))[0])
     container = ray_container(plane.create(made, namespace))
-    # Ray probes outside addresses to learn its own, so it gets a network with nothing but loopback.
-    isolation = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
-    with TemporaryDirectory() as folder:  # pytest's paths are too long for Ray's sockets.
-        environment = {
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-            "HOME": folder,
-            "RAY_TMPDIR": folder,
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_AUTH_MODE": "disabled",
-        }
-        command = [*isolation, sys.executable, NODE, json.dumps(container)]
-        result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
-    assert result.returncode == 0, result.stdout + result.stderr
-    report = json.loads(result.stdout.splitlines()[-1])
+    report = network.run_with_ray("ray_node", container)
     assert {name: report["resources"][name] for name in ("CPU", "GPU", "memory", "gpu_memory")} == {
         "CPU": 3,
         "GPU": 2,

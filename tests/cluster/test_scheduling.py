@@ -51,7 +51,9 @@ def by_memory(prefix):
 
 
 def aks(name, size):
-    return gpus({"karpenter.azure.com/sku-gpu-name": name, "karpenter.azure.com/sku-name": size}, "sku=gpu")
+    """A size whose name does not say its GPU gets no label for that."""
+    named = {"karpenter.azure.com/sku-gpu-name": name} if name else {}
+    return gpus(named | {"karpenter.azure.com/sku-name": size}, "sku=gpu")
 
 
 KARPENTER = by_memory("karpenter.k8s.aws")
@@ -97,6 +99,8 @@ FLEETS = {
             "mig": gke("nvidia-tesla-a100", gpu_partition_size="1g.5gb"),
             "other-mig": gke("nvidia-tesla-a100", gpu_partition_size="2g.10gb"),
             "h100": gke("nvidia-h100-mega-80gb"),
+            "gb200": gpus({"cloud.google.com/gke-accelerator": "nvidia-gb200"}, "kubernetes.io/arch=arm64"),
+            "tpu7x": tpu("tpu7x", "2x2x1"),
             "v6e": tpu("tpu-v6e-slice", "2x2"),
             "larger-v6e": tpu("tpu-v6e-slice", "4x4"),
             "v5e": tpu("tpu-v5-lite-podslice", "2x2"),
@@ -108,6 +112,8 @@ FLEETS = {
             ("gpu-memory=41GB", "h100"),
             ("A100 partition=1g.5gb", "mig"),
             ("1 partition=none", "t4 a100 h100"),
+            ("GB200", "gb200"),
+            ("tpu7x:4", "tpu7x"),
             ("v6e:4", "v6e"),
             ("v6e partition=4x4", "larger-v6e"),
         ],
@@ -133,10 +139,20 @@ FLEETS = {
     "platform: aks": (
         {
             "t4": aks("T4", "Standard_NC4as_T4_v3"),
-            "a100": aks("A100", "Standard_NC24ads_A100_v4"),
+            "v100": aks(None, "Standard_NC6s_v3"),
+            "a100": aks(None, "Standard_ND96asr_v4"),
+            "a100-80": aks("A100", "Standard_NC24ads_A100_v4"),
+            "sixth-of-a10": aks("A10", "Standard_NV6ads_A10_v5"),
+            "a10": aks("A10", "Standard_NV36ads_A10_v5"),
+            "h100": aks("H100", "Standard_ND96isr_H100_v5"),
+            "h100-nvl": aks("H100", "Standard_NC40ads_H100_v5"),
             "unnamed": gpus({"kubernetes.azure.com/accelerator": "nvidia"}, "sku=gpu"),
         },
-        [("T4", "t4"), ("A100", "a100"), ("gpu-memory=80GB", "a100"), ("1", "t4 a100 unnamed")],
+        [
+            *((model, model.lower()) for model in ("T4", "V100", "A100", "A10", "H100", "H100-NVL")),
+            ("gpu-memory=80GB", "a100-80 h100 h100-nvl"),
+            ("1", "t4 v100 a100 a100-80 sixth-of-a10 a10 h100 h100-nvl unnamed"),
+        ],
     ),
 }
 

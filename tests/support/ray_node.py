@@ -1,23 +1,18 @@
 """Runs a container's command with its env, and asks the Ray node what it has. For a new, empty network namespace."""
 
-import fcntl
 import json
 import os
-import socket
-import struct
 import subprocess
 import sys
 import time
 
 import ray
 
-SET_INTERFACE_FLAGS, UP = 0x8914, 0x1
+from tests.support import network
 
 
 def main(container):
-    assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
-    with socket.socket() as control:
-        fcntl.ioctl(control, SET_INTERFACE_FLAGS, struct.pack("16sH14x", b"lo", UP))
+    network.raise_loopback()
     environment = os.environ | {entry["name"]: entry["value"] for entry in container["env"]}
     node = subprocess.Popen(container["command"] + container["args"], env=environment, stdout=sys.stderr)
     while not ray.is_initialized():

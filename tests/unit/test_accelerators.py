@@ -70,11 +70,11 @@ def test_spellings(spelling, name):
         ({"accelerator": "A100:0"}, "For no accelerator write none"),
         ({"accelerator": "A100:0.5"}, "set a partition such as 1g.5gb"),
         ({"accelerator": "T4:1,L4:2"}, "several (L4,A10G:2)"),
-        ({"gpu-memory": "200GB"}, "the largest is GB200 with 186GB"),
+        ({"gpu-memory": "300GB"}, "the largest is GB300 with 288GB"),
         ({"accelerator": "A100", "gpu-memory": "80GB"}, "Name one that fits: A100-80G, H100"),
         ({"accelerator": "A10G"}, f"accelerators: {{A10G: {{nodeLabels: {{{MODEL}: [VALUE]}}}}}}"),
         ({"accelerator": "T4,v6e"}, "must share one resource"),
-        ({"accelerator": "A100", "partition": "1g.20gb"}, "A100 has 1g.5gb, 1g.10gb, 2g.10gb, 3g.20gb, 7g.40gb"),
+        ({"accelerator": "A100", "partition": "1g.20gb"}, "A100 has 1g.5gb, 2g.10gb, 3g.20gb, 7g.40gb"),
         ({"accelerator": "A100", "partition": "4g.20gb"}, "no MIG profile 4g.20gb on platform gke"),
         ({"accelerator": "T4", "partition": "1g.5gb"}, "T4 cannot be partitioned; models that can: A100"),
         ({"partition": "1g.5gb", "gpu-memory": "8GB"}, "Choose a larger profile"),
@@ -125,7 +125,7 @@ def test_without_a_model_one_resource_name_is_kept_to():
     mixed = on("nvidia", available=["H100", "MI300X"])
     assert ray_container(admit(pod({"gpu-memory": "80GB"}), mixed))["resources"]["limits"] == {GPU: "1"}
     assert ray_container(admit(pod({"gpu-memory": "100GB"}), mixed))["resources"]["limits"] == {"amd.com/gpu": "1"}
-    assert "the largest is GB200" in refusal(pod({"gpu-memory": "190GB"}), on("nvidia"))
+    assert "the largest is B300" in refusal(pod({"gpu-memory": "290GB"}), on("nvidia"))
 
 
 def test_a_bare_count_takes_any_model_unless_there_is_a_list():

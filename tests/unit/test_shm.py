@@ -54,7 +54,7 @@ def test_a_size_must_fit_the_memory_and_the_object_store():
     store = {"params": {"object-store-memory": str(6 * 2**30)}}
     assert "above the memory limit of 10Gi" in refusal(pod({"shm": "11Gi"}, **MEMORY), PLAIN)
     assert "Use at least 6Gi" in refusal(pod({"shm": "5Gi"}, **MEMORY, **store), PLAIN)
-    assert shm_size(admit(pod(**MEMORY, **store), HALF)) == "6Gi"
+    assert shm_size(admit(pod(**MEMORY, **store), HALF)) == "6468Mi"  # The store is 95% of it.
 
 
 def test_a_share_of_no_memory_refuses_an_annotation_but_not_a_default():

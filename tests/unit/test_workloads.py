@@ -47,7 +47,7 @@ def test_an_annotation_for_one_role_opts_in_the_whole_cluster():
         ({"group.w.accelerator": "A100:2"}, {"accelerator": "T4:1"}, "Tesla-T4", "1"),
         ({"accelerator": "A100:2"}, {"accelerator": "T4"}, "Tesla-T4", "2"),
         ({"accelerator": "T4:2"}, {"accelerator": "3"}, "Tesla-T4", "3"),
-        ({"worker.accelerator": "T4:2"}, {"gpu-memory": "186GB"}, "NVIDIA-GB200", "2"),
+        ({"worker.accelerator": "T4:2"}, {"gpu-memory": "24GB", "accelerator": "L4"}, "NVIDIA-L4", "2"),
     ],
 )
 def test_a_templates_annotations_beat_the_resources_on_the_pod_too(outer, inner, product, count, write):

@@ -67,9 +67,9 @@ def _less_our_entries(change: Change, value: Json) -> Json:
     if field not in (CUSTOM_RESOURCES, RESOURCE_OVERRIDES):
         return value
     before, after, now = (start.resource_map(field, each) or {} for each in (old, new, value))
-    ours = {name for name, amount in after.items() if before.get(name) != amount and now.get(name) == amount}
-    rest = {name: before.get(name) if name in ours else amount for name, amount in now.items()}
-    rest = {name: amount for name, amount in rest.items() if amount is not None}
+    ours = {name for name in before.keys() | after.keys() if before.get(name) != after.get(name) == now.get(name)}
+    rest = {name: amount for name, amount in now.items() if name not in ours}
+    rest |= {name: before[name] for name in ours if name in before}
     return value if not ours else old if rest == before else start.spelled(field, rest)
 
 

@@ -174,14 +174,20 @@ class Authorship:
     def container_writer(self, container: Object) -> Rank:
         return Rank.KUBERAY if kuberay.is_own_container(self.target, container) else Rank.AUTHOR
 
-    def node_resource_writers(self, draft: RayDraft, advertised: Object) -> dict[str, Rank]:
-        """Who gave each of the resources that the Ray node advertises its amount."""
-        computed = [kuberay.node_resources(each) for each in self.baselines] if advertised else []
+    def node_resource_writers(
+        self, draft: RayDraft, advertised: Object, neuron_cores: int | None = None
+    ) -> dict[str, Rank]:
+        """Who gave each of the resources that the Ray node advertises its amount.
+
+        One that only repeats the container's size counts as KubeRay's. `neuron_cores` are those of one device.
+        """
+        computed = [kuberay.node_resources(each, neuron_cores) for each in self.baselines] if advertised else []
         writers = {
             name: Rank.KUBERAY if any(amount == each.get(name) for each in computed) else Rank.AUTHOR
             for name, amount in advertised.items()
         }
-        return writers | {name: Rank.RECORDED for change in draft.changes for name in start.resources_set_by(change)}
+        ours = (name for change in draft.changes for name in start.resources_set_by(change)) if advertised else ()
+        return writers | {name: Rank.RECORDED for name in ours if name in writers}
 
     def _was_filled_in(self, field: Field) -> bool:
         if self.target.is_template or field not in (PRIORITY_CLASS, PULL_SECRETS):

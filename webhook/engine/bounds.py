@@ -1,7 +1,11 @@
 """Checks on the final pod: the policies' bounds, and what the API server would refuse with less of an explanation."""
 
+from collections.abc import Callable
+from functools import partial
+
 from webhook.kube import quantity
 from webhook.kube.fields import LIMITS, REQUESTS
+from webhook.kube.objects import Object
 from webhook.kube.pods import account_in, amount_in, ceiling_in, total, total_requested
 from webhook.mutations import devices, shm
 from webhook.mutations.pod import RayPod
@@ -32,7 +36,7 @@ def _check_own_resources(pod: RayPod) -> None:
         if request != limit and limit is not None and (quantity.parse_or_none(request) or 0) > quantity.parse(limit):
             pod.refuse(f"the Ray container's {name} limit {limit} is below its request {request}. Raise the limit.")
         for value in (request, limit) if name != "cpu" else ():
-            if value and (warning := quantity.millibyte_warning(value)):
+            if value and (warning := quantity.tiny_size_warning(value)):
                 pod.warn(f"the Ray container's {name}: {warning}")
 
 
@@ -54,23 +58,42 @@ def _check_pod_level_resources(pod: RayPod) -> None:
 def _check_cap(pod: RayPod, plan: Plan, cap: Cap) -> None:
     name = cap.resource
     amount: int | None
+    measure: Callable[[Object], int | None] | None = None
     if name == "shm":
-        amount = _shm_size(pod)
-        fields = list(shm.mounted_volumes(pod))
+        amount, fields = _shm_size(pod), list(shm.mounted_volumes(pod))
     elif name == "accelerators":
-        amount = devices.total(pod.spec, plan.catalog)
+        measure = partial(devices.amount, catalog=plan.catalog)
+        amount = total(pod.spec, measure)
         fields = [LIMITS(resource) for resource in devices.counted(pod.container, plan.catalog)]
     else:
-        amount = total(pod.spec, lambda each: ceiling_in(each.get("resources"), name) if pod.is_authors(each) else 0)
-        amount = max(amount, ceiling_in(pod.spec.get("resources"), name) or 0)
+        measure = partial(_authors_ceiling, pod, name)
+        amount = max(total(pod.spec, measure), ceiling_in(pod.spec.get("resources"), name) or 0)
         fields = [LIMITS(name), REQUESTS(name)]
     if amount is None or amount > cap.most:
         size = "without a limit" if amount is None else quantity.spell(name, amount)
         origin = Cause.joint(filter(None, map(pod.cause_of, fields))) or Cause("the pod spec")
-        most = quantity.spell(name, cap.most)
-        pod.refuse(
-            f"{name} {size} (from {origin}) is above the maximum of {cap.cause}. Ask for at most {most}.", origin
-        )
+        advice = _advice(pod, cap, measure) if measure else f"Ask for at most {quantity.spell(name, cap.most)}."
+        pod.refuse(f"{name} {size} (from {origin}) is above the maximum of {cap.cause}. {advice}", origin)
+
+
+def _authors_ceiling(pod: RayPod, name: str, container: Object) -> int | None:
+    return ceiling_in(container.get("resources"), name) if pod.is_authors(container) else 0
+
+
+def _advice(pod: RayPod, cap: Cap, measure: Callable[[Object], int | None]) -> str:
+    """The cap is on the whole pod, while its author asked for the Ray container's part."""
+    sidecars = [each for each in pod.spec.get("initContainers") or () if each.get("restartPolicy") == "Always"]
+    others = (each for each in (*pod.spec["containers"], *sidecars) if each is not pod.container)
+    shares = [(each.get("name"), amount) for each in others if (amount := measure(each))]
+    spell = partial(quantity.spell, cap.resource)
+    left = cap.most - sum(amount for _, amount in shares)
+    if (measure(pod.container) or 0) <= left:
+        return f"An init container or the pod-level resources ask for that. Give them at most {spell(cap.most)}."
+    if not shares:
+        return f"Ask for at most {spell(cap.most)}."
+    includes = listed(f"{spell(amount)} for the sidecar {name}" for name, amount in shares)
+    way = f"Ask for at most {spell(left)}, or shrink" if left > 0 else "Shrink"
+    return f"That includes {includes}, of the {spell(cap.most)} allowed. {way} the sidecars."
 
 
 def _shm_size(pod: RayPod) -> int | None:

@@ -34,6 +34,7 @@ def open_pod(target: Target) -> RayPod:
 
 
 def mutate(pod: RayPod, plan: Plan) -> None:
+    pod.warnings += plan.warnings
     for mutation in MUTATIONS:
         plan = mutation(pod, plan) or plan
     bounds.check(pod, plan)

@@ -17,13 +17,13 @@ from webhook.kube.objects import Json, Object, map_at
 from webhook.mutations.devices import SHARING_ANNOTATIONS
 from webhook.policy.plan import Plan
 from webhook.rank import Rank
-from webhook.ray import targets
+from webhook.ray import start, targets
 from webhook.ray.fields import RayDraft
 from webhook.ray.targets import Target
 
 __all__ = ["Update", "Verdict", "differ", "differ_in_record_only", "drops_enforced_value", "judge", "take_back"]
 
-_WRITTEN_KEYS = ("template", "rayStartParams", "resources")
+_WRITTEN_KEYS = ("template", "rayStartParams", "resources", "labels")
 
 
 class Update(NamedTuple):
@@ -112,6 +112,9 @@ def _if_unedited(stored: Authorship, incoming: Authorship, update: Update) -> Ob
         return None
     if map_at(before.document, "labels") != map_at(after.document, "labels"):
         return None  # They become the pods' labels, and so decide which policies match.
+    # What Ray was told, and how, depends on two of the resource's annotations.
+    if _launch_of(before) != _launch_of(after) and any(map(start.resources_set_by, stored.standing)):
+        return None
     # A template that we never changed has nothing that depends on the rest of its group.
     if stored.record and _beside_template(before.document) != _beside_template(after.document):
         return None
@@ -150,6 +153,10 @@ def _as_stopped(stored: Authorship, incoming: Authorship) -> Object:
     kept = stored.before_kueue.with_pod(kueue.with_added(stored.before_kueue.pod, incoming.kueues.certain))
     arrived: Object = incoming.target.document
     return arrived if meaning(kept.pod) == meaning(incoming.target.pod) else arrived | {"template": kept.pod}
+
+
+def _launch_of(target: Target) -> tuple[bool, bool]:
+    return target.overwrites_command, target.is_resized_in_place
 
 
 def _beside_template(group: Object) -> list[Json]:

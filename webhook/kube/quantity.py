@@ -20,7 +20,8 @@ _SCALES: dict[str, int | Fraction] = {
 }
 _SYNTAX = re.compile(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE]([+-]?[0-9]{1,2})|([A-Za-z]{0,2}))")
 _LONGEST = 64
-_LARGEST = (2**63 - 1) * UNIT  # The API server silently caps anything above.
+_LEAST_SIZE = 10**6 * UNIT
+LARGEST = (2**63 - 1) * UNIT  # The API server silently caps anything above.
 
 
 class QuantityError(ValueError):
@@ -53,7 +54,7 @@ def _parse(text: str) -> int | None:
     if scale is None:
         return None
     amount = ceil(Fraction(number) * scale * UNIT)
-    return amount if amount <= _LARGEST else None
+    return amount if amount <= LARGEST else None
 
 
 def _advice(text: str) -> str:
@@ -86,9 +87,14 @@ def spell(resource: str, amount: int) -> str:
     return min((*exact, str(units)), key=len)
 
 
-def millibyte_warning(value: object) -> str | None:
-    """Why a size such as `512m` is surely a mistake. The API server's own `1288490188800m` is not one."""
-    text = str(value).strip()
-    if text.endswith("m") and 0 < (parse_or_none(text) or 0) < 2**20 * UNIT:
-        return f"{text} means thousandths of a byte. Did you mean {text[:-1]}Mi?"
-    return None
+def tiny_size_warning(value: object) -> str | None:
+    """Why a size such as `512m` or `16` is surely a mistake. The API server's own `1288490188800m` is not one."""
+    text, amount = str(value).strip(), parse_or_none(value)
+    if not amount or amount >= _LEAST_SIZE:
+        return None
+    if text.endswith("m"):
+        return f"{text} means thousandths of a byte. Did you mean {text[:-1].strip()}Mi?"
+    number = re.sub(r" *[A-Za-z]+$", "", text)
+    if number != text:
+        return f"{text} is less than a megabyte. Did you mean {number}Mi or {number}Gi?"
+    return f"{text} with no unit means bytes. Did you mean {text}{'Gi' if amount <= 2048 * UNIT else 'Mi'}?"

@@ -7,7 +7,7 @@ from webhook import kueue
 from webhook.kube import selectors
 from webhook.kube.fields import LIMITS, NODE_SELECTOR, PREFERRED, REQUESTS, REQUIRED, TOLERATIONS, Field
 from webhook.kube.selectors import Requirement, Term
-from webhook.mutations import affinity, devices, tpu
+from webhook.mutations import affinity, devices, own_choice, tpu
 from webhook.mutations.placement import tolerate
 from webhook.mutations.pod import RayPod
 from webhook.notes import Cause
@@ -17,6 +17,8 @@ from webhook.policy.offers import NoOfferError, Offer
 from webhook.policy.plan import Grant, Plan
 from webhook.policy.settings import ANY, CHOICE, COUNT, Setting
 from webhook.rank import Rank
+from webhook.ray.kuberay import NEURON_CORE, NEURON_DEVICES
+from webhook.text import listed
 
 
 def apply(pod: RayPod, plan: Plan) -> Plan | None:
@@ -29,11 +31,11 @@ def apply(pod: RayPod, plan: Plan) -> Plan | None:
             return None
         pod.withdraw(lambda field: _is_part_of_choice(plan, field))
     held = devices.counted(pod.container, plan.catalog)
-    choice, count = _against_the_pod(pod, plan, choice, count, held)
+    choice, count = own_choice.without_overruled_defaults(pod, plan.catalog, choice, count, held)
     if count and count.value == 0:
         if choice is None or not choice.value.asks_for_device:
             _remove(pod, plan, held, count.cause)
-            return plan._replace(grant=Grant(None, None, count.cause))
+            return plan._replace(grant=Grant(count.cause, count.rank, models=()))
         count = None  # A stronger source than the `none` names hardware.
     source = choice or count
     if source and (count or any(held.values()) or source.value.asks_for_device):
@@ -52,62 +54,58 @@ def _is_part_of_choice(plan: Plan, field: Field) -> bool:
     )
 
 
-def _against_the_pod(
-    pod: RayPod, plan: Plan, choice: Setting | None, count: Setting | None, held: dict[str, int]
-) -> tuple[Setting | None, Setting | None]:
-    """Drop the defaults for which the pod's own spec has an answer."""
-    if count and count.rank < Rank.AUTHOR:
-        keeps_own = held or devices.holds_uncounted(pod, pod.container, plan.catalog)
-        count = None if keeps_own or (count.value == 0 and _names_model(pod, plan)) else count
-    if choice and choice.rank < Rank.AUTHOR:
-        usual = {model.resource for model in choice.value.models} or {NVIDIA}
-        declines = bool(held) and not any(held.values()) and not count
-        has_other = any(number and resource not in usual for resource, number in held.items())
-        if (
-            declines
-            or has_other
-            or _names_model(pod, plan)
-            or devices.holds_uncounted(pod, pod.container, plan.catalog)
-        ):
-            choice = None
-    return (choice if choice and choice.value != ANY else None), count
-
-
-def _names_model(pod: RayPod, plan: Plan) -> bool:
-    return any(plan.catalog.selects_accelerator(each) for term in affinity.placements(pod) for each in term)
-
-
 def _provide(
     pod: RayPod, plan: Plan, source: Setting, choice: Setting | None, count: Setting | None, held: dict[str, int]
 ) -> Grant:
     catalog, cause = plan.catalog, source.cause
+    if others := devices.of_other_vendors(pod.container, catalog):
+        raise NoOfferError(f"the pod already holds another vendor's accelerator, {listed(others)}. Remove one of them.")
     resource = next((name for name, number in held.items() if number), None)
     number = count.value if count else sum(held.values())
     if choice is None and (resource not in (None, NVIDIA) or _is_unrestricted(pod, plan)):
         # Any model will do, or the pod's own.
         resource = resource or NVIDIA
-        grant = Grant(None, None, cause)
+        grant = Grant(cause, source.rank)
         for toleration in offers.tolerations_for(catalog, NVIDIA if resource.startswith("nvidia.com/") else resource):
             tolerate(pod, toleration, cause)
     else:
         if choice is None and resource is None:
             resource = _resource_of_own_model(pod, plan)
-        found, passed_over = offers.offers_for(catalog, choice.value if choice else ANY, plan.allowed_models, resource)
-        pod.warnings += (source.note(f"{reason}, so it is left out.") for reason in passed_over)
+        found = _offers_that_suit(pod, plan, source, choice, resource)
+        # Cores are not devices. The pod goes on asking in cores, and another kind of hardware does not inherit them.
+        keeps_cores = resource == NEURON_CORE and not count and found[0].resource in NEURON_DEVICES
+        if resource == NEURON_CORE and not (count or keeps_cores):
+            number = 0
         if found[0].resource == TPU:
             firm = count is not None and count.rank >= source.rank
             partition = choice and choice.value.partition
             number = tpu.place(pod, found[0].model, partition, number or None, firm=firm, cause=cause)
         else:
             found = _place(pod, plan, found, choice, cause)
-        resource, number = found[0].resource, number or 1
-        for toleration in (toleration for offer in found for toleration in offer.tolerations):
-            tolerate(pod, toleration, cause)
-        grant = _grant_of(found, number, cause)
+        resource, number = NEURON_CORE if keeps_cores else found[0].resource, number or 1
+        grant = _grant(pod, found, number, source)
     for other in held.keys() - {resource}:
         _set_count(pod, other, None, cause)
     _set_count(pod, resource, str(number), count.cause if count else cause)
     return grant
+
+
+def _offers_that_suit(
+    pod: RayPod, plan: Plan, source: Setting, choice: Setting | None, held: str | None
+) -> tuple[Offer, ...]:
+    found, passed_over = offers.offers_for(plan.catalog, choice.value if choice else ANY, plan.allowed_models, held)
+    pod.warnings += (source.note(f"{reason}, so it is left out.") for reason in passed_over)
+    own = affinity.placements(pod)
+    if not any(own):
+        return found
+    others = {
+        offer.model: [own_choice.other_hardware(term, plan.catalog, offer.model) for term in own] for offer in found
+    }
+    suiting = tuple(offer for offer in found if not all(others[offer.model]))
+    if not suiting:
+        theirs = {requirement.key for requirement in others[found[0].model] if requirement}
+        raise NoOfferError(affinity.contradiction(pod, offers.merged(offer.term for offer in found), theirs))
+    return suiting
 
 
 def _is_unrestricted(pod: RayPod, plan: Plan) -> bool:
@@ -152,10 +150,12 @@ def _naming_part(term: Term) -> Term:
     return tuple(requirement for requirement in term if requirement.operator == "In")
 
 
-def _grant_of(found: tuple[Offer, ...], number: int, cause: Cause) -> Grant:
+def _grant(pod: RayPod, found: tuple[Offer, ...], number: int, source: Setting) -> Grant:
+    for offer in found:
+        for toleration in offer.tolerations:
+            tolerate(pod, toleration, source.cause)
     smallest = min(offer.device_bytes or 0 for offer in found) if found[0].model.is_gpu else 0
-    types = {offer.model.ray_type for offer in found}
-    return Grant(smallest * number or None, types.pop() if len(types) == 1 else None, cause)
+    return Grant(source.cause, source.rank, tuple(offer.model for offer in found), smallest * number or None)
 
 
 def _set_count(pod: RayPod, resource: str, number: str | None, cause: Cause) -> None:
@@ -170,7 +170,8 @@ def _remove(pod: RayPod, plan: Plan, held: dict[str, int], cause: Cause) -> None
             _set_count(pod, resource, None, cause)
     if any(devices.holds_any(pod, container, catalog) for container in pod.containers):
         pod.warn(
-            f"{cause}: a sidecar's accelerator, a shared GPU or a resource claim stays, with its placement.", cause
+            f"{cause}: a sidecar's, a shared, a claimed or another vendor's accelerator stays, with its placement.",
+            cause,
         )
         return
 

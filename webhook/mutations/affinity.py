@@ -23,9 +23,9 @@ def admits(own: Sequence[Term], wanted: Term) -> bool:
     return any(selectors.compatible(term, wanted) for term in own)
 
 
-def contradiction(pod: RayPod, alternatives: Sequence[Term]) -> str:
+def contradiction(pod: RayPod, alternatives: Sequence[Term], on_keys: set[str] | None = None) -> str:
     """Why the pod's placement leaves none of the alternatives, who wrote that, and the way out."""
-    keys = _keys(alternatives)
+    keys = on_keys or _keys(alternatives)
     terms = dict.fromkeys(selectors.describe(each for each in term if each.key in keys) for term in placements(pod))
     ours, theirs = " or ".join(map(selectors.describe, alternatives)), " or ".join(terms)
     selector = [entry for entry in kueue.placement_in(pod.pod) if entry.path == kueue.SELECTOR and entry.key in keys]

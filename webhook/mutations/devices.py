@@ -1,5 +1,7 @@
 """Which accelerators a pod holds, in all the ways there are to hold one."""
 
+import re
+
 from webhook.kube import pods, quantity
 from webhook.kube.objects import Object, dig, map_at
 from webhook.mutations.pod import RayPod
@@ -7,6 +9,13 @@ from webhook.policy.catalog import Catalog
 
 # KAI Scheduler shares a GPU by these annotations, with no resource.
 SHARING_ANNOTATIONS = ("gpu-fraction", "gpu-memory")
+# Accelerators that are not NVIDIA's, by their vendor or by what they are called. Network devices are not among them.
+_OTHER_VENDORS = re.compile(
+    r"huawei\.com/(?:ascend|npu)|(?:gpu|npu)\.intel\.com/|(?:cambricon|tenstorrent|mthreads|metax-tech|birentech)\.com/"
+    r"|(?:furiosa|rebellions|graphcore|habana|iluvatar)\.ai/|qualcomm\.com/qaic|ibm\.com/spyre|amd\.com/[a-z]px_nps"
+    r"|[^/]+/v?(?:npu|xpu|ipu|dcu|gcu|mlu|fpga)",
+    re.IGNORECASE,
+)
 
 
 def _extended_resources(container: Object) -> Object:
@@ -26,22 +35,39 @@ def counted(container: Object, catalog: Catalog) -> dict[str, int]:
     }
 
 
+def amount(container: Object, catalog: Catalog) -> int:
+    """A container's accelerators in thousandths, like every other amount."""
+    return sum(counted(container, catalog).values()) * quantity.UNIT
+
+
 def total(spec: Object, catalog: Catalog) -> int:
-    """A pod's accelerators in thousandths, like every other amount."""
-    return pods.total(spec, lambda container: sum(counted(container, catalog).values())) * quantity.UNIT
+    return pods.total(spec, lambda container: amount(container, catalog))
+
+
+def of_other_vendors(container: Object, catalog: Catalog) -> list[str]:
+    """The container's accelerators that the catalog has no model for."""
+    return [
+        name
+        for name, value in _extended_resources(container).items()
+        if not catalog.is_accelerator(name) and _OTHER_VENDORS.match(name) and quantity.parse_or_none(value)
+    ]
 
 
 def shares_gpu(pod: RayPod, container: Object, catalog: Catalog) -> bool:
     annotations = map_at(pod.pod, "metadata", "annotations")
     return any(key in annotations for key in SHARING_ANNOTATIONS) or any(
-        "gpu" in name and not catalog.is_accelerator(name) and quantity.parse_or_none(value)
+        "gpu" in name
+        and not (catalog.is_accelerator(name) or _OTHER_VENDORS.match(name))
+        and quantity.parse_or_none(value)
         for name, value in _extended_resources(container).items()
     )
 
 
 def holds_uncounted(pod: RayPod, container: Object, catalog: Catalog) -> bool:
-    """A share of a GPU, or a resource claim, which may be for one."""
-    return bool(dig(container, ("resources", "claims"))) or shares_gpu(pod, container, catalog)
+    """A share of a GPU, another vendor's accelerator, or a resource claim, which may be for either."""
+    return bool(dig(container, ("resources", "claims")) or of_other_vendors(container, catalog)) or shares_gpu(
+        pod, container, catalog
+    )
 
 
 def holds_any(pod: RayPod, container: Object, catalog: Catalog) -> bool:

@@ -1,135 +1,130 @@
 """Makes Ray and its autoscaler agree with the pod.
 
-Touches RAY_OVERRIDE_RESOURCES on a pod, whose `ray start` is already written, and rayStartParams or the group's
-resources on a template.
+The autoscaler reads only a group's rayStartParams, resources and labels. Ray gets those too, unless the pod is already
+made or has a command of its own; then it is told through RAY_OVERRIDE_RESOURCES.
 """
 
 import orjson
 
-from webhook.kube import quantity
-from webhook.kube.fields import LIMITS, REQUESTS, Field
-from webhook.kube.objects import Json, Object, map_at
+from webhook.kube.fields import LIMITS, Field
+from webhook.kube.objects import map_at
+from webhook.mutations import node_resources
+from webhook.mutations.node_resources import Updates, Wanted
 from webhook.mutations.pod import RayPod
 from webhook.notes import Cause
 from webhook.policy.plan import Grant, Plan
 from webhook.rank import Rank
 from webhook.ray import kuberay, start
-from webhook.ray.fields import CUSTOM_RESOURCES, GROUP_RESOURCES, RESOURCE_OVERRIDES, START_PARAMS
-from webhook.ray.kuberay import MIG_PREFIX
-from webhook.ray.start import FLAGS
+from webhook.ray.fields import (
+    CUSTOM_RESOURCES,
+    GENERATED_COMMAND,
+    GROUP_LABELS,
+    GROUP_RESOURCES,
+    LABEL_OVERRIDES,
+    RESOURCE_OVERRIDES,
+    START_PARAMS,
+)
+from webhook.ray.start import FLAGS, STORE, TYPE_LABEL, Launch
 
-GPU_MEMORY = "gpu_memory"
-_TYPE_PREFIX = "accelerator_type:"
-_TAKEN_BACK = Cause("an earlier change was taken back")
 _UNREADABLE = {
     RESOURCE_OVERRIDES: "RAY_OVERRIDE_RESOURCES comes from elsewhere or is not a JSON map",
     CUSTOM_RESOURCES: "rayStartParams.resources is not a plain JSON map",
 }
-
-# By Ray resource: the amount and its cause.
-Updates = dict[str, tuple[Json, Cause]]
+_USE_EVAL = f'Have the command run `eval "${GENERATED_COMMAND.key}"`.'
 
 
 def apply(pod: RayPod, plan: Plan) -> None:
-    resources = pod.chosen_resources()
-    causes = _causes(pod, resources)
-    if not (causes or plan.grant):
+    wanted = node_resources.wanted_for(pod, plan)
+    if not (wanted.updates or plan.grant):
         return
-    advertised = _advertised(pod)
-    writers = pod.authorship.node_resource_writers(pod, advertised)
-    updates = _size_updates(pod, plan, resources, causes, advertised, writers)
+    if pod.is_template:
+        _tell_from_template(pod, plan, wanted)
+    else:
+        _tell_node(pod, node_resources.updates_to(pod, plan, wanted, pod.start.advertised, is_for_autoscaler=False))
     if plan.grant:
-        updates |= _grant_updates(pod, plan.grant, writers)
-    updates = {name: update for name, update in updates.items() if update[0] != advertised.get(name)}
-    if pod.is_template:
-        _tell_group(pod, updates)
-    elif updates:
-        _add_to_map(pod, RESOURCE_OVERRIDES, updates)
+        _replace_type_label(pod, plan.grant)
 
 
-def _advertised(pod: RayPod) -> Object:
-    """The resources that the node would advertise as things stand."""
-    given = pod.start
-    if pod.is_template:
-        return given.resources | {
-            name: start.number(value) for name, value in map_at(pod.document, "resources").items()
+def _tell_from_template(pod: RayPod, plan: Plan, wanted: Wanted) -> None:
+    launch = Launch.of(pod.target, pod.container)
+    for_group = node_resources.updates_to(pod, plan, wanted, pod.start.resources, is_for_autoscaler=True)
+    if pod.target.is_resized_in_place:
+        # The autoscaler then sets both itself, and raises at every sync if the group does.
+        for_group = {name: update for name, update in for_group.items() if name not in ("CPU", "memory")}
+    unquotable = {} if launch.takes_quotes else {name: for_group.pop(name) for name in for_group.keys() - FLAGS.keys()}
+    _tell_group(pod, for_group)
+    if not launch.takes_quotes:
+        _check_bare_command(pod, unquotable, is_certain=launch.gets_parameters)
+    node = start.on_node(pod, pod.target)
+    if launch.gets_parameters and not (unquotable or node.override):
+        return
+    for_node = node_resources.updates_to(pod, plan, wanted, node.advertised, is_for_autoscaler=False)
+    if launch.gets_parameters:
+        # The author's own env beats the parameters, so what it names has to change there too.
+        for_node = {
+            name: update for name, update in for_node.items() if name in unquotable or name in (node.override or ())
         }
-    return given.resources | (given.override or {})
+    _tell_node(pod, for_node)
 
 
-def _size_updates(
-    pod: RayPod, plan: Plan, resources: Object, causes: dict[str, Cause], advertised: Object, writers: dict[str, Rank]
-) -> Updates:
-    computed = kuberay.node_resources(resources)
-    wanted = dict(computed)
-    if plan.cpu_limit_is_derived:
-        wanted["CPU"] = quantity.whole(pod.amount(REQUESTS("cpu")) or 0)
-    if "memory" not in wanted and (request := pod.amount(REQUESTS("memory"))):
-        wanted["memory"] = quantity.whole(request)
-    if pod.is_template and plan.grant:
-        causes |= {name: plan.grant.cause for name in wanted if name not in ("CPU", "memory", *causes)}
-    updates: Updates = {}
-    for name, cause in causes.items():
-        value = wanted.get(name, 0)
-        if writers.get(name) is Rank.AUTHOR:
-            if name == "GPU" and value and not advertised[name]:
-                pod.warn(f"the pod gets {value} GPUs by {cause}, but its own num-gpus of 0 hides them from Ray.", cause)
-        elif name in advertised or (
-            value and not (pod.is_template and _is_worked_out(name, value, computed, resources))
-        ):
-            updates[name] = value, cause
-    return updates
-
-
-def _causes(pod: RayPod, resources: Object) -> dict[str, Cause]:
-    """The Ray resources whose source in the container has changed, and why."""
-    causes: dict[str, Cause] = {}
-    for side in (LIMITS, REQUESTS):
-        for baseline in pod.authorship.baselines:
-            now, then = resources[side.name], baseline[side.name]
-            for resource in sorted(now.keys() | then.keys()):
-                if now.get(resource) != then.get(resource) and (name := kuberay.ray_name(resource)):
-                    causes.setdefault(name, pod.cause_of(side(resource)) or _TAKEN_BACK)
-    return causes
-
-
-def _is_worked_out(name: str, value: int, computed: dict[str, int], resources: Object) -> bool:
-    """Whether KubeRay and the autoscaler both reach this value from the template without being told."""
-    if name == "GPU":
-        return not any(resource.startswith(MIG_PREFIX) for resource in map_at(resources, "limits"))
-    return name == "memory" or (name != "HPU" and computed.get(name) == value)
-
-
-def _grant_updates(pod: RayPod, grant: Grant, writers: dict[str, Rank]) -> Updates:
-    gpu_bytes, ray_type, cause = grant
-    wanted = {GPU_MEMORY: gpu_bytes} if gpu_bytes else {}
-    # A running node finds its own type; only the autoscaler has to be told.
-    if ray_type and (pod.is_template or _TYPE_PREFIX + ray_type in writers):
-        wanted[_TYPE_PREFIX + ray_type] = 1
-    earlier = {name: 0 for name in sorted(writers) if name == GPU_MEMORY or name.startswith(_TYPE_PREFIX)}
-    return {name: (value, cause) for name, value in (earlier | wanted).items() if writers.get(name) is not Rank.AUTHOR}
+def _tell_node(pod: RayPod, updates: Updates) -> None:
+    # The env cannot take away what the command gives, but Ray drops a resource whose amount is 0.
+    _add_to_map(pod, RESOURCE_OVERRIDES, {name: (amount or 0, cause) for name, (amount, cause) in updates.items()})
 
 
 def _tell_group(pod: RayPod, updates: Updates) -> None:
     # KubeRay refuses a group that sizes its nodes in both places.
-    if pod.document.get("resources"):
-        for name, (value, cause) in updates.items():
-            pod.set(GROUP_RESOURCES(name), str(value), cause)
-        return
-    for name, flag in FLAGS.items():
-        if name in updates:
-            value, cause = updates.pop(name)
-            pod.set(START_PARAMS(flag), str(value), cause)
-    if updates:
-        _add_to_map(pod, CUSTOM_RESOURCES, updates)
+    declared = list(map_at(pod.document, "resources"))
+    custom: Updates = {}
+    for name, (amount, cause) in updates.items():
+        text = None if amount is None else str(amount)
+        if declared and name != STORE:
+            for key in [key for key in declared if kuberay.group_resource_name(key) == name] or [name]:
+                pod.set(GROUP_RESOURCES(key), text, cause)
+        elif name in FLAGS:
+            pod.set(START_PARAMS(FLAGS[name]), text, cause)
+        else:
+            custom[name] = amount, cause
+    _add_to_map(pod, CUSTOM_RESOURCES, custom)
 
 
 def _add_to_map(pod: RayPod, field: Field, updates: Updates) -> None:
+    if not updates:
+        return
     amounts = {name: amount for name, (amount, _) in updates.items()}
     existing = start.resource_map(field, pod.get(field))
     if existing is not None:
-        cause = Cause.joint(sorted(cause for _, cause in updates.values()))
-        pod.set(field, start.spelled(field, existing | amounts), cause)
+        merged = {name: amount for name, amount in (existing | amounts).items() if amount is not None}
+        pod.set(field, start.spelled(field, merged), Cause.joint(sorted(cause for _, cause in updates.values())))
         return
     wanted = orjson.dumps(amounts, option=orjson.OPT_SORT_KEYS).decode()
     pod.warn(f"{_UNREADABLE[field]}, so Ray was not told of the change. Add this to it yourself: {wanted}")
+
+
+def _check_bare_command(pod: RayPod, untold: Updates, *, is_certain: bool) -> None:
+    for resource in kuberay.QUOTED_RESOURCES:
+        if pod.amount(LIMITS(resource)) and (cause := pod.cause_of(LIMITS(resource))):
+            report = pod.refuse if is_certain else pod.warn
+            report(
+                f"{cause} gives the pod {resource}, which KubeRay passes to Ray in quotes. "
+                f"A command that runs a bare ${GENERATED_COMMAND.key} then fails. {_USE_EVAL}",
+                cause,
+            )
+    if untold and pod.target.cluster.autoscales:
+        pod.warn(
+            f"the autoscaler is not told of {', '.join(sorted(untold))}, so it will not add a node for a task that "
+            f"asks for that: the container's own command may not take the quotes that this needs. {_USE_EVAL}"
+        )
+
+
+def _replace_type_label(pod: RayPod, grant: Grant) -> None:
+    """Ray matches a task's label selector against this, so it must not name a model that the pod will not get."""
+    own = pod.start.type_label
+    if own is None or not grant.rules_out(own):
+        return
+    if pod.is_template and pod.get(GROUP_LABELS(TYPE_LABEL)):
+        pod.set(GROUP_LABELS(TYPE_LABEL), grant.ray_type, grant.cause)
+    elif grant.ray_type and not pod.is_template and pod.writer(LABEL_OVERRIDES) is not Rank.AUTHOR:
+        pod.set(LABEL_OVERRIDES, {"value": orjson.dumps({TYPE_LABEL: grant.ray_type}).decode()}, grant.cause)
+    else:
+        pod.warn(f"Ray is given the label {TYPE_LABEL}={own}, which {grant.cause} makes false. Remove it.", grant.cause)

@@ -36,13 +36,14 @@ def _resolve(pod: RayPod, name: str, sizing: Setting | None, ratio: Setting | No
     else:
         request, limit = own_limit if held_request is None else held_request, own_limit
         cause = ratio.cause if ratio else _LIMIT_RANGE_CAUSE
-    if request is None or (limit is not None and limit < request):
+    replaces_limit = ratio is not None and ratio.rank is Rank.OVERRIDE
+    if request is None or (limit is not None and limit < request and not replaces_limit):
         return False  # There is nothing to derive from, or it is the author's own mistake, which the bounds report.
     _set(pod, request_field, request, cause)
 
     is_derived = False
-    if ratio and request and (limit is None or ratio.rank is Rank.OVERRIDE):
-        limit, cause, is_derived = ratio.value and quantity.scaled(name, request, ratio.value), ratio.cause, True
+    if ratio and request and (limit is None or replaces_limit):
+        limit, cause, is_derived = _derived(pod, name, request, ratio, sizing), ratio.cause, True
     elif limit is None and own_limit is not None:
         limit = request
     if limit is None and held_limit is not None and own_limit is None:
@@ -50,6 +51,24 @@ def _resolve(pod: RayPod, name: str, sizing: Setting | None, ratio: Setting | No
         limit = max(held_limit, request)
     _set(pod, limit_field, limit, cause)
     return is_derived
+
+
+def _derived(pod: RayPod, name: str, request: int, ratio: Setting, sizing: Setting | None) -> int | None:
+    limit = quantity.scaled(name, request, ratio.value) if ratio.value else None
+    if limit and limit > quantity.LARGEST:
+        size = f"{name} {quantity.spell(name, request)}"
+        pod.refuse(
+            f"{size} times {ratio} is more than Kubernetes can hold. Ask for less.", sizing.cause if sizing else None
+        )
+        return request
+    if (
+        ratio.rank is Rank.OVERRIDE
+        and sizing
+        and sizing.rank is Rank.ANNOTATION
+        and sizing.value.limit not in (None, limit)
+    ):
+        pod.warnings.append(sizing.note(f"its limit has no effect, as it is overridden by {ratio}."))
+    return limit
 
 
 def _set(pod: RayPod, field: Field, amount: int | None, cause: Cause) -> None:

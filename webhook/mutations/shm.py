@@ -7,6 +7,7 @@ from webhook.kube import quantity
 from webhook.kube.fields import LIMITS, MOUNTS, REQUESTS, VOLUMES, Field
 from webhook.kube.objects import Object, dig
 from webhook.kube.pods import ceiling_in
+from webhook.mutations.object_store import Store
 from webhook.mutations.pod import RayPod
 from webhook.notes import Cause
 from webhook.policy.plan import Plan
@@ -17,26 +18,26 @@ PATH = "/dev/shm"
 _OUR_VOLUME = "raypolicy-shm"
 
 
-def apply(pod: RayPod, plan: Plan) -> None:
+def apply(pod: RayPod, plan: Plan) -> Plan | None:
     setting = plan.settings.get("shm")
     memory_cause = pod.cause_of(LIMITS("memory"), REQUESTS("memory"))
     if not (setting or memory_cause):
-        return
-    volumes = mounted_volumes(pod)
+        return None
+    volumes, store = mounted_volumes(pod), Store(pod)
+    writers = {field: _size_writer(pod, field, volume) for field, volume in volumes.items()}
+    sized: tuple[int | None, Cause] | None = None
     if not all(map(is_memory, volumes.values())):
         if setting:
             pod.warn(f"{setting} is not applied: the volume at {PATH} is not a memory emptyDir.", setting.cause)
-        return
-    writers = {field: _size_writer(pod, field, volume) for field, volume in volumes.items()}
-    if setting and setting.rank > max(writers.values(), default=Rank.NOBODY):
-        _apply_setting(pod, setting, volumes)
-    elif (
-        memory_cause
-        and Rank.RECORDED not in writers.values()
-        and (memory := ceiling_in(pod.chosen_resources(), "memory"))
-    ):
-        for field in (field for field, writer in writers.items() if writer is Rank.KUBERAY):
-            _resize(pod, field, volumes[field], memory, memory_cause)
+    elif setting and setting.rank > max(writers.values(), default=Rank.NOBODY):
+        sized = _apply_setting(pod, setting, volumes, store), setting.cause
+    elif memory_cause and Rank.RECORDED not in writers.values():
+        _follow_memory(
+            pod, {field: volumes[field] for field in volumes if writers[field] is Rank.KUBERAY}, memory_cause
+        )
+    fitting = store.to_fit(sized[0], sized[1]) if sized and sized[0] else None
+    store.check_memory(shm_follows_request=all(writer is Rank.KUBERAY for writer in writers.values()))
+    return plan._replace(object_store=fitting) if fitting else None
 
 
 def mounted_volumes(pod: RayPod) -> dict[Field, Object]:
@@ -64,30 +65,38 @@ def _size_writer(pod: RayPod, field: Field, volume: Object) -> Rank:
     return Rank.NOBODY if writer is Rank.AUTHOR and size_of(volume) is None else writer
 
 
-def _apply_setting(pod: RayPod, setting: Setting, volumes: dict[Field, Object]) -> None:
+def _follow_memory(pod: RayPod, kuberays: dict[Field, Object], cause: Cause) -> None:
+    if memory := ceiling_in(pod.chosen_resources(), "memory"):
+        for field, volume in kuberays.items():
+            _resize(pod, field, volume, memory, cause)
+
+
+def _apply_setting(pod: RayPod, setting: Setting, volumes: dict[Field, Object], store: Store) -> int | None:
+    """Returns the size that it gave, if any."""
+    size: int | None
     size, share = setting.value
-    store = pod.start.object_store_bytes * quantity.UNIT
     limit, memory = pod.amount(LIMITS("memory")), ceiling_in(pod.container.get("resources"), "memory")
     if share and memory:
-        size = max(quantity.scaled("memory", memory, share), store)
+        size = min(max(quantity.scaled("memory", memory, share), store.shm_with_room), limit or quantity.LARGEST)
     elif share and share < 1:
         report = pod.problems if setting.rank is Rank.ANNOTATION else pod.warnings
         report.append(
             setting.note("the Ray container has no memory to take a share of. Set its memory, or give a size.")
         )
-        return
+        return None
     elif size and limit and size > limit:
         has = quantity.spell("memory", limit)
         pod.problems.append(
             setting.note(f"above the memory limit of {has}, which includes it. Use at most {has}, or auto.")
         )
-        return
-    elif size and size < store:
-        needs = quantity.spell("memory", store)
+        return None
+    elif size and size < store.own_size:
+        needs = quantity.spell("memory", store.own_size)
         pod.problems.append(setting.note(f"below --object-store-memory, which lives in it. Use at least {needs}."))
-        return
+        return None
     for field, volume in (volumes or _mount_new_volume(pod, setting.cause)).items():
         _resize(pod, field, volume, size, setting.cause)
+    return size
 
 
 def _mount_new_volume(pod: RayPod, cause: Cause) -> dict[Field, Object]:

@@ -1,5 +1,6 @@
 """The raypolicy.dev/ annotations: their keys, scopes and values."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from webhook.policy.settings import Layer, Setting
 from webhook.rank import Rank
 from webhook.ray.targets import HEAD, WORKER
 from webhook.record import PREFIX, RECORD
-from webhook.text import did_you_mean, listed, shown
+from webhook.text import listed, nearest, shown
 
 REFRESH = PREFIX + "refresh"
 GROUP_SCOPE = "group."
@@ -92,14 +93,17 @@ def read(asked: Mapping[str, str], scopes: tuple[str, ...], catalog: Catalog) ->
         try:
             if len(short) + len(text) > _LONGEST_VALUE:
                 raise ValueError(f"it is longer than {_LONGEST_VALUE} characters. Shorten it.")
-            scope, name, setting, warning = _parse(short, text, catalog)
+            scope, name, setting, too_small = _parse(short, text, catalog)
         except ValueError as error:
             problems.append(problem_with(short, text, str(error)))
             continue
-        if scope in by_scope:
+        if too_small:
+            problems.append(setting.note(f"no Ray pod can run with so little. {too_small}"))
+            # kubectl shows a warning on a line of its own, and this mistake is easy to read past.
+            if text.strip().endswith("m"):
+                warnings.append(Note(f"{setting.cause}: {too_small}", setting.cause))
+        elif scope in by_scope:
             by_scope[scope][name] = setting
-            if warning:
-                warnings.append(Note(f"{setting.cause}: {warning}", setting.cause))
     layers = []
     for layer in filter(None, by_scope.values()):
         try:
@@ -125,12 +129,12 @@ def _parse(short: str, text: str, catalog: Catalog) -> tuple[str, str, Setting, 
     value = parse(text)
     if name == "accelerator":
         value = catalog.find_all(value.models), value.number
-    warning = size_warning(text.split(",")) if name in ("memory", "ephemeral-storage", "shm") else None
-    return key.scope, name, Setting(value, Rank.ANNOTATION, Cause.of_annotation(PREFIX + short), shown(text)), warning
+    too_small = size_warning(text.split(",")) if name in ("memory", "ephemeral-storage", "shm") else None
+    return key.scope, name, Setting(value, Rank.ANNOTATION, Cause.of_annotation(PREFIX + short), shown(text)), too_small
 
 
 def size_warning(sizes: list[str]) -> str | None:
-    return next(filter(None, map(quantity.millibyte_warning, sizes)), None)
+    return next(filter(None, map(quantity.tiny_size_warning, sizes)), None)
 
 
 def is_scope(scope: str) -> bool:
@@ -138,12 +142,12 @@ def is_scope(scope: str) -> bool:
 
 
 def _unknown_key(key: Key) -> str:
-    if is_scope(key.scope):
-        scopes = [key.scope] if key.scope else ["", HEAD, WORKER]
-    else:
-        scopes = [HEAD, WORKER, GROUP_SCOPE + key.scope.split(".", 1)[-1]]
-    hint = did_you_mean(str(key), (str(Key(scope, name)) for scope in scopes for name in _SETTINGS))
-    return (
-        f"unknown key.{hint.replace('mean ', f'mean {PREFIX}')} The settings are {listed(_SETTINGS)}; "
-        "a scope before one is head., worker. or group.<name>."
-    )
+    scope, name = key
+    if joined := re.fullmatch(r"(head|worker)s?[-_](.+)", name, re.IGNORECASE):
+        scope, name = joined[1].lower(), joined[2]
+    if not is_scope(scope):
+        scope = nearest(scope, (HEAD, WORKER)) or GROUP_SCOPE + scope.split(".", 1)[-1]
+    meant = nearest(name, (*_SETTINGS, "refresh"))
+    hint = f" Did you mean {PREFIX}{Key('' if meant in ('namespace', 'refresh') else scope, meant)}?" if meant else ""
+    scopes = "a scope before one is head., worker. or group.<name>"
+    return f"unknown key.{hint} The settings are {listed(_SETTINGS)}; {scopes}."

@@ -20,7 +20,7 @@ TPU = kuberay.TPU
 MIG_PREFIX = kuberay.MIG_PREFIX
 TPU_MODEL_LABEL = "cloud.google.com/gke-tpu-accelerator"
 TPU_TOPOLOGY_LABEL = "cloud.google.com/gke-tpu-topology"
-_OTHER_DEVICES = frozenset({"nvidia.com/gpu.shared", "aws.amazon.com/neuroncore", "aws.amazon.com/neurondevice"})
+_OTHER_DEVICES = frozenset({"nvidia.com/gpu.shared", kuberay.NEURON_CORE, *kuberay.NEURON_DEVICES})
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,6 @@ class Platform:
     memory_label: str | None
     partition_label: str | None
     sharing_label: str | None
-    missing_profiles: tuple[str, ...]
     slices_rename_model: bool
     labels_are_taints: bool
     tolerations: tuple[Object, ...]
@@ -60,6 +59,11 @@ class Model:
     topologies: tuple[str, ...] = ()
     # What marks its nodes on this platform. Empty if that is not known: the model cannot be selected.
     labels: Term = ()
+    neuron_cores: int | None = None
+    # For taints that only its nodes have, such as that of an Arm processor.
+    tolerations: tuple[Object, ...] = ()
+    # Whether it is left out where no model is named and the platform team has listed none.
+    is_by_name_only: bool = False
 
     @property
     def is_gpu(self) -> bool:
@@ -158,7 +162,6 @@ def platforms() -> dict[str, Platform]:
             memory_label=entry.get("memoryLabel"),
             partition_label=entry.get("partitionLabel"),
             sharing_label=entry.get("sharingLabel"),
-            missing_profiles=tuple(entry.get("missingProfiles", ())),
             slices_rename_model=entry.get("slicesRenameModel", False),
             labels_are_taints=entry.get("labelsAreTaints", False),
             tolerations=tuple(entry.get("tolerations", ())),
@@ -206,6 +209,7 @@ def _label_term(labels: dict[str, list[str]]) -> Term:
 def _bundled_model(name: str, entry: Object, platform: Platform) -> Model:
     sold, driver = (values.gpu_memory(entry[key]).size if key in entry else None for key in ("memory", "usableMemory"))
     labels = entry.get("labels", {}).get(platform.name, {})
+    missing = entry.get("missingProfiles", {}).get(platform.name, ())
     return Model(
         name=name,
         resource=entry["resource"],
@@ -213,8 +217,11 @@ def _bundled_model(name: str, entry: Object, platform: Platform) -> Model:
         driver_bytes=driver,
         ray_type=entry.get("rayType"),
         aliases=tuple(entry.get("aliases", ())),
-        mig_profiles=tuple(each for each in entry.get("migProfiles", ()) if each not in platform.missing_profiles),
+        mig_profiles=tuple(each for each in entry.get("migProfiles", ()) if each not in missing),
         topologies=tuple(entry.get("topologies", ())),
+        neuron_cores=entry.get("neuronCores"),
+        tolerations=tuple(entry.get("tolerations", {}).get(platform.name, ())),
+        is_by_name_only=entry.get("byNameOnly", False),
         labels=_label_term({platform.model_label: labels} if isinstance(labels, list) else labels),
     )
 

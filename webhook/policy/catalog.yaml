@@ -11,7 +11,6 @@ platforms:
     modelLabel: cloud.google.com/gke-accelerator
     partitionLabel: cloud.google.com/gke-gpu-partition-size
     sharingLabel: cloud.google.com/gke-gpu-sharing-strategy
-    missingProfiles: [4g.20gb, 4g.40gb]
   eks:  # The admin sets these labels. The keys, the values and the taints that mirror them are Flyte's.
     modelLabel: k8s.amazonaws.com/accelerator
     partitionLabel: k8s.amazonaws.com/gpu-partition-size
@@ -22,7 +21,9 @@ platforms:
   karpenter:
     modelLabel: karpenter.k8s.aws/instance-gpu-name
     memoryLabel: karpenter.k8s.aws/instance-gpu-memory
-  aks:  # Node auto-provisioning. Other AKS nodes have no label for the model.
+  # Node auto-provisioning; other AKS nodes have no label for the model. This label is cut from the VM size's name, so
+  # some sizes lack it and some cards share it. Models are therefore selected by the size itself.
+  aks:
     modelLabel: karpenter.azure.com/sku-gpu-name
     tolerations: [{key: sku, operator: Equal, value: gpu, effect: NoSchedule}]
 
@@ -56,9 +57,18 @@ models:
       nvidia: [Tesla-T4]
       gke: [nvidia-tesla-t4]
       eks: [nvidia-tesla-t4]
-      aks: [T4]
+      aks:
+        karpenter.azure.com/sku-name:
+          [Standard_NC4as_T4_v3, Standard_NC8as_T4_v3, Standard_NC16as_T4_v3, Standard_NC64as_T4_v3]
       karpenter: [t4]
       eks-auto: [t4]
+  T4G:
+    resource: nvidia.com/gpu
+    memory: 16GB
+    rayType: T4G
+    byNameOnly: true  # Its machines have Arm processors and no taint that says so.
+    labels:
+      karpenter: [t4g]
   P100:
     resource: nvidia.com/gpu
     memory: 16GB
@@ -78,7 +88,9 @@ models:
       nvidia: [Tesla-V100-SXM2-16GB]
       gke: [nvidia-tesla-v100]
       eks: [nvidia-tesla-v100]
-      aks: [V100]
+      aks:
+        karpenter.azure.com/sku-name:
+          [Standard_NC6s_v3, Standard_NC12s_v3, Standard_NC24s_v3, Standard_NC24rs_v3, Standard_ND40s_v3]
   L4:
     resource: nvidia.com/gpu
     memory: 24GB
@@ -98,6 +110,10 @@ models:
     labels:
       nvidia: [NVIDIA-A10]
       eks: [nvidia-a10]
+      # The smaller sizes have part of a card.
+      aks:
+        karpenter.azure.com/sku-name:
+          [Standard_NV36ads_A10_v5, Standard_NV36adms_A10_v5, Standard_NV72ads_A10_v5, Standard_NC32ads_A10_v4]
   A10G:
     resource: nvidia.com/gpu
     memory: 24GB
@@ -108,6 +124,20 @@ models:
       eks: [nvidia-a10g]
       karpenter: [a10g]
       eks-auto: [a10g]
+  A30:
+    resource: nvidia.com/gpu
+    memory: 24GB
+    usableMemory: 24576Mi
+    rayType: A30
+    migProfiles: [1g.6gb, 2g.12gb, 4g.24gb]
+    labels:
+      nvidia: [NVIDIA-A30]
+  RTX-PRO-4500:
+    resource: nvidia.com/gpu
+    memory: 32GB
+    rayType: RTX-PRO-4500
+    labels:
+      karpenter: [rtx-pro-4500]
   V100-32G:
     resource: nvidia.com/gpu
     memory: 32GB
@@ -115,6 +145,7 @@ models:
     rayType: V100
     labels:
       nvidia: [Tesla-V100-SXM2-32GB]
+      aks: {karpenter.azure.com/sku-name: [Standard_ND40rs_v2]}
       karpenter: {karpenter.k8s.aws/instance-gpu-name: [v100], karpenter.k8s.aws/instance-gpu-memory: ["32768"]}
   A100:
     resource: nvidia.com/gpu
@@ -123,11 +154,12 @@ models:
     rayType: A100
     aliases: [A100-40G]
     migProfiles: [1g.5gb, 1g.10gb, 2g.10gb, 3g.20gb, 4g.20gb, 7g.40gb]
+    missingProfiles: {gke: [1g.10gb, 4g.20gb]}
     labels:
       nvidia: [NVIDIA-A100-SXM4-40GB, NVIDIA-A100-PCIE-40GB]
       gke: [nvidia-tesla-a100]
       eks: [nvidia-tesla-a100]
-      aks: [A100]
+      aks: {karpenter.azure.com/sku-name: [Standard_ND96asr_v4, Standard_ND112asr_A100_v4, Standard_ND120asr_A100_v4]}
       karpenter: {karpenter.k8s.aws/instance-gpu-name: [a100], karpenter.k8s.aws/instance-gpu-memory: ["40960"]}
       eks-auto: {eks.amazonaws.com/instance-gpu-name: [a100], eks.amazonaws.com/instance-gpu-memory: ["40960"]}
   L40:
@@ -153,12 +185,16 @@ models:
     usableMemory: 81920Mi
     rayType: A100
     migProfiles: [1g.10gb, 1g.20gb, 2g.20gb, 3g.40gb, 4g.40gb, 7g.80gb]
+    missingProfiles: {gke: [1g.20gb, 4g.40gb]}
     labels:
       nvidia: [NVIDIA-A100-SXM4-80GB, NVIDIA-A100-80GB-PCIe]
       gke: [nvidia-a100-80gb]
       eks: [nvidia-a100-80gb]
-      aks: {karpenter.azure.com/sku-gpu-name: [A100],
-        karpenter.azure.com/sku-name: [Standard_NC24ads_A100_v4, Standard_NC48ads_A100_v4, Standard_NC96ads_A100_v4]}
+      aks:
+        karpenter.azure.com/sku-name:
+          [Standard_NC24ads_A100_v4, Standard_NC48ads_A100_v4, Standard_NC96ads_A100_v4, Standard_ND96amsr_A100_v4,
+           Standard_ND112amsr_A100_v4, Standard_ND120amsr_A100_v4, Standard_ND96ams_A100_v4, Standard_ND96ams_v4,
+           Standard_ND96ams_A100_flex_v4, Standard_ND96amsf_A100_v4, Standard_ND96amsrf_A100_v4]
       karpenter: {karpenter.k8s.aws/instance-gpu-name: [a100], karpenter.k8s.aws/instance-gpu-memory: ["81920"]}
       eks-auto: {eks.amazonaws.com/instance-gpu-name: [a100], eks.amazonaws.com/instance-gpu-memory: ["81920"]}
   H100:
@@ -168,11 +204,15 @@ models:
     rayType: H100
     aliases: [H100-80G, H100-MEGA-80G, nvidia-tesla-h100]
     migProfiles: [1g.10gb, 1g.20gb, 2g.20gb, 3g.40gb, 4g.40gb, 7g.80gb]
+    missingProfiles: {gke: [4g.40gb]}
     labels:
       nvidia: [NVIDIA-H100-80GB-HBM3, NVIDIA-H100-PCIe]
       gke: [nvidia-h100-80gb, nvidia-h100-mega-80gb]
       eks: [nvidia-h100, nvidia-tesla-h100]
-      aks: [H100]
+      aks:
+        karpenter.azure.com/sku-name:
+          [Standard_ND96isr_H100_v5, Standard_ND96is_H100_v5, Standard_ND96is_noIB_H100_v5,
+           Standard_ND96is_flex_H100_v5, Standard_ND96isf_H100_v5, Standard_ND96isrf_H100_v5]
       karpenter: [h100]
       eks-auto: [h100]
   H100-NVL:
@@ -183,6 +223,14 @@ models:
     migProfiles: [1g.12gb, 1g.24gb, 2g.24gb, 3g.47gb, 4g.47gb, 7g.94gb]
     labels:
       nvidia: [NVIDIA-H100-NVL]
+      aks: {karpenter.azure.com/sku-name: [Standard_NC40ads_H100_v5, Standard_NC80adis_H100_v5]}
+  H20:
+    resource: nvidia.com/gpu
+    memory: 96GB
+    usableMemory: 97871Mi
+    rayType: H20
+    labels:
+      nvidia: [NVIDIA-H20]
   GH200:
     resource: nvidia.com/gpu
     memory: 96GB
@@ -207,10 +255,14 @@ models:
     usableMemory: 143771Mi
     rayType: H200
     migProfiles: [1g.18gb, 1g.35gb, 2g.35gb, 3g.71gb, 4g.71gb, 7g.141gb]
+    missingProfiles: {gke: [4g.71gb]}
     labels:
       nvidia: [NVIDIA-H200, NVIDIA-H200-NVL]
       gke: [nvidia-h200-141gb]
       eks: [nvidia-h200]
+      aks:
+        karpenter.azure.com/sku-name:
+          [Standard_ND96isr_H200_v5, Standard_ND96is_H200_v5, Standard_ND96isf_H200_v5, Standard_ND96isrf_H200_v5]
       karpenter: [h200]
       eks-auto: [h200]
   B200:
@@ -219,6 +271,7 @@ models:
     usableMemory: 183359Mi
     rayType: B200
     migProfiles: [1g.23gb, 1g.45gb, 2g.45gb, 3g.90gb, 4g.90gb, 7g.180gb]
+    missingProfiles: {gke: [4g.90gb]}
     labels:
       nvidia: [NVIDIA-B200]
       gke: [nvidia-b200]
@@ -231,10 +284,31 @@ models:
     usableMemory: 189471Mi
     rayType: GB200
     migProfiles: [1g.23gb, 1g.47gb, 2g.47gb, 3g.93gb, 4g.93gb, 7g.186gb]
+    missingProfiles: {gke: [4g.93gb]}
     labels:
       nvidia: [NVIDIA-GB200]
       gke: [nvidia-gb200]
       eks: [nvidia-gb200]
+      aks: {karpenter.azure.com/sku-name: [Standard_ND128isr_NDR_GB200_v6]}
+    tolerations:
+      gke: [{key: kubernetes.io/arch, operator: Equal, value: arm64, effect: NoSchedule}]
+  B300:
+    resource: nvidia.com/gpu
+    memory: 288GB
+    rayType: B300
+    labels:
+      nvidia: [NVIDIA-B300-SXM6-AC, NVIDIA-B300-SXM6-PC]
+      karpenter: [b300]
+  GB300:
+    resource: nvidia.com/gpu
+    memory: 288GB
+    rayType: GB300
+    labels:
+      nvidia: [NVIDIA-GB300]
+      gke: [nvidia-gb300]
+      aks: {karpenter.azure.com/sku-name: [Standard_ND128isr_GB300_v6]}
+    tolerations:
+      gke: [{key: kubernetes.io/arch, operator: Equal, value: arm64, effect: NoSchedule}]
   GB10:
     resource: nvidia.com/gpu
 
@@ -270,6 +344,7 @@ models:
     labels:
       nvidia: {amd.com/gpu.product-name: [AMD_Instinct_MI300X_OAM]}
       eks: [amd-mi300x]
+      aks: {karpenter.azure.com/sku-name: [Standard_ND96isr_MI300X_v5, Standard_ND96is_MI300X_v5]}
   MI325X:
     resource: amd.com/gpu
     memory: 256GB
@@ -324,21 +399,34 @@ models:
     labels:
       nvidia: {cloud.google.com/gke-tpu-accelerator: [tpu-v5p-slice]}
       gke: {cloud.google.com/gke-tpu-accelerator: [tpu-v5p-slice]}
+  tpu7x:
+    resource: google.com/tpu
+    memory: 192GB
+    rayType: TPU-V7X
+    aliases: [v7x, TPU-v7x, Ironwood]
+    topologies: [2x2x1, 2x2x2, 2x2x4, 2x4x4]
+    labels:
+      nvidia: {cloud.google.com/gke-tpu-accelerator: [tpu7x]}
+      gke: {cloud.google.com/gke-tpu-accelerator: [tpu7x]}
 
   Inf1:
     resource: aws.amazon.com/neuron
+    neuronCores: 4
     rayType: aws-neuron-core
     aliases: [Inferentia]
     labels:
       eks: [aws-neuron-inf1]
+      karpenter: {karpenter.k8s.aws/instance-accelerator-name: [inferentia]}
   Inf2:
     resource: aws.amazon.com/neuron
+    neuronCores: 2
     rayType: aws-neuron-core
     labels:
       eks: [aws-neuron-inf2]
       karpenter: {karpenter.k8s.aws/instance-accelerator-name: [inferentia2]}
   Trn1:
     resource: aws.amazon.com/neuron
+    neuronCores: 2
     memory: 32GB
     rayType: aws-neuron-core
     labels:
@@ -346,12 +434,14 @@ models:
       karpenter: {karpenter.k8s.aws/instance-accelerator-name: [trainium]}
   Trn1n:
     resource: aws.amazon.com/neuron
+    neuronCores: 2
     memory: 32GB
     rayType: aws-neuron-core
     labels:
       eks: [aws-neuron-trn1n]
   Trn2:
     resource: aws.amazon.com/neuron
+    neuronCores: 4  # Logical cores, each of two physical ones, as the runtime has them by default.
     memory: 96GB
     rayType: aws-neuron-core
     labels:
@@ -359,6 +449,7 @@ models:
       karpenter: {karpenter.k8s.aws/instance-accelerator-name: [trainium2]}
   Trn2u:
     resource: aws.amazon.com/neuron
+    neuronCores: 4
     memory: 96GB
     rayType: aws-neuron-core
     labels:

@@ -10,6 +10,7 @@ from webhook.policy import values
 from webhook.policy.catalog import MIG_PREFIX, NVIDIA, TPU, Catalog, Model
 from webhook.policy.rules import AllowedModels
 from webhook.policy.settings import Choice
+from webhook.ray.kuberay import NEURON_CORE, NEURON_DEVICES
 from webhook.text import listed
 
 
@@ -53,7 +54,11 @@ def offers_for(catalog: Catalog, choice: Choice, allowed: tuple[AllowedModels, .
         models = _with_memory(models, choice.memory, profile, permitted(catalog, allowed))
     models = [model for model in models if model.resource == models[0].resource]
     guards = _whole_card_guards(catalog, models, profile)
-    return Offers(tuple(_offer(catalog, model, profile, guards) for model in models), passed_over)
+    found = [_offer(catalog, model, profile, guards) for model in models]
+    # An image built for x86 must not get past an Arm node's taint just because the card there is large enough.
+    if choice.models or all(model.tolerations for model in models):
+        found = [offer._replace(tolerations=offer.tolerations + offer.model.tolerations) for offer in found]
+    return Offers(tuple(found), passed_over)
 
 
 def any_form_of(catalog: Catalog, model: Model, own: Sequence[Term] = ()) -> Term:
@@ -119,7 +124,9 @@ def _obstacle(catalog: Catalog, model: Model, allowed: Sequence[AllowedModels]) 
 def _unnamed(catalog: Catalog, allowed: Sequence[AllowedModels], held: str | None, *, gpus_only: bool) -> list[Model]:
     models = [model for model in permitted(catalog, allowed) if model.is_gpu or not gpus_only]
     # Code written for CUDA must not land on another vendor's card unless the platform team listed that card.
-    vendor = held or (None if catalog.lists_available or allowed else NVIDIA)
+    is_listed = catalog.lists_available or allowed
+    vendor = NEURON_DEVICES[0] if held in (NEURON_CORE, *NEURON_DEVICES) else held or (None if is_listed else NVIDIA)
+    models = [model for model in models if is_listed or not model.is_by_name_only]
     models = (
         [model for model in models if model.resource == vendor] or [each for each in models if each.is_gpu] or models
     )

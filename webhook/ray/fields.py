@@ -13,15 +13,18 @@ START_PARAMS = FieldKind(
     "rayStartParams", Base.AROUND_TEMPLATE, ("rayStartParams",), Form.MAP_ENTRY, shape.Scalar, is_required=True
 )
 GROUP_RESOURCES = FieldKind("groupResources", Base.AROUND_TEMPLATE, ("resources",), Form.MAP_ENTRY, shape.Scalar)
+GROUP_LABELS = FieldKind("groupLabels", Base.AROUND_TEMPLATE, ("labels",), Form.MAP_ENTRY, shape.Scalar)
 CUSTOM_RESOURCES = START_PARAMS("resources")
 RESOURCE_OVERRIDES = ENV("RAY_OVERRIDE_RESOURCES")
+LABEL_OVERRIDES = ENV("RAY_OVERRIDE_LABELS")
 GENERATED_COMMAND = ENV("KUBERAY_GEN_RAY_START_CMD")
 
-KINDS = {kind.name: kind for kind in (*POD_KINDS, START_PARAMS, GROUP_RESOURCES)}
+KINDS = {kind.name: kind for kind in (*POD_KINDS, START_PARAMS, GROUP_RESOURCES, GROUP_LABELS)}
 _GROUP: shape.Shape = {
     "template": shape.POD,
     "rayStartParams": shape.MapOf(shape.Scalar),
     "resources": shape.MapOf(shape.Scalar),
+    "labels": shape.MapOf(shape.Scalar),
     "numOfHosts": int,
 }
 

@@ -1,4 +1,4 @@
-"""Reads what `ray start` will be told: from a pod's command and env, or from a group's parameters."""
+"""Reads what `ray start` will be told: from a container's command and env, or from a group's parameters."""
 
 import re
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from webhook.kube import quantity
 from webhook.kube.draft import Change
 from webhook.kube.fields import Field
 from webhook.kube.objects import Json, Object, as_text, map_at, text_at
+from webhook.ray import kuberay
 from webhook.ray.fields import (
     CUSTOM_RESOURCES,
     GENERATED_COMMAND,
@@ -17,10 +18,25 @@ from webhook.ray.fields import (
     START_PARAMS,
     RayDraft,
 )
+from webhook.ray.targets import Target
 
-FLAGS = {"CPU": "num-cpus", "GPU": "num-gpus", "memory": "memory"}
-_FLAG = re.compile(r"--(num-cpus|num-gpus|memory|object-store-memory)[= ]+['\"]?([^\s;&'\"]+)")
+STORE = "object_store_memory"
+TYPE_PREFIX = "accelerator_type:"
+TYPE_LABEL = "ray.io/accelerator-type"
+# By Ray resource, the flag that sets it. The others go in --resources.
+FLAGS = {"CPU": "num-cpus", "GPU": "num-gpus", "memory": "memory", STORE: "object-store-memory"}
+
+# It ends where the shell ends it: at a separator, a comment or a line break that is not quoted or escaped.
+_RAY_START = re.compile(
+    r"""\bray\s+start\b((?:[^;&|\n'"\\#>]|>&?|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\s)#)*+)""", re.DOTALL
+)
+_FLAG = re.compile(r"--(num-cpus|num-gpus|memory|object-store-memory|plasma-directory|labels)[= ]+['\"]?([^\s'\"]+)")
 _RESOURCES_FLAG = re.compile(r"--resources[= ]+['\"]*(\{[^{}]*\})")
+_TYPE_IN_LABELS = re.compile(rf"{re.escape(TYPE_LABEL)}=([-\w.]+)")
+# The ways to run KubeRay's command in which a shell reads its quotes. Kubernetes itself fills in $(NAME).
+_EVALUATED = re.compile(
+    rf"""(?:\beval\s+"?|\s-\w*c\s+(?:--\s+)?")\$\{{?{GENERATED_COMMAND.key}|\$\({GENERATED_COMMAND.key}\)"""
+)
 
 
 class Start(NamedTuple):
@@ -32,7 +48,13 @@ class Start(NamedTuple):
 
     @classmethod
     def of(cls, pod: RayDraft) -> "Start":
-        return cls(_flags(pod), override_of(pod.get(RESOURCE_OVERRIDES)))
+        """For a template, what its group declares, which is all that the autoscaler reads."""
+        if pod.is_template:
+            return cls(_group_flags(pod.document), {})
+        flags = _flags_in(_command_of(pod.container))
+        if flags is None:
+            flags = _flags_in(text_at(pod.get(GENERATED_COMMAND), "value"))
+        return cls(flags or {}, override_of(pod.get(RESOURCE_OVERRIDES)))
 
     @property
     def resources(self) -> Object:
@@ -42,24 +64,47 @@ class Start(NamedTuple):
         return custom | {name: number(flags[flag]) for name, flag in FLAGS.items() if flag in flags}
 
     @property
-    def object_store_bytes(self) -> int:
-        size = number((self.override or {}).get("object_store_memory") or self.flags.get("object-store-memory"))
-        return int(size) if isinstance(size, int | float) else 0
+    def advertised(self) -> Object:
+        return self.resources | (self.override or {})
+
+    @property
+    def type_label(self) -> str | None:
+        match = _TYPE_IN_LABELS.search(self.flags.get("labels", ""))
+        return match[1] if match else None
 
 
-def _flags(pod: RayDraft) -> dict[str, str]:
-    """The flags that size a node, as in rayStartParams."""
-    if pod.is_template:
-        return {name: as_text(value) for name, value in map_at(pod.document, "rayStartParams").items()}
-    container = pod.container
-    command = " ".join(map(str, (container.get("command") or []) + (container.get("args") or [])))
-    start = command.find("ray start")
-    # A command of the user's own either runs `ray start` itself or runs KubeRay's from the env.
-    command = command[start:] if start >= 0 else text_at(pod.get(GENERATED_COMMAND), "value")
-    found = dict(_FLAG.findall(command))
-    if "--resources" in command and (match := _RESOURCES_FLAG.search(command)):
-        found["resources"] = match[1]
-    return found
+class Launch(NamedTuple):
+    """How a template's Ray container starts, and so how much of its group's parameters reaches Ray."""
+
+    # The flags of a `ray start` that the author wrote.
+    own_flags: dict[str, str]
+    gets_parameters: bool
+    # A bare $KUBERAY_GEN_RAY_START_CMD keeps the quotes around --resources, and Ray then refuses to start.
+    takes_quotes: bool
+
+    @classmethod
+    def of(cls, target: Target, container: Object) -> "Launch":
+        command = _command_of(container)
+        if not (command or target.overwrites_command):
+            return _GENERATED
+        own = _flags_in(command)
+        if GENERATED_COMMAND.key in command:
+            return cls(own or {}, own is None, takes_quotes=bool(_EVALUATED.search(command)))
+        # A script that we cannot see may run KubeRay's command in either way, or its own.
+        is_hidden = own is None and target.overwrites_command
+        return cls(own or {}, own is None and not is_hidden, takes_quotes=not is_hidden)
+
+
+_GENERATED = Launch({}, gets_parameters=True, takes_quotes=True)
+
+
+def on_node(pod: RayDraft, target: Target) -> Start:
+    """What the Ray node will be started with. For a template, that leaves out what KubeRay will work out."""
+    if not pod.is_template:
+        return Start.of(pod)
+    launch = Launch.of(target, pod.container)
+    flags = _group_flags(pod.document) if launch.gets_parameters else launch.own_flags
+    return Start(flags, override_of(pod.get(RESOURCE_OVERRIDES)))
 
 
 def resources_set_by(change: Change) -> list[str]:
@@ -70,7 +115,7 @@ def resources_set_by(change: Change) -> list[str]:
         return [name for name, amount in (resource_map(field, new) or {}).items() if before.get(name) != amount]
     if field.kind is START_PARAMS:
         return [name for name, flag in FLAGS.items() if flag == field.key]
-    return [field.key] if field.kind is GROUP_RESOURCES else []
+    return [kuberay.group_resource_name(field.key)] if field.kind is GROUP_RESOURCES else []
 
 
 def resource_map(field: Field, value: Json) -> Object | None:
@@ -80,15 +125,21 @@ def resource_map(field: Field, value: Json) -> Object | None:
 
 def spelled(field: Field, resources: Object) -> Json:
     """The value of CUSTOM_RESOURCES or RESOURCE_OVERRIDES that holds these resources."""
+    if not resources:
+        return None
     text = orjson.dumps(resources, option=orjson.OPT_SORT_KEYS).decode()
-    # This is the one quoting that the shell, KubeRay and the autoscaler all read. No key has a quote in it.
+    # This is the one quoting that the shell, KubeRay and the autoscaler all read.
     return {"value": text} if field == RESOURCE_OVERRIDES else f"'{text}'"
 
 
 def custom_resources(text: str) -> Object | None:
     """The `resources` start parameter, in any of the quotings that KubeRay's samples use. None if it is not plain."""
-    inner = text.strip("'\" ").replace("\\", "")
-    return None if re.search(r"[$`']", inner) else _json_map(inner)
+    inner = text.strip("'\" ")
+    found = _json_map(inner)
+    if found is None:
+        found = _json_map(re.sub(r'\\(["\\])', r"\1", inner))
+    # An escape can hide a quote, so what is tested is the text that would be written back into a shell line.
+    return None if found is None or re.search(r"[$`'\\]", orjson.dumps(found).decode()) else found
 
 
 def override_of(entry: Json) -> Object | None:
@@ -103,6 +154,34 @@ def number(text: Json) -> Json:
     if amount is None:
         return text
     return amount / quantity.UNIT if amount % quantity.UNIT else amount // quantity.UNIT
+
+
+def _command_of(container: Object) -> str:
+    return " ".join(map(str, (container.get("command") or []) + (container.get("args") or [])))
+
+
+def _flags_in(command: str) -> dict[str, str] | None:
+    """None if the command runs no `ray start`. One that only prints those words gives them no flags."""
+    found = _RAY_START.findall(command)
+    if not found:
+        return None
+    arguments = next((each for each in found if "--" in each), "")
+    flags = dict(_FLAG.findall(arguments))
+    if "--resources" in arguments and (match := _RESOURCES_FLAG.search(arguments)):
+        flags["resources"] = match[1]
+    return flags
+
+
+def _group_flags(group: Object) -> dict[str, str]:
+    """The start parameters, with the group's `resources` and `labels` put among them as KubeRay does."""
+    flags = {name: as_text(value) for name, value in map_at(group, "rayStartParams").items()}
+    if resources := map_at(group, "resources"):
+        named = {kuberay.group_resource_name(key): number(value) for key, value in resources.items()}
+        flags |= {flag: str(named.pop(name)) for name, flag in FLAGS.items() if name in named}
+        flags["resources"] = orjson.dumps(named).decode()
+    if model := text_at(group, "labels", TYPE_LABEL):
+        flags["labels"] = f"{TYPE_LABEL}={model}"
+    return flags
 
 
 def _json_map(text: str) -> Object | None:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import orjson
+
 from webhook.kube.objects import Json, Object, Path, as_text, dig, list_at, map_at, text_at
 
 HEAD = "head"
@@ -22,6 +24,25 @@ _KUBERAY_LABELS = {
 }
 
 
+class Cluster(NamedTuple):
+    """What a Ray resource says outside its groups that bears on them."""
+
+    # Whether another Ray resource made it.
+    is_owned: bool = False
+    autoscales: bool = False
+    overwrites_command: bool = False
+    resized_groups: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, resource: Object) -> "Cluster":
+        return cls(
+            is_owned_by_ray(resource),
+            bool(dig(resource, (*CLUSTER_SPECS[resource["kind"]], "enableInTreeAutoscaling"))),
+            _overwrites_command(resource),
+            _resized_groups(resource),
+        )
+
+
 class Target(NamedTuple):
     """One Ray pod, or one group of a Ray resource."""
 
@@ -32,8 +53,20 @@ class Target(NamedTuple):
     path: Path
     # For a template, the labels that its pods will have.
     labels: dict[str, str]
-    # For a template, whether another Ray resource made the one that it is in.
-    is_owned: bool = False
+    cluster: Cluster = Cluster()
+
+    @property
+    def is_owned(self) -> bool:
+        return self.cluster.is_owned
+
+    @property
+    def overwrites_command(self) -> bool:
+        """Whether KubeRay is told to leave the Ray container's command as it is."""
+        return self.cluster.overwrites_command or _overwrites_command(self.pod)
+
+    @property
+    def is_resized_in_place(self) -> bool:
+        return self.group in self.cluster.resized_groups
 
     @property
     def key(self) -> tuple[str, str]:
@@ -103,12 +136,12 @@ def pod_target(document: Object) -> Target | None:
 def template_targets(resource: Object) -> list[Target]:
     cluster = CLUSTER_SPECS[resource["kind"]]
     workers = list_at(resource, *cluster, "workerGroupSpecs")
-    targets = []
+    targets, whole = [], Cluster.of(resource)
     if dig(resource, (*cluster, "headGroupSpec")) is not None:
-        targets.append(_template(resource, HEAD, _HEAD_GROUP, (*cluster, "headGroupSpec")))
+        targets.append(_template(resource, whole, HEAD, _HEAD_GROUP, (*cluster, "headGroupSpec")))
     for index, worker in enumerate(workers):
         name = as_text(dig(worker, ("groupName",)))
-        targets.append(_template(resource, WORKER, name, (*cluster, "workerGroupSpecs", index)))
+        targets.append(_template(resource, whole, WORKER, name, (*cluster, "workerGroupSpecs", index)))
     return targets
 
 
@@ -118,11 +151,24 @@ def targets_in(document: Object) -> list[Target]:
     return [target] if (target := pod_target(document)) else []
 
 
-def _template(resource: Object, role: str, group: str, path: Path) -> Target:
+def _overwrites_command(document: Object) -> bool:
+    return as_text(dig(document, ("metadata", "annotations", "ray.io/overwrite-container-cmd"))).lower() == "true"
+
+
+def _resized_groups(resource: Object) -> frozenset[str]:
+    try:
+        return frozenset(
+            map_at(orjson.loads(text_at(resource, "metadata", "annotations", "ray.io/ippr") or "{}"), "groups")
+        )
+    except orjson.JSONDecodeError:
+        return frozenset()
+
+
+def _template(resource: Object, whole: Cluster, role: str, group: str, path: Path) -> Target:
     document = dig(resource, path)
     written = map_at(document, "template", "metadata", "labels") | map_at(document, "labels")
     labels = _KUBERAY_LABELS | {key: as_text(value) for key, value in written.items()}
     # The cluster that a job or service makes gets a random suffix, so here only the label's presence is right.
     cluster = text_at(resource, "metadata", "name")
     labels |= {ROLE_LABEL: role, GROUP_LABEL: group, "ray.io/cluster": cluster}
-    return Target(role, group, document, path, labels, is_owned_by_ray(resource))
+    return Target(role, group, document, path, labels, whole)

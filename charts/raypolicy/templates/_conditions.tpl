@@ -24,12 +24,14 @@
 {{ include "raypolicy.cel.asks" "group.template" }}))
 {{- end }}
 
-{{/* Each group's template and labels and, where we patched that, the fields that tell Ray about it. */}}
+{{/* Each group's template and labels and, where we patched that, the fields and annotations that decide what Ray is told. */}}
 {{- define "raypolicy.cel.templates" -}}
 {{ include "raypolicy.cel.groups" . }}.map(group,
   [dyn(group.?groupName.orValue('')), dyn(group.?template.orValue({})), dyn(group.?labels.orValue({}))] +
   ('raypolicy.dev/applied' in group.?template.?metadata.?annotations.orValue({})
-    ? [dyn(group.?rayStartParams.orValue({})), dyn(group.?resources.orValue({})), dyn(group.?numOfHosts.orValue(1))]
+    ? [dyn(group.?rayStartParams.orValue({})), dyn(group.?resources.orValue({})), dyn(group.?numOfHosts.orValue(1)),
+      dyn({{ . }}.metadata.?annotations[?'ray.io/ippr'].orValue('')),
+      dyn({{ . }}.metadata.?annotations[?'ray.io/overwrite-container-cmd'].orValue(''))]
     : []))
 {{- end }}
 
@@ -90,6 +92,7 @@ nothing is added or changed, and no selector goes that the record names. Kueue a
 request.operation == 'UPDATE' && object.?spec.?suspend.or(object.?spec.?rayClusterConfig.?suspend).orValue(false) == true &&
 !({{ include "raypolicy.cel.annotationDiffers" (list "object" "oldObject") }}) &&
 !({{ include "raypolicy.cel.annotationDiffers" (list "oldObject" "object") }}) &&
+['ray.io/ippr', 'ray.io/overwrite-container-cmd'].all(key, object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]) &&
 [{{ include "raypolicy.cel.groups" "oldObject" }}].all(stored, size(stored) <= 9 &&
 {{ include "raypolicy.cel.groups" "object" }}.all(now, stored.exists(was,
   'kueue.x-k8s.io/podset' in was.?template.?metadata.?labels.orValue({}) &&

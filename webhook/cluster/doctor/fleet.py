@@ -118,6 +118,7 @@ def _untolerated(nodes: list[Object], models: dict[str, list[Model]], catalog: C
         term = selectors.term_of_labels(labels_of(node))
         resources = [model.resource for model in models.get(_name(node), ())] or _devices(node, catalog)
         held = [*catalog.tolerations, *offers.tolerations_for(catalog, resources[0], term)]
+        held += (toleration for model in models.get(_name(node), ()) for toleration in model.tolerations)
         taints = (taint for taint in blocking_taints(node, held) if not taint["key"].startswith(_PASSING_TAINTS))
         found.update((taint["key"], taint.get("value") or "", taint["effect"]) for taint in taints)
     return found

@@ -1,0 +1,80 @@
+"""Ray's object store, which lives in /dev/shm and counts as the container's memory. Touches nothing itself."""
+
+from fractions import Fraction
+
+from webhook.kube import quantity
+from webhook.kube.fields import LIMITS, REQUESTS
+from webhook.kube.pods import amount_in, ceiling_in
+from webhook.mutations.pod import RayPod
+from webhook.notes import Cause
+from webhook.rank import Rank
+from webhook.ray import start
+from webhook.ray.start import STORE
+
+# These are Ray's own figures: the share of /dev/shm that it uses, the share of memory that its store takes by
+# default, the default that it keeps however small /dev/shm is, and the least that it accepts.
+_SHARE_OF_SHM = Fraction(95, 100)
+_SHARE_OF_MEMORY = Fraction(30, 100)
+_UNCAPPED_BYTES = 10**10
+_LEAST_BYTES = 75 * 2**20
+_MEBIBYTE = 2**20 * quantity.UNIT
+
+
+class Store:
+    """What a pod says about its store. Sizes are in thousandths of a byte, like every other amount."""
+
+    def __init__(self, pod: RayPod) -> None:
+        self._pod = pod
+        given = start.on_node(pod, pod.target)
+        self._is_in_shm = "plasma-directory" not in given.flags
+        advertised = given.advertised
+        named = {STORE: advertised[STORE]} if STORE in advertised else {}
+        self._writer = pod.authorship.node_resource_writers(pod, named)[STORE] if named else Rank.NOBODY
+        # The size that its author named, if that is a number. Ray checks nothing about a store elsewhere.
+        is_authors = self._is_in_shm and self._writer is Rank.AUTHOR
+        self.own_size = (quantity.parse_or_none(named[STORE]) or 0) if is_authors else 0
+        self._size = (quantity.parse_or_none(named[STORE]) or 0) if named and self._is_in_shm else 0
+
+    @property
+    def shm_with_room(self) -> int:
+        """A /dev/shm that holds the author's store and leaves some for others, such as NCCL and data loaders."""
+        return min(-(-int(self.own_size / _SHARE_OF_SHM) // _MEBIBYTE) * _MEBIBYTE, quantity.LARGEST)
+
+    def to_fit(self, shm: int, cause: Cause) -> tuple[int, Cause] | None:
+        """The store in bytes that Ray must be given so that it stays in a /dev/shm of this size, if any."""
+        if not self._is_in_shm or self._writer is Rank.AUTHOR:
+            return None
+        # With no limit, Ray takes its share of the whole machine.
+        limit = self._pod.amount(LIMITS("memory"))
+        default = min(int(quantity.whole(limit) * _SHARE_OF_MEMORY), _UNCAPPED_BYTES) if limit else _UNCAPPED_BYTES
+        if default <= quantity.whole(shm) and self._writer is Rank.NOBODY:
+            return None
+        fitting = int(quantity.whole(shm) * _SHARE_OF_SHM)
+        if fitting < _LEAST_BYTES:
+            self._pod.warn(
+                f"{cause}: Ray's smallest object store needs 80Mi of /dev/shm, so it will be on disk.", cause
+            )
+            return None
+        self._size = 0
+        return (
+            min(fitting, max(_LEAST_BYTES, int(quantity.whole(limit) * _SHARE_OF_MEMORY))) if limit else fitting
+        ), cause
+
+    def check_memory(self, *, shm_follows_request: bool) -> None:
+        """Refuse a change of ours that leaves the container less memory than its store."""
+        pod = self._pod
+        cause = pod.cause_of(LIMITS("memory"), REQUESTS("memory"))
+        if not (cause and self._size):
+            return
+
+        def room_in(resources: object) -> int | None:
+            return ceiling_in(resources, "memory") if shm_follows_request else amount_in(resources, "limits", "memory")
+
+        room, before = room_in(pod.chosen_resources()), room_in(pod.authorship.baselines[-1])
+        if room is not None and room <= self._size and (before is None or before > self._size):
+            has, store = (quantity.spell("memory", each) for each in (room, self._size))
+            pod.refuse(
+                f"memory {has} (from {cause}) leaves no room for the object-store-memory of {store}, which is part of "
+                "it. Ask for more memory, or make the store smaller.",
+                cause,
+            )
