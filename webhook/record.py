@@ -6,10 +6,10 @@ from typing import NamedTuple
 import orjson
 
 from webhook.kube.draft import Change
-from webhook.kube.fields import ANNOTATIONS, Field, Form
+from webhook.kube.fields import ANNOTATIONS, LABELS, Field, Form
 from webhook.kube.objects import Json, Object, map_at
 from webhook.notes import Cause
-from webhook.ray import fields
+from webhook.ray import fields, reserved
 
 PREFIX = "raypolicy.dev/"
 RECORD = PREFIX + "applied"
@@ -27,11 +27,19 @@ class Record(NamedTuple):
     asked: Mapping[str, str]
     # On a queued workload, the selector and tolerations that the template had. Any others are Kueue's.
     before_kueue: tuple[str, ...] | None = None
+    # Whether the template is a submitter's that was written only to hold the changes.
+    is_generated: bool = False
 
 
-def encode(changes: Iterable[Change], asked: Mapping[str, str], before_kueue: tuple[str, ...] | None = None) -> str:
+def encode(
+    changes: Iterable[Change],
+    asked: Mapping[str, str],
+    before_kueue: tuple[str, ...] | None = None,
+    is_generated: bool = False,
+) -> str:
     entries = [{"field": field, "old": old, "new": new, "by": cause} for field, old, new, cause in changes]
-    optional = {} if before_kueue is None else {"beforeKueue": before_kueue}
+    optional: Object = {} if before_kueue is None else {"beforeKueue": before_kueue}
+    optional |= {"generated": True} if is_generated else {}
     return orjson.dumps(
         {"v": VERSION, "asked": asked, "changes": entries, **optional}, option=orjson.OPT_SORT_KEYS
     ).decode()
@@ -61,7 +69,7 @@ def decode(text: object) -> Record | None:
         for name, old, new, by in entries
         if (field := fields.named(name))
     )
-    return Record(tuple(filter(_is_possible, changes)), stored["asked"], before_kueue)
+    return Record(tuple(filter(_is_possible, changes)), stored["asked"], before_kueue, stored.get("generated") is True)
 
 
 def is_marked(pod: Object) -> bool:
@@ -92,4 +100,6 @@ def _is_possible(change: Change) -> bool:
         return (old is None or new is None) and bool(old or new)
     if field.kind.form is Form.NAMED_ITEM:
         return field.kind.name_key not in (old or ()) and field.kind.name_key not in (new or ())
-    return field.kind is not ANNOTATIONS or is_copied_annotation(change)
+    if field.kind in (ANNOTATIONS, LABELS):
+        return is_copied_annotation(change) or not reserved.owner_of_key(field.key)
+    return True

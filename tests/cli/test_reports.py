@@ -177,3 +177,20 @@ def test_doctor_with_no_cluster_says_one_line(run, write):
     for kubeconfig in ("missing", write("empty", ""), write("broken", "a: [\n")):
         (line,) = run("doctor", "--kubeconfig", kubeconfig, status=1).stderr.splitlines()
         assert "no cluster to talk to" in line
+
+
+def test_explain_diff_and_audit_know_every_setting(run, write):
+    folder = ROOT / "policies/examples/gpu-team"
+    made = json.dumps(cluster({"accelerator": "A100:8"}, kind="RayJob"))
+    write("none.yaml", policy())
+    write("audit.yaml", (folder / "policy.yaml").read_text().replace("spec:\n", "spec:\n  mode: audit\n") + policy())
+    commands = [
+        ("explain", "-", "--policies", folder),
+        ("diff", "none.yaml", folder, "-"),
+        ("explain", "-", "--policies", "audit.yaml"),
+    ]
+    fields = ("env.HF_TOKEN", "volumeMounts./hf", "labels.cost-center", "safe-to-evict", "runtimeClassName")
+    fields += ("imagePullSecrets", "limits.vpc.amazonaws.com/efa", "requests.cpu", "submitter", "nodeSelector.pool")
+    for command in commands:
+        report = run(*command, "-n", "vision-a", stdin=made).stdout
+        assert [field for field in fields if field not in report] == [], command

@@ -251,3 +251,39 @@ def test_all_recorded_pods_under_every_setting(plane, namespace, create):
         else:
             stored = create(made)["spec"]
             assert (stored["serviceAccountName"], stored["priority"]) == ("ray", 7), name
+
+
+@pytest.mark.parametrize("own", [{}, {"runtimeClassName": "sandbox"}], ids=["no-class", "another-class"])
+def test_a_runtime_class_brings_its_overhead_and_selector_and_the_old_ones_go(plane, namespace, own):
+    for name, cpu in (("sandbox", "250m"), ("nvidia", "10m")):
+        scheduling = {"nodeSelector": {"runtime": name}, "tolerations": [{"key": name, "operator": "Exists"}]}
+        fields = {"handler": name, "overhead": {"podFixed": {"cpu": cpu}}, "scheduling": scheduling}
+        plane.send("POST", "/apis/node.k8s.io/v1/runtimeclasses", {"metadata": {"name": name}, **fields})
+    plane.server.use(policy("all: {overrides: {runtimeClassName: nvidia}, defaults: {schedulerName: gang}}"))
+    spec = plane.create(pod(**own), namespace)["spec"]
+    assert (spec["overhead"], spec["nodeSelector"], spec["schedulerName"]) == (
+        {"cpu": "10m"},
+        {"runtime": "nvidia"},
+        "gang",
+    )
+    assert {"key": "nvidia", "operator": "Exists"} in spec["tolerations"]
+
+
+def test_what_the_api_server_fills_in_to_our_env_and_volumes_is_no_change(plane, namespace):
+    sources = {
+        "/a": {"secret": {"secretName": "a"}},
+        "/b": {"hostPath": {"path": "/b"}},
+        "/c": {"projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}},
+        "/d": {"downwardAPI": {"items": [{"path": "name", "fieldRef": {"fieldPath": "metadata.name"}}]}},
+    }
+    values = {
+        "A": {"fieldRef": {"fieldPath": "metadata.name"}},
+        "B": {"resourceFieldRef": {"resource": "limits.cpu"}},
+        "C": "",
+        "D": "hunter2",
+    }
+    plane.server.use(policy({"all": {"overrides": {"volumes": sources, "env": values}}}))
+    stored = plane.create(pod(), namespace)
+    assert {"/a", "/b", "/c", "/d"} < {each["mountPath"] for each in stored["spec"]["containers"][0]["volumeMounts"]}
+    assert "patch" not in plane.server.review(review(stored, None, namespace))
+    assert "hunter2" not in plane.server.output

@@ -2,34 +2,18 @@
 
 import json
 import re
-import subprocess
 
 import yaml
 
+from tests.support.commands import ask, rows, run
 from tests.support.neighbours import OPERATOR
 from tests.support.nodes import wait_until_unschedulable
 from tests.support.objects import GPU, policy, template
-from tests.support.server import RAYPOLICY
 from tests.support.team import PRODUCT, PRODUCTS, kueue_object, manifest
 
 BASE = policy("worker: {defaults: {cpu: 2, memory: 4Gi}}", "base")
 TIGHTER = policy("worker: {defaults: {cpu: 3, memory: 4Gi}, allow: {max: {accelerators: 1}}}", "base")
 MACHINE = "node.kubernetes.io/instance-type"
-
-
-def run(*arguments, stdin=None):
-    result = subprocess.run([RAYPOLICY, *arguments], input=stdin, capture_output=True, text=True)
-    assert "Traceback" not in result.stderr, result.stderr
-    return result
-
-
-def ask(team, command, *flags, kubeconfig=None):
-    return run(command, "--kubeconfig", kubeconfig or team.plane.kubeconfig, "-n", team.namespace, *flags)
-
-
-def rows(team, *flags, **options):
-    report = json.loads(ask(team, "status", "-o", "json", *flags, **options).stdout)
-    return {f"{each['kind']}/{each['name']}": (each["policy"], each["state"]) for each in report["workloads"]}
 
 
 def findings(team, **options):

@@ -7,6 +7,7 @@ from tests.support.objects import GPU, admit, catalog, cluster, group, load, pol
 from webhook.engine import decide
 from webhook.engine.targets import CLUSTER_SPECS
 
+EFA = "vpc.amazonaws.com/efa"
 MODEL_LABELS = {
     "gke": ("cloud.google.com/gke-accelerator", "nvidia-l4"),
     "nvidia": ("nvidia.com/gpu.product", "NVIDIA-L4"),
@@ -29,24 +30,48 @@ def _with_hardware(settings):
     return st.builds(dict.__or__, settings, st.just({}) | st.sampled_from(_HARDWARE))
 
 
-_SETTINGS = _with_hardware(
-    some(
-        cpu=["250m", 2, [1, 3]],
-        memory=["1.2Gi", "8Gi", ["4Gi", "6Gi"]],
-        ephemeralStorage=["10G"],
-        shm=["30%", "auto", "512Mi"],
-        serviceAccount=["team"],
-        limitRatio=some(cpu=[1, 1.5, "none"], memory=[1, 1.1, "none"]),
-        nodeSelector=some(pool=["a", "b"]),
-        tolerations=st.lists(st.sampled_from(_TOLERATIONS), max_size=2),
-        priorityClassName=["high"],
-        hideGpus=[True, False],
-    )
+_CLAIM = {"persistentVolumeClaim": {"claimName": "${namespace}"}}
+_FOR_ANY_POD = {
+    "cpu": ["250m", 2, [1, 3]],
+    "memory": ["1.2Gi", "8Gi", ["4Gi", "6Gi"]],
+    "ephemeralStorage": ["10G"],
+    "serviceAccount": ["team", "${namespace}"],
+    "limitRatio": some(cpu=[1, 1.5, "none"], memory=[1, 1.1, "none"]),
+    "nodeSelector": some(pool=["a", "b"]),
+    "tolerations": st.lists(st.sampled_from(_TOLERATIONS), max_size=2),
+    "priorityClassName": ["high"],
+    "runtimeClassName": ["nvidia"],
+    "schedulerName": ["gang"],
+    "imagePullSecrets": [["registry"], ["own", "mirror"]],
+    "labels": [{"team": "${namespace}"}, {"team": "b", "tier": "c"}],
+    "annotations": [{"note": "a"}],
+    "env": [{"A": "$(Z)", "Z": "z"}, {"B": {"fieldRef": {"fieldPath": "metadata.name"}}}],
+    "volumes": [{"/data": _CLAIM, "/more": _CLAIM | {"readOnly": True}}, {"/data": {"emptyDir": {}}}],
+    "devices": [{EFA: 1}, {EFA: 4}],
+}
+_FOR_NODES = some(
+    **_FOR_ANY_POD,
+    shm=["30%", "auto", "512Mi"],
+    hideGpus=[True, False],
+    perAccelerator=some(cpu=["500m", 2], memory=["2Gi"]),
+)
+_SETTINGS = _with_hardware(_FOR_NODES)
+_CONDITIONS = st.sampled_from([{"min": 1}, {"max": 0}, {"min": 2, "models": ["L4", "A100"]}])
+_WHEN = st.lists(
+    st.fixed_dictionaries({"accelerators": _CONDITIONS}, optional={"defaults": _FOR_NODES, "overrides": _FOR_NODES}),
+    max_size=2,
 )
 _ALLOW = some(accelerators=[["L4", "A100", "T4"], ["L4"]], max=some(cpu=[4, 64], memory=["16Gi"], accelerators=[2]))
-_SECTION = some(defaults=_SETTINGS, overrides=st.just({}) | _SETTINGS, allow=_ALLOW)
+_SECTION = some(defaults=_SETTINGS, overrides=st.just({}) | _SETTINGS, allow=_ALLOW, when=_WHEN)
 SPECS = st.lists(
-    some(apply=["always", "optIn"], priority=[0, 1], all=_SECTION, worker=_SECTION, groups=some(**{"a*": _SECTION})),
+    some(
+        apply=["always", "optIn"],
+        priority=[0, 1],
+        all=_SECTION,
+        worker=_SECTION,
+        groups=some(**{"a*": _SECTION}),
+        submitter=some(defaults=some(**_FOR_ANY_POD)),
+    ),
     min_size=1,
     max_size=2,
 )
@@ -79,16 +104,23 @@ def templates(draw, platform):
             ],
             tolerations=st.none() | st.lists(st.sampled_from(_TOLERATIONS), max_size=2, unique_by=str),
             serviceAccountName=["default", "own"],
+            imagePullSecrets=[[{"name": "own"}]],
             futureField=[{"a~/b": [1, None]}],
         )
     )
-    container = draw(some(env=[None, [{"name": "A", "value": "b"}]]))
+    container = draw(some(env=[None, [{"name": "A", "value": "b"}], [{"name": "OWN", "value": "$(B)"}]]))
     if shm := draw(st.sampled_from([None, None, {"medium": "Memory"}, {"medium": "Memory", "sizeLimit": "1.5Gi"}])):
         spec["volumes"] = [{"name": "shm", "emptyDir": shm}]
         container["volumeMounts"] = [{"name": "shm", "mountPath": "/dev/shm"}]
+    if draw(st.booleans()):
+        spec["volumes"] = [*spec.get("volumes", ()), {"name": "raypolicy-data", "emptyDir": {}}]
+        container["volumeMounts"] = [
+            *container.get("volumeMounts", ()),
+            {"name": "raypolicy-data", "mountPath": "/data/"},
+        ]
     requests = draw(some(cpu=["100m", 1], memory=["1.5Gi", "1e9"]))
     limits = draw(some(cpu=["1.5", 2], memory=["4096Mi"], **{GPU: ["0", 1, "2"]}))
-    return template(draw(annotations()), requests, limits, container=container, **spec)
+    return template(draw(annotations()), requests, limits, container=container, labels=draw(some(team=["own"])), **spec)
 
 
 REFUSING = load(policy("{targetNamespace: elsewhere, all: {overrides: {cpu: 3}, allow: {max: {cpu: 1}}}}"))

@@ -42,23 +42,37 @@ class Team:
         """Put these policies in force."""
         self.release.use(text)
 
-    def queue(self, flavors=tuple(PRODUCTS), gpus=8):
-        """A queue of its own. CPUs and GPUs share flavors, so a head gets a flavor's selector too."""
-        quota = {"cpu": 200, "memory": "2Ti", GPU: gpus, EFA: 16}
-        resources = [{"name": name, "nominalQuota": most} for name, most in quota.items()]
+    def queue(self, flavors=tuple(PRODUCTS), gpus=8, cpu_flavor=None):
+        """A queue of its own. With no `cpu_flavor`, CPUs share the GPUs' flavors, and so a head is placed too."""
+
+        def resource_group(quota, names):
+            resources = [{"name": name, "nominalQuota": most} for name, most in quota.items()]
+            return {
+                "coveredResources": list(quota),
+                "flavors": [{"name": each, "resources": resources} for each in names],
+            }
+
+        cpus, devices = {"cpu": 200, "memory": "2Ti"}, {GPU: gpus, EFA: 16}
+        parts = [(cpus, [cpu_flavor]), (devices, flavors)] if cpu_flavor else [(cpus | devices, flavors)]
         spec = {
             "namespaceSelector": {},
             "preemption": {"withinClusterQueue": "LowerPriority"},
-            "resourceGroups": [
-                {
-                    "coveredResources": list(quota),
-                    "flavors": [{"name": each, "resources": resources} for each in flavors],
-                }
-            ],
+            "resourceGroups": [resource_group(*each) for each in parts],
         }
         self.plane.create(kueue_object("ClusterQueue", self.namespace, spec=spec))
         self.plane.create(kueue_object("LocalQueue", "team", spec={"clusterQueue": self.namespace}), self.namespace)
         return self
+
+    def claim(self, name):
+        """A claim that is bound already, or the scheduler would not place its pods."""
+        access, size = {"accessModes": ["ReadOnlyMany"]}, {"storage": "1Gi"}
+        volume = {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": self.namespace}}
+        self.plane.create(volume | {"spec": access | {"capacity": size, "hostPath": {"path": "/unused"}}})
+        metadata = {"name": name, "annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
+        spec = access | {"volumeName": self.namespace, "resources": {"requests": size}}
+        self.plane.create(
+            {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}, self.namespace
+        )
 
     def kubectl(self, *arguments, **options):
         return self.plane.kubectl("-n", self.namespace, *arguments, **options)

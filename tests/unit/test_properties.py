@@ -13,6 +13,8 @@ from webhook.engine import decide, render, targets, updates
 from webhook.kube.meaning import meaning
 
 _OURS_IN_SPEC = ("nodeSelector", "affinity", "tolerations", "volumes", "serviceAccountName", "priorityClassName")
+_OURS_IN_SPEC += ("runtimeClassName", "schedulerName", "imagePullSecrets")
+_OUR_ENV = ("RAY_OVERRIDE_RESOURCES", "NVIDIA_VISIBLE_DEVICES", "A", "B", "Z")
 
 
 @st.composite
@@ -51,13 +53,15 @@ def test_nothing_else_changes(case):
     made, policies, _ = case
     before, after = deepcopy(made), admit(made, policies)
     for each in (before, after):
-        each["metadata"].setdefault("annotations", {}).pop(RECORD, None)
+        for part, key in (("annotations", RECORD), ("annotations", "note"), ("labels", "team"), ("labels", "tier")):
+            each["metadata"].setdefault(part, {}).pop(key, None)
         for key in _OURS_IN_SPEC:
             each["spec"].pop(key, None)
         ray = ray_container(each)
         ray.pop("resources", None)
-        ray["env"] = [
-            entry for entry in ray["env"] if entry["name"] not in ("RAY_OVERRIDE_RESOURCES", "NVIDIA_VISIBLE_DEVICES")
+        ray["env"] = [entry for entry in ray["env"] if entry["name"] not in _OUR_ENV]
+        ray["volumeMounts"] = [
+            mount for mount in ray["volumeMounts"] if not mount["mountPath"].startswith(("/data", "/more"))
         ]
     assert before == after
 

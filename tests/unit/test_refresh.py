@@ -22,10 +22,11 @@ def refreshed(resource, value="1"):
 
 
 def without_records(resource):
-    groups = deepcopy(groups_of(resource))
-    for each in groups:
-        each["template"].get("metadata", {}).get("annotations", {}).pop(RECORD, None)
-    return meaning(groups)
+    resource = deepcopy(resource)
+    submitter = resource["spec"].get("jobTemplate", resource["spec"]).get("submitterPodTemplate", {})
+    for each in (*templates_of(resource), submitter):
+        each.get("metadata", {}).get("annotations", {}).pop(RECORD, None)
+    return meaning(resource["spec"])
 
 
 @given(histories())

@@ -3,6 +3,6 @@
 Nothing outside this package reads a record or takes a change back.
 """
 
-from webhook.authorship.reading import Authorship
+from webhook.authorship.reading import Authorship, with_own_labels
 
-__all__ = ["Authorship"]
+__all__ = ["Authorship", "with_own_labels"]

@@ -5,7 +5,8 @@ from contextlib import suppress
 import orjson
 
 from webhook.kube.objects import Json, Object, list_at, text_at
-from webhook.ray.targets import Target, is_ray_resource, template_targets
+from webhook.ray.submitters import every_target
+from webhook.ray.targets import Target, is_ray_resource
 from webhook.record import RECORD
 
 _LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
@@ -32,7 +33,7 @@ def last_applied_template(resource: Object, target: Target) -> Object | None:
     """A group's template in the manifest of the last client-side apply."""
     with suppress(orjson.JSONDecodeError):
         manifest = orjson.loads(text_at(resource, *_LAST_APPLIED))
-        for other in template_targets(manifest) if is_ray_resource(manifest) else ():
+        for other in every_target(manifest) if is_ray_resource(manifest) else ():
             if other.key == target.key:
                 return other.pod
     return None

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from webhook.kube import selectors
 from webhook.kube.draft import Change
-from webhook.kube.fields import REQUIRED, Base, Form
+from webhook.kube.fields import PULL_SECRETS, REQUIRED, VOLUMES, Base, Field, Form
 from webhook.kube.objects import Json
+from webhook.kube.pods import containers_in
 from webhook.ray import start
 from webhook.ray.fields import CUSTOM_RESOURCES, RESOURCE_OVERRIDES, RayDraft
 from webhook.record import RECORD_FIELD
@@ -37,6 +38,8 @@ def undo(draft: RayDraft, changes: Iterable[Change]) -> None:
         if _is_in_start_command(draft, change):
             continue
         draft.forget(change.field)
+        if change.old is None and _is_mounted_elsewhere(draft, change.field):
+            continue
         if change.field.kind.form is Form.MEMBER:
             draft.write_member(change.field, change.new, change.old)
         else:
@@ -64,6 +67,8 @@ def _less_our_entries(change: Change, value: Json) -> Json:
     field, old, new, _ = change
     if field == REQUIRED:
         return selectors.without(value, selectors.added(old, new).__contains__)
+    if field == PULL_SECRETS:
+        return [secret for secret in value if secret not in new or secret in (old or ())] or None
     if field not in (CUSTOM_RESOURCES, RESOURCE_OVERRIDES):
         return value
     before, after, now = (start.resource_map(field, each) or {} for each in (old, new, value))
@@ -71,6 +76,14 @@ def _less_our_entries(change: Change, value: Json) -> Json:
     rest = {name: amount for name, amount in now.items() if name not in ours}
     rest |= {name: before[name] for name in ours if name in before}
     return value if not ours else old if rest == before else start.spelled(field, rest)
+
+
+def _is_mounted_elsewhere(draft: RayDraft, field: Field) -> bool:
+    """KubeRay copies the Ray container's mounts to a pod's init container, which is invalid without their volumes."""
+    if field.kind is not VOLUMES or draft.is_template:
+        return False
+    others = (each for each in containers_in(draft.spec) if each is not draft.container)
+    return any(mount.get("name") == field.key for each in others for mount in each.get("volumeMounts") or ())
 
 
 def _is_in_start_command(draft: RayDraft, change: Change) -> bool:

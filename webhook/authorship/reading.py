@@ -9,13 +9,24 @@ from webhook.authorship import history
 from webhook.authorship.kueues import Additions
 from webhook.kube import pods
 from webhook.kube.draft import Change
-from webhook.kube.fields import ACCOUNT, NODE_SELECTOR, PRIORITY_CLASS, PULL_SECRETS, Field
-from webhook.kube.objects import Json, Object
+from webhook.kube.fields import (
+    ACCOUNT,
+    LABELS,
+    LIMITS,
+    NODE_SELECTOR,
+    PRIORITY_CLASS,
+    PULL_SECRETS,
+    REQUESTS,
+    RUNTIME_CLASS,
+    SCHEDULER,
+    Field,
+)
+from webhook.kube.objects import Json, Object, as_text, text_at
 from webhook.rank import Rank
-from webhook.ray import kuberay, start
-from webhook.ray.fields import RayDraft
+from webhook.ray import kuberay, start, submitters
+from webhook.ray.fields import GROUP_LABELS, RayDraft, faults_in
 from webhook.ray.targets import Target
-from webhook.record import RECORD_FIELD, Record, decode, is_copied_annotation
+from webhook.record import RECORD, RECORD_FIELD, Record, decode, is_copied_annotation
 
 
 @dataclass(frozen=True)
@@ -93,7 +104,20 @@ class Authorship:
         """As its author wrote it."""
         draft = RayDraft(self.before_kueue)
         history.take_back(draft, self.claimed)
-        return self.target._replace(document=draft.document)
+        is_generated = self.target.is_generated or bool(
+            self.record and self.record.is_generated and submitters.is_generated(draft.pod)
+        )
+        return self.target._replace(document=draft.document, labels=self.own_labels, is_generated=is_generated)
+
+    @property
+    def own_labels(self) -> dict[str, str]:
+        """The labels that decide which policies match. Those that a policy gave must not."""
+        labels = self.target.labels
+        for field, old, new, _ in self.claimed:
+            if field.kind in (LABELS, GROUP_LABELS) and labels.get(field.key) == new:
+                labels = {key: value for key, value in labels.items() if key != field.key}
+                labels |= {} if old is None else {field.key: as_text(old)}
+        return labels
 
     def under(self, record: Record | None) -> "Authorship":
         """The same object, with exactly this record's changes counted as raypolicy's."""
@@ -150,10 +174,12 @@ class Authorship:
         if field == ACCOUNT:
             return self.account_writer(pods.account_in(draft.spec))
         value = draft.get(field)
-        if value is None or (field == PRIORITY_CLASS and not value):
+        if value is None or (field in (PRIORITY_CLASS, RUNTIME_CLASS, SCHEDULER) and not value):
             return Rank.NOBODY
-        if field in self.filled_by_limit_range or self._was_filled_in(field):
+        if field in self.filled_by_limit_range or self._was_filled_in(field, value):
             return Rank.API_SERVER
+        if self.target.is_generated and field.kind in (REQUESTS, LIMITS):
+            return Rank.KUBERAY
         if field.kind is NODE_SELECTOR and any(
             entry[:2] == (kueue.SELECTOR, field.key) for entry in self.kueues.certain
         ):
@@ -189,7 +215,9 @@ class Authorship:
         ours = (name for change in draft.changes for name in start.resources_set_by(change)) if advertised else ()
         return writers | {name: Rank.RECORDED for name in ours if name in writers}
 
-    def _was_filled_in(self, field: Field) -> bool:
+    def _was_filled_in(self, field: Field, value: Json) -> bool:
+        if field == SCHEDULER:
+            return bool(value == "default-scheduler")
         if self.target.is_template or field not in (PRIORITY_CLASS, PULL_SECRETS):
             return False
         return pods.was_filled_in(self.target.pod, field)
@@ -197,3 +225,11 @@ class Authorship:
     def _is_kuberays_shm(self, volume: Json) -> bool:
         size = pods.amount_in(volume, "emptyDir", "sizeLimit")
         return not self.target.is_template and any(size == pods.ceiling_in(each, "memory") for each in self.baselines)
+
+
+def with_own_labels(target: Target) -> Target:
+    """For matching policies before a pod or template is read in full. Most records have no label in them."""
+    record = text_at(target.pod, "metadata", "annotations", RECORD)
+    if not any(f'"{kind.name}.' in record for kind in (LABELS, GROUP_LABELS)) or faults_in(target):
+        return target
+    return target._replace(labels=Authorship.read(target).own_labels)

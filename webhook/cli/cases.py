@@ -26,9 +26,11 @@ from webhook.policy.documents import Document
 from webhook.policy.loader import TEST_KIND
 from webhook.policy.rules import PolicySet
 from webhook.ray import fields, targets
+from webhook.ray.submitters import every_target
 from webhook.text import did_you_mean, listed
 
 _DERIVED_FIELDS = ("shm", "models")
+_ROLES = (targets.HEAD, targets.WORKER, targets.SUBMITTER)
 _ABSENT = "absent"
 
 
@@ -40,6 +42,7 @@ class Expectation(schema.Strict):
     unchanged: bool = False
     head: dict[str, Any] = Field(default_factory=dict)
     worker: dict[str, Any] = Field(default_factory=dict)
+    submitter: dict[str, Any] = Field(default_factory=dict)
     groups: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 
@@ -127,7 +130,7 @@ def _read_case(document: Document, file: Path) -> Case:
 
 def _check_expectation(document: Document, expect: Expectation) -> None:
     where = ("spec", "expect")
-    sections = {("head",): expect.head, ("worker",): expect.worker} | {
+    sections = {(role,): getattr(expect, role) for role in _ROLES} | {
         ("groups", a): b for a, b in expect.groups.items()
     }
     about_result = expect.namespace or expect.unchanged or any(sections.values())
@@ -153,8 +156,8 @@ def _missing(what: str, expected: list[str], actual: Sequence[str]) -> Iterator[
 
 
 def _field_failures(expect: Expectation, outcome: Outcome, catalog: Catalog) -> Iterator[str]:
-    every = [target for target in targets.targets_in(outcome.result) if not fields.faults_in(target)]
-    sections = [(role, [t for t in every if t.role == role], getattr(expect, role)) for role in ("head", "worker")]
+    every = [target for target in every_target(outcome.result) if not fields.faults_in(target)]
+    sections = [(role, [t for t in every if t.role == role], getattr(expect, role)) for role in _ROLES]
     sections += [(f"group {name}", [t for t in every if t.group == name], each) for name, each in expect.groups.items()]
     for title, chosen, expected in sections:
         if expected and not chosen:

@@ -19,6 +19,7 @@ from webhook.mutations import devices
 from webhook.policy.catalog import Catalog
 from webhook.ray import targets
 from webhook.ray.fields import faults_in
+from webhook.ray.submitters import every_target
 from webhook.record import is_our_annotation
 
 _TOTALS = ("cpu", "memory", "gpus")
@@ -49,7 +50,8 @@ def command(old: Path, new: Path, files: tuple[str, ...], namespace: str | None,
         outcomes = [inputs.decide_on(authored, policies, namespace) for policies in sides]
         if outcomes[0].pods:
             workloads.append(_compare(manifest, *outcomes))
-            before, after = (_requests(each, side.catalog) for each, side in zip(outcomes, sides, strict=True))
+            roles = {pod.role for each in outcomes for pod in each.pods}
+            before, after = (_requests(each, side.catalog, roles) for each, side in zip(outcomes, sides, strict=True))
             totals[0].update(before)
             # A refusal saves nothing: what runs goes on running, and its author will ask again.
             totals[1].update(before if outcomes[1].problems else after)
@@ -85,12 +87,17 @@ def _without_what_others_made(manifests: list[Manifest]) -> list[Manifest]:
 def _as_authored(content: Object) -> Object:
     """A live object without our earlier changes, which would otherwise stand under both sets of policies."""
     editor = Editor(content)
-    for target in targets.targets_in(content):
-        if not faults_in(target):
-            unpatched: Object = Authorship.read(target).with_copied_annotations_only().document
-            if not target.is_template:
-                return unpatched
-            editor.set(target.path, unpatched)
+    for target in every_target(content):
+        if faults_in(target) or target.is_generated:
+            continue
+        authorship = Authorship.read(target)
+        unpatched = authorship.with_copied_annotations_only()
+        if not target.is_template:
+            return unpatched.pod
+        if authorship.authored.is_generated:
+            editor.remove(target.path, keep=len(target.path) - 1)
+        else:
+            editor.set(target.path, unpatched.pod if target.role == targets.SUBMITTER else unpatched.document)
     return editor.document
 
 
@@ -117,10 +124,11 @@ def _changes(old: Outcome, new: Outcome) -> list[Object]:
     ]
 
 
-def _requests(outcome: Outcome, catalog: Catalog) -> Counter[str]:
+def _requests(outcome: Outcome, catalog: Catalog, roles: set[str]) -> Counter[str]:
+    """A submitter is among the `roles` only if either set of policies has something to say of it."""
     total: Counter[str] = Counter()
-    for target in () if outcome.problems else targets.targets_in(outcome.result):
-        if faults_in(target):
+    for target in () if outcome.problems else every_target(outcome.result):
+        if faults_in(target) or target.role not in roles:
             continue
         spec, pods = target.pod["spec"], targets.pod_count(target)
         for name in ("cpu", "memory"):

@@ -18,6 +18,7 @@ from webhook.policy.catalog import Catalog
 from webhook.policy.rules import PolicySet
 from webhook.ray import targets
 from webhook.ray.fields import faults_in
+from webhook.ray.submitters import every_target
 from webhook.ray.targets import Target
 
 _MOST_UNMATCHED_SHOWN = 20
@@ -65,7 +66,7 @@ def _explain(manifest: Manifest, policies: PolicySet, namespace: str | None, *, 
         policies = PolicySet((), policies.catalog, revision="", places={}, warnings=[])
     outcome = inputs.decide_on(content, policies, namespace)
     warnings = list(outcome.warnings) if are_given or not is_live else []
-    shown = targets.targets_in(content if is_live else outcome.result)
+    shown = {target.key: target for target in every_target(content if is_live else outcome.result)}
     return {
         "object": manifest.title,
         "file": manifest.file,
@@ -77,8 +78,7 @@ def _explain(manifest: Manifest, policies: PolicySet, namespace: str | None, *, 
         "warnings": [*warnings, *(_about_running_pods(content, policies.catalog) if is_live else ())],
         "audit": outcome.audit,
         "pods": [
-            _explain_pod(report, shown[index] if shown else None, outcome, policies)
-            for index, report in enumerate(outcome.pods)
+            _explain_pod(report, shown.get((report.role, report.group)), outcome, policies) for report in outcome.pods
         ],
     }
 

@@ -56,6 +56,6 @@ def located(manifest: Manifest, note: Note) -> Problem:
     """A problem or warning, at the line of the annotation or field that it is about."""
     path = note.path
     if note.annotation:
-        places = [(*owner, "metadata", "annotations", note.annotation) for owner in ((*path, "template"), ())]
+        places = [(*owner, "metadata", "annotations", note.annotation) for owner in ((*path, "template"), path, ())]
         path = next((place for place in places if dig(manifest.content, place) is not None), path)
     return Problem(manifest.file, manifest.line_of(path), f"{manifest.title}: {note}")

@@ -15,6 +15,7 @@ from webhook.kube.objects import Object, dig, list_at, text_at
 from webhook.mutations import affinity
 from webhook.ray import targets
 from webhook.ray.fields import faults_in
+from webhook.ray.submitters import every_target
 from webhook.text import listed
 
 RAY_API = "/apis/ray.io/v1"
@@ -101,6 +102,12 @@ class Survey:
         )
         if is_waiting and (refusal := self._refusals.get(_uid(resource))):
             return Standing("blocked", (refusal,))
+        if (
+            resource["kind"] == "RayJob"
+            and not text_at(resource, "status", "jobStatus")
+            and (refusal := self._refused_submitters.get((resource["metadata"]["namespace"], _name(resource))))
+        ):
+            return Standing("blocked", (f"submitter: {refusal}",))
         return _worst(made) or Standing("pending", ("the operator has not made its cluster yet.",))
 
     def groups_behind(self, resource: Object) -> list[str]:
@@ -142,7 +149,7 @@ class Survey:
             yield "its author has suspended it."
             return
         yield f"Kueue says: {said}" if said else "Kueue has not admitted it."
-        for target in targets.template_targets(resource):
+        for target in every_target(resource):
             if faults_in(target):
                 continue
             pod = render.open_pod(target)
@@ -181,6 +188,20 @@ class Survey:
         )
         oldest_first = sorted(events, key=lambda event: text_at(event, "lastTimestamp"))
         return {text_at(event, "involvedObject", "uid"): text_at(event, "message") for event in oldest_first}
+
+    @cached_property
+    def _refused_submitters(self) -> dict[tuple[str, str], str]:
+        """By namespace and name, the Jobs whose pod could not be created. A RayJob's Job has its name."""
+        events = self._reader.namespaced("/api/v1", "events", fieldSelector="involvedObject.kind=Job") or ()
+        latest = {
+            (event["metadata"]["namespace"], text_at(event, "involvedObject", "name")): event
+            for event in sorted(
+                events, key=lambda event: (text_at(event, "lastTimestamp"), event.get("reason") != "FailedCreate")
+            )
+        }
+        return {
+            job: text_at(event, "message") for job, event in latest.items() if event.get("reason") == "FailedCreate"
+        }
 
 
 def _worst(standings: Iterable[Standing]) -> Standing | None:

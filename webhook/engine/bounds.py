@@ -15,6 +15,7 @@ from webhook.policy.rules import Cap
 from webhook.policy.settings import RESOURCES
 from webhook.rank import Rank
 from webhook.ray import kuberay
+from webhook.ray.targets import SUBMITTER
 from webhook.text import listed
 
 
@@ -30,14 +31,15 @@ def check(pod: RayPod, plan: Plan) -> None:
 
 def _check_own_resources(pod: RayPod) -> None:
     resources = pod.container.get("resources") or {}
+    whose = "the container's" if pod.role == SUBMITTER else "the Ray container's"
     requests, limits = resources.get("requests") or {}, resources.get("limits") or {}
     for name in RESOURCES.values():
         request, limit = requests.get(name), limits.get(name)
         if request != limit and limit is not None and (quantity.parse_or_none(request) or 0) > quantity.parse(limit):
-            pod.refuse(f"the Ray container's {name} limit {limit} is below its request {request}. Raise the limit.")
+            pod.refuse(f"{whose} {name} limit {limit} is below its request {request}. Raise the limit.")
         for value in (request, limit) if name != "cpu" else ():
             if value and (warning := quantity.tiny_size_warning(value)):
-                pod.warn(f"the Ray container's {name}: {warning}")
+                pod.warn(f"{whose} {name}: {warning}")
 
 
 def _check_pod_level_resources(pod: RayPod) -> None:

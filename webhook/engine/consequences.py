@@ -9,14 +9,14 @@ from webhook.ray.targets import Target
 from webhook.text import listed
 
 
-def of_edit(resource: Object, edits: Sequence[tuple[Target, Target]]) -> str | None:
+def of_edit(resource: Object, edits: Sequence[tuple[Target, Target]], *, was_admitted: bool) -> str | None:
     """`edits` are the groups that changed, each as it was and as it will be stored."""
     if not edits or any(targets.suspension(resource)) or targets.is_finished(resource):
         return None
     edit = f"the edit of {listed(new.title for _, new in edits)}"
     kind, strategy = resource["kind"], text_at(resource, "spec", "upgradeStrategy", "type")
     is_watched = not (kueue.is_elastic(resource) or targets.is_owned_by_ray(resource))
-    if is_watched and any(kueue.is_admitted(old.pod) and kueue.notices(old.pod, new.pod) for old, new in edits):
+    if is_watched and was_admitted and any(kueue.notices(old.pod, new.pod) for old, new in edits):
         return f"{edit} will restart all pods: Kueue stops the workload and queues it again."
     if kind == "RayService" and strategy != "None":
         return f"{edit} will restart all pods: KubeRay starts a second cluster, and then moves the service to it."

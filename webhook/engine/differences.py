@@ -9,7 +9,8 @@ from webhook.kube.meaning import meaning
 from webhook.kube.objects import Json, Object
 from webhook.notes import Cause
 from webhook.ray.fields import faults_in
-from webhook.ray.targets import Target, targets_in
+from webhook.ray.submitters import every_target
+from webhook.ray.targets import Target
 
 
 class Difference(NamedTuple):
@@ -29,8 +30,8 @@ def predates(pod: Target, template: Target) -> bool:
 
 def between(old: Object, new: Object) -> Iterator[Difference]:
     """The fields that raypolicy changed in either, where they differ."""
-    earlier = {target.key: target for target in targets_in(old)}
-    for target in targets_in(new):
+    earlier = {target.key: target for target in every_target(old)}
+    for target in every_target(new):
         other = earlier.get(target.key)
         if other is None or other.document == target.document or faults_in(other) or faults_in(target):
             continue

@@ -12,7 +12,7 @@ from webhook.policy import annotations
 from webhook.policy.annotations import ACCELERATOR_NAMES, GROUP_SCOPE, Key
 from webhook.policy.catalog import Catalog
 from webhook.policy.settings import ANY, CHOICE, COUNT, Layer, merge_scopes
-from webhook.ray.targets import HEAD, WORKER, Target
+from webhook.ray.targets import HEAD, WORKER, Target, is_owned_by_ray
 from webhook.text import did_you_mean, listed
 
 CAUSE = Cause("copied from the resource's annotations")
@@ -23,6 +23,7 @@ class Inheritance:
 
     def __init__(self, resource: Object, targets: list[Target], catalog: Catalog) -> None:
         self.asked = annotations.asked_in(resource)
+        self.is_owned = is_owned_by_ray(resource)
         self._catalog = catalog
         self._groups = dict.fromkeys(target.group for target in targets if target.role == WORKER)
         self._opts_in = annotations.asks_for_something(self.asked)
@@ -48,13 +49,14 @@ class Inheritance:
 
     def asked_of(self, target: Target) -> dict[str, str]:
         """A template's annotations with the copies that it is due."""
-        own = annotations.asked_in(target.pod)
+        own = annotations.meant_for(target.role, annotations.asked_in(target.pod))
         return own | self.copies_for(target, own)
 
     def copies_for(self, target: Target, own: Mapping[str, str]) -> dict[str, str]:
         """The annotations to write on a template that has `own`."""
         scopes = annotations.scopes_of(target.role, target.group)
         reaching = {short: text for scope in scopes for short, text in self._by_scope.get(scope, {}).items()}
+        reaching = annotations.meant_for(target.role, reaching)
         if target.role == HEAD and self._groups:
             reaching = {short: text for short, text in reaching.items() if short not in ACCELERATOR_NAMES}
         own_keys = [key for key in map(Key.parse, own) if key.scope in scopes]

@@ -9,7 +9,7 @@ from webhook.policy import annotations
 from webhook.policy.plan import Plan, plan_for
 from webhook.policy.rules import Intent, Policy, PolicySet
 from webhook.policy.settings import Layer, Setting
-from webhook.ray.targets import Target
+from webhook.ray.targets import SUBMITTER, Target
 from webhook.record import PREFIX
 from webhook.text import did_you_mean, listed, shown
 
@@ -33,11 +33,22 @@ class Matcher:
     enforce_audit: bool = False
     saw_audit: bool = False
 
+    @property
+    def covering(self) -> tuple[Policy, ...]:
+        return self.policies.covering(self.namespace)
+
     def match_target(self, target: Target, asked: Mapping[str, str]) -> Match:
-        return self.match(asked, annotations.scopes_of(target.role, target.group), target.labels)
+        match = self.match(asked, annotations.scopes_of(target.role, target.group), target.labels)
+        if target.role != SUBMITTER or match.layer.keys() - {"policy", "enabled"}:
+            return match
+        # Unless it asks for something, a policy that says nothing of submitters has nothing to do with one.
+        concerned = tuple(policy for policy in match.policies if SUBMITTER in policy.roles)
+        return match._replace(policies=concerned, warnings=[]) if concerned or not match.problems else match
 
     def plan(self, target: Target, match: Match) -> Plan:
-        return plan_for(match.policies, target.role, target.group, self.policies.catalog).with_annotations(match.layer)
+        return plan_for(match.policies, target.role, target.group, self.policies.catalog).for_pod(
+            match.layer, self.namespace
+        )
 
     def match(self, asked: Mapping[str, str], scopes: tuple[str, ...], labels: Mapping[str, str]) -> Match:
         layer, problems, warnings = annotations.read(asked, scopes, self.policies.catalog)
@@ -46,7 +57,7 @@ class Matcher:
         opted_in = not opted_out and bool(layer or problems or annotations.asks_for_something(asked))
         intent = Intent(opted_in, opted_out, named.value if named else ())
         matched = []
-        for policy in self.policies.covering(self.namespace):
+        for policy in self.covering:
             if policy.is_wanted(intent) and policy.selects(labels):
                 self.saw_audit |= policy.audit
                 if self.enforce_audit or not policy.audit:
@@ -66,7 +77,7 @@ class Matcher:
         return Match((), intent, layer, [], warnings)
 
     def _presets(self) -> list[Policy]:
-        return [policy for policy in self.policies.covering(self.namespace) if policy.apply == "byName"]
+        return [policy for policy in self.covering if policy.apply == "byName"]
 
     def _check_names(
         self, named: Setting, labels: Mapping[str, str], intent: Intent, warnings: list[Note]

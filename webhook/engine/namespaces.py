@@ -5,7 +5,7 @@ from typing import NamedTuple
 from webhook.engine.outcome import Outcome
 from webhook.kube.objects import Object, dig, list_at
 from webhook.notes import Cause, Note
-from webhook.policy import values
+from webhook.policy import placeholders, values
 from webhook.policy.rules import Policy
 from webhook.ray import targets
 from webhook.record import PREFIX
@@ -45,7 +45,10 @@ def destination(outcome: Outcome, policies: list[Policy]) -> Destination | None:
     """Where the object must go, if that is not where it is."""
     here = outcome.namespace
     sender = max((each for each in policies if each.target_namespace), key=lambda each: each.strength, default=None)
-    default = sender.target_namespace if sender and sender.target_namespace else here
+    try:
+        default = placeholders.filled(sender.target_namespace, here) if sender else here
+    except placeholders.UnfillableError as error:
+        raise NotAllowedError(f"policy {sender and sender.name} (targetNamespace): {error}") from None
     names = asked_for(outcome.original)
     if len(names) > 1:
         raise NotAllowedError(f"the templates' {_ANNOTATION} annotations name {listed(names)}. Make them agree.")

@@ -57,7 +57,9 @@ class Outcome:
         problems = match.problems + (pod.problems if pod else [])
         warnings = match.warnings + (pod.warnings if pod else [])
         # A malformed pod that no policy matches is not ours to refuse.
-        (problems if match.policies else warnings).extend(Note(str(fault), path=fault.path) for fault in faults)
+        (problems if match.policies else warnings).extend(
+            Note(str(fault), path=target.path_to(fault.path)[len(target.path) :]) for fault in faults
+        )
         self.problems += (note.under(target.title, target.path) for note in dict.fromkeys(problems))
         self.warnings += (note.under(target.title, target.path) for note in dict.fromkeys(warnings))
 

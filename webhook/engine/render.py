@@ -3,27 +3,55 @@
 from collections.abc import Callable
 
 from webhook import record
-from webhook.authorship import Authorship
+from webhook.authorship import Authorship, with_own_labels
 from webhook.engine import bounds
 from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
-from webhook.mutations import accelerator, held_devices, identity, overruled_selectors, placement, ray, resources, shm
+from webhook.mutations import (
+    accelerator,
+    conditions,
+    env,
+    held_devices,
+    identity,
+    overruled_selectors,
+    placement,
+    plain,
+    ray,
+    resources,
+    shm,
+    volumes,
+)
 from webhook.mutations.pod import RayPod
 from webhook.policy import annotations
 from webhook.policy.plan import Plan
 from webhook.ray.fields import faults_in
-from webhook.ray.targets import Target
+from webhook.ray.targets import SUBMITTER, Target
 
-# Placement comes before the accelerator, which must see every selector; shm needs the memory; Ray is told last.
-MUTATIONS: tuple[Callable[[RayPod, Plan], Plan | None], ...] = (
-    resources.apply,
+Mutation = Callable[[RayPod, Plan], Plan | None]
+# The accelerator must see every selector, and `when` must see the accelerator. shm needs the memory. Ray is told last.
+MUTATIONS: tuple[Mutation, ...] = (
     overruled_selectors.apply,
     placement.apply,
     accelerator.apply,
     held_devices.apply,
-    shm.apply,
+    conditions.apply,
+    resources.apply,
+    held_devices.hide_gpus,
     identity.apply,
+    plain.apply,
+    env.apply,
+    volumes.apply,
+    shm.apply,
     ray.apply,
+)
+_FOR_SUBMITTERS: tuple[Mutation, ...] = (
+    overruled_selectors.apply,
+    placement.apply,
+    resources.apply,
+    identity.apply,
+    plain.apply,
+    env.apply,
+    volumes.apply,
 )
 # Half of what the API server allows for all annotations together.
 _LARGEST_RECORD = 128 * 1024
@@ -34,9 +62,10 @@ def open_pod(target: Target) -> RayPod:
 
 
 def mutate(pod: RayPod, plan: Plan) -> None:
-    pod.warnings += plan.warnings
-    for mutation in MUTATIONS:
+    for mutation in _FOR_SUBMITTERS if pod.role == SUBMITTER else MUTATIONS:
         plan = mutation(pod, plan) or plan
+    pod.problems += plan.problems
+    pod.warnings += plan.warnings
     bounds.check(pod, plan)
 
 
@@ -50,7 +79,7 @@ def encoded(pod: RayPod, made: record.Record) -> str | None:
 
 def render_pod(outcome: Outcome, matcher: Matcher, target: Target) -> None:
     asked = annotations.asked_in(target.document)
-    match = matcher.match_target(target, asked)
+    match = matcher.match_target(with_own_labels(target), asked)
     if (faults := faults_in(target)) or not match.policies:
         outcome.report(target, match, faults=faults)
         return

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from webhook import kueue
-from webhook.authorship import Authorship
+from webhook.authorship import Authorship, with_own_labels
 from webhook.engine import inheritance, queueing, render
 from webhook.engine.inheritance import Inheritance
 from webhook.engine.matching import Match, Matcher
@@ -15,11 +15,11 @@ from webhook.kube.fields import ANNOTATIONS
 from webhook.kube.meaning import meaning
 from webhook.kube.objects import Object
 from webhook.mutations.pod import RayPod
-from webhook.policy.annotations import asked_in
+from webhook.policy.annotations import asked_in, meant_for
 from webhook.policy.plan import Plan
 from webhook.ray.fields import RayDraft
-from webhook.ray.targets import Target
-from webhook.record import PREFIX, RECORD_FIELD, Record, encode, is_marked
+from webhook.ray.targets import SUBMITTER, Target
+from webhook.record import PREFIX, RECORD_FIELD, Record, encode, is_copied_annotation, is_marked
 
 
 class Marking(Enum):
@@ -57,7 +57,7 @@ class TemplateRenderer:
     update: Update | None
 
     def match(self, target: Target) -> Match:
-        return self.matcher.match_target(target, self.inheritance.asked_of(target))
+        return self.matcher.match_target(with_own_labels(target), self.inheritance.asked_of(target))
 
     def plan(self, target: Target) -> Plan:
         return self.matcher.plan(target, self.match(target))
@@ -79,7 +79,7 @@ class TemplateRenderer:
         return rendering._replace(group=rendering.group | {"template": arrived.pod if is_same else pod})
 
     def _marked(self, rendering: Rendering, incoming: Authorship) -> Rendering:
-        if self.marking is Marking.NONE:
+        if self.marking is Marking.NONE or incoming.target.role == SUBMITTER:
             return rendering
         draft = RayDraft(incoming.target._replace(document=rendering.group))
         if self.marking is Marking.UNJUDGED and rendering.pod is None:
@@ -93,7 +93,8 @@ class TemplateRenderer:
         self, incoming: Authorship, start: Authorship, stored: Authorship | None, bound_account: str | None
     ) -> Rendering:
         arrived = incoming.target if incoming.target.is_owned else incoming.before_kueue
-        own = asked_in(start.target.pod)
+        arrived = arrived._replace(labels=start.own_labels)
+        own = meant_for(arrived.role, asked_in(start.target.pod))
         copies = self.inheritance.copies_for(arrived, own)
         asked = own | copies
         match = self.matcher.match_target(arrived, asked)
@@ -111,8 +112,16 @@ class TemplateRenderer:
             plan = self.matcher.plan(arrived, match)
             render.mutate(pod, plan if bound_account is None else plan._replace(bound_account=bound_account))
             pod.problems += self.inheritance.unknown_groups(own)
-        is_queued = self.has_queue or bool(stored and kueue.is_admitted(stored.target.pod))
-        made = Record(tuple(written.changes), asked, _before_kueue(written, incoming) if is_queued else None)
+        # Nothing looks at a submitter's pod again, so its template needs no copies for their own sake.
+        if arrived.role == SUBMITTER and all(map(is_copied_annotation, written.changes)):
+            return Rendering(start.target.document, match, pod)
+        is_queued = self.has_queue or bool(self.update and self.update.was_admitted)
+        made = Record(
+            tuple(written.changes),
+            asked,
+            _before_kueue(written, incoming) if is_queued else None,
+            start.authored.is_generated if arrived.role == SUBMITTER else False,
+        )
         was_current = incoming.is_rendered_as(made) and not (match.problems or pod.problems)
         if is_queued and stored and self.update and self.write:
             queueing.signal_move(pod, stored, self.update)

@@ -35,6 +35,9 @@ class Update(NamedTuple):
     flips_suspend: bool
     is_suspended: bool
     is_elastic: bool
+    # Whether the stored resource has the marks of Kueue's admission, and the incoming one.
+    was_admitted: bool
+    is_admitted: bool
     # Whether it applies a manifest, as opposed to editing the live object.
     is_applied: bool
     is_refresh: bool
@@ -50,6 +53,8 @@ class Update(NamedTuple):
             flips_suspend=targets.suspension(old) != suspension,
             is_suspended=any(suspension),
             is_elastic=kueue.is_elastic(new),
+            was_admitted=_is_admitted(old),
+            is_admitted=_is_admitted(new),
             is_applied=applies.is_apply(old, new, field_manager),
             is_refresh=refresh.is_asked_for(old, new) and not targets.is_owned_by_ray(new),
         )
@@ -140,8 +145,8 @@ def _is_stopped_by_kueue(stored: Authorship, incoming: Authorship, update: Updat
         update.flips_suspend
         and update.is_suspended
         and not update.is_applied
-        and kueue.is_admitted(old.pod)
-        and not kueue.is_admitted(new.pod)
+        and update.was_admitted
+        and not update.is_admitted
         and update.old_inheritance.asked == update.new_inheritance.asked
         and _beside_template(old.document) == _beside_template(new.document)
         and kueue.could_have_made(old.pod, new.pod)
@@ -153,6 +158,10 @@ def _as_stopped(stored: Authorship, incoming: Authorship) -> Object:
     kept = stored.before_kueue.with_pod(kueue.with_added(stored.before_kueue.pod, incoming.kueues.certain))
     arrived: Object = incoming.target.document
     return arrived if meaning(kept.pod) == meaning(incoming.target.pod) else arrived | {"template": kept.pod}
+
+
+def _is_admitted(resource: Object) -> bool:
+    return any(kueue.is_admitted(target.pod) for target in targets.template_targets(resource))
 
 
 def _launch_of(target: Target) -> tuple[bool, bool]:

@@ -1,7 +1,8 @@
 """Ray resources: which of their templates are rendered, and the checks on their own annotations."""
 
 from webhook import kueue
-from webhook.engine import consequences, refresh, updates
+from webhook.authorship import with_own_labels
+from webhook.engine import consequences, refresh, submitter, updates
 from webhook.engine.groups import GroupJudge
 from webhook.engine.inheritance import Inheritance
 from webhook.engine.matching import Matcher
@@ -9,11 +10,12 @@ from webhook.engine.outcome import Outcome, PodReport
 from webhook.engine.request import Request
 from webhook.engine.templates import Marking, TemplateRenderer
 from webhook.kube.editor import Editor
-from webhook.kube.objects import as_text, map_at
+from webhook.kube.objects import as_text, dig, map_at
 from webhook.notes import Cause, Note
-from webhook.policy.annotations import REFRESH, asked_in
+from webhook.policy.annotations import REFRESH, Key, asked_in
 from webhook.policy.rules import Policy
-from webhook.ray.targets import Target, is_owned_by_ray, template_targets
+from webhook.ray import submitters
+from webhook.ray.targets import SUBMITTER, Target, is_owned_by_ray, template_targets
 from webhook.record import PREFIX, is_marked
 
 
@@ -59,18 +61,37 @@ class Workload:
             return
         if not self._update or outcome.pods or self._inheritance.asked != self._update.old_inheritance.asked:
             self._check_resource_annotations()
+        edits += self._render_submitter(judge, editor)
         if self._update and not outcome.problems:
             self._tell_consequences(self._update, edits)
+
+    def _render_submitter(self, judge: GroupJudge, editor: Editor) -> list[tuple[Target, Target]]:
+        old = self._update.old if self._update else None
+        if not submitter.is_of_interest(judge, self._resource, old):
+            return []
+        stored, result = submitter.decide(judge, self._resource, old)
+        path = submitters.template_path(self._resource)
+        if path and (result and result.pod) != dig(self._resource, path):
+            if result:
+                editor.set(path, result.pod)
+            else:
+                editor.remove(path, keep=len(path) - 1)
+            self._outcome.result = editor.document
+        new = result or submitters.target_of(editor.document)
+        is_ours = stored and new and (is_marked(stored.pod) or is_marked(new.pod))
+        return [(stored, new)] if stored and new and is_ours and updates.differ(stored, new) else []
 
     def _marking(self) -> Marking:
         if not self._request.trusts_operators:
             return Marking.NONE
         asked = self._inheritance.asked_of
-        is_policed = any(self._matcher.match_target(target, asked(target)).policies for target in self._targets)
+        is_policed = any(
+            self._matcher.match_target(with_own_labels(target), asked(target)).policies for target in self._targets
+        )
         return Marking.ADMITTED if is_policed else Marking.UNJUDGED
 
     def _tell_consequences(self, update: updates.Update, edits: list[tuple[Target, Target]]) -> None:
-        if consequence := consequences.of_edit(self._resource, edits):
+        if consequence := consequences.of_edit(self._resource, edits, was_admitted=update.was_admitted):
             self._outcome.warnings.append(Note(consequence))
         elif refresh.is_asked_for(update.old, self._resource):
             said = "refreshed." if edits else "it is up to date, so nothing changes."
@@ -86,7 +107,11 @@ class Workload:
             labels = {key: as_text(value) for key, value in map_at(self._resource, "metadata", "labels").items()}
             match = self._matcher.match(asked, ("",), labels)
             outcome.pods.append(PodReport("resource", "", labels, match.intent, match.policies, ()))
-            if idle := [PREFIX + short for short in asked if short not in ("namespace", "enabled", "policy")]:
+            if idle := [
+                PREFIX + short
+                for short in asked
+                if short not in ("namespace", "enabled", "policy") and Key.parse(short).scope != SUBMITTER
+            ]:
                 outcome.warnings.append(Note(f"no effect, as this resource has no pod templates: {', '.join(idle)}."))
         if problems := self._inheritance.problems():
             is_policed = policies_in_force(outcome, self._matcher)
@@ -99,5 +124,8 @@ def policies_in_force(outcome: Outcome, matcher: Matcher) -> list[Policy]:
     if outcome.pods:
         return outcome.policies
     asked = asked_in(outcome.original)
-    matches = (matcher.match_target(each, asked | asked_in(each.pod)) for each in template_targets(outcome.original))
+    matches = (
+        matcher.match_target(with_own_labels(each), asked | asked_in(each.pod))
+        for each in template_targets(outcome.original)
+    )
     return list(dict.fromkeys(policy for match in matches for policy in match.policies))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from webhook.kube.editor import Editor
-from webhook.kube.fields import Field, FieldKind, Form
+from webhook.kube.fields import ENV, Field, FieldKind, Form
 from webhook.kube.objects import Json, Object, Path, dig, list_at
 from webhook.notes import Cause
 
@@ -159,4 +159,9 @@ def last_named(items: list[Object], name_key: str, name: str) -> int | None:
 def _with_named_item(items: list[Object], kind: FieldKind, name: str, value: Object | None) -> list[Object]:
     index = last_named(items, kind.name_key, name)
     replacement = [] if value is None else [{kind.name_key: name, **value}]
-    return items + replacement if index is None else items[:index] + replacement + items[index + 1 :]
+    if index is not None:
+        return items[:index] + replacement + items[index + 1 :]
+    # An env entry has to come before those that use it.
+    users = (at for at, item in enumerate(items if kind is ENV else ()) if f"$({name})" in str(item.get("value")))
+    index = next(users, len(items))
+    return items[:index] + replacement + items[index:]

@@ -9,7 +9,7 @@ from enum import Enum, IntEnum, auto
 from functools import lru_cache
 
 from webhook.kube import shape
-from webhook.kube.meaning import meaning
+from webhook.kube.meaning import meaning, without_defaults
 from webhook.kube.objects import Json, Path
 from webhook.kube.quantity import parse_or_none
 
@@ -68,6 +68,8 @@ class Field(str):
             return False
         if self.kind.shape is shape.Quantity:
             return parse_or_none(one) == parse_or_none(other)
+        if self.kind.form is Form.NAMED_ITEM:
+            one, other = without_defaults(one), without_defaults(other)
         return not isinstance(one, str) and bool(meaning(one) == meaning(other))
 
 
@@ -93,19 +95,23 @@ MOUNTS = FieldKind("volumeMounts", Base.CONTAINER, ("volumeMounts",), Form.NAMED
 VOLUMES = _in_spec("volumes", shape.VOLUME, Form.NAMED_ITEM, "name")
 NODE_SELECTOR = _in_spec("nodeSelector", shape.Scalar, Form.MAP_ENTRY)
 ANNOTATIONS = FieldKind("annotations", Base.POD, ("metadata", "annotations"), Form.MAP_ENTRY, shape.Scalar)
+LABELS = FieldKind("labels", Base.POD, ("metadata", "labels"), Form.MAP_ENTRY, shape.Scalar)
 
 TOLERATIONS = _in_spec("tolerations", shape.TOLERATION, Form.MEMBER)()
 REQUIRED = FieldKind("requiredAffinity", Base.SPEC, REQUIRED_PATH, Form.VALUE, [shape.TERM])()
 PREFERRED = FieldKind("preferredAffinity", Base.SPEC, _PREFERRED_PATH, Form.MEMBER, shape.PREFERENCE)()
 ACCOUNT = _in_spec("serviceAccountName", str)()
 ACCOUNT_ALIAS = _in_spec("serviceAccount", str)()
-PULL_SECRETS = _in_spec("imagePullSecrets", list)()
+PULL_SECRETS = _in_spec("imagePullSecrets", [dict])()
 PRIORITY_CLASS = _in_spec("priorityClassName", str)()
 PRIORITY = _in_spec("priority", int)()
 PREEMPTION_POLICY = _in_spec("preemptionPolicy", str)()
+RUNTIME_CLASS = _in_spec("runtimeClassName", str)()
+OVERHEAD = _in_spec("overhead", shape.MapOf(shape.Quantity))()
+SCHEDULER = _in_spec("schedulerName", str)()
 
 POD_KINDS = (
-    *(REQUESTS, LIMITS, ENV, MOUNTS, VOLUMES, NODE_SELECTOR, ANNOTATIONS),
+    *(REQUESTS, LIMITS, ENV, MOUNTS, VOLUMES, NODE_SELECTOR, ANNOTATIONS, LABELS),
     *(each.kind for each in (TOLERATIONS, REQUIRED, PREFERRED, ACCOUNT, ACCOUNT_ALIAS, PULL_SECRETS)),
-    *(each.kind for each in (PRIORITY_CLASS, PRIORITY, PREEMPTION_POLICY)),
+    *(each.kind for each in (PRIORITY_CLASS, PRIORITY, PREEMPTION_POLICY, RUNTIME_CLASS, OVERHEAD, SCHEDULER)),
 )

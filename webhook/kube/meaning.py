@@ -18,6 +18,22 @@ _EMPTY_IS_A_VALUE = frozenset(
     {"labelSelector", "namespaceSelector", "selector", "storageClassName", "volumeAttributesClassName"}
     | {"requiredDuringSchedulingIgnoredDuringExecution", "downwardAPI", "projected"}
 )
+# What the API server fills in when it stores a pod's env and volumes, by the key above and the key itself.
+_FILLED_IN: dict[tuple[str, str], tuple[Json, ...]] = {
+    **{(source, "defaultMode"): (0o644,) for source in ("secret", "configMap", "projected", "downwardAPI")},
+    ("fieldRef", "apiVersion"): ("v1",),
+    ("serviceAccountToken", "expirationSeconds"): (3600,),
+    ("spec", "volumeMode"): ("Filesystem",),
+    ("image", "pullPolicy"): ("Always", "IfNotPresent"),
+}
+
+
+def without_defaults(value: Json, key: str = "") -> Json:
+    """An env entry or a volume less what the API server fills in, so that a pod's equals its template's."""
+    if isinstance(value, dict):
+        kept = (name for name, item in value.items() if item not in _FILLED_IN.get((key, name), ()))
+        return {name: without_defaults(value[name], name) for name in kept}
+    return [without_defaults(item, key) for item in value] if isinstance(value, list) else value
 
 
 def meaning(value: Json, key: str = "") -> Json:

@@ -9,6 +9,8 @@ from webhook.kube.objects import Json, Object, dig, list_at, text_at
 
 _LIMIT_RANGER = "kubernetes.io/limit-ranger"
 _LIMIT_RANGER_ENTRY = re.compile(r"(request|limit) for container (\S+)$")
+# `$$` is an escaped `$`.
+_ENV_REFERENCE = re.compile(r"\$\$|\$\(([^()]*)\)")
 
 
 def containers_in(spec: Object) -> list[Object]:
@@ -17,6 +19,11 @@ def containers_in(spec: Object) -> list[Object]:
 
 def account_in(spec: Object) -> str:
     return text_at(spec, "serviceAccountName") or text_at(spec, "serviceAccount")
+
+
+def env_references(entry: Object) -> list[str]:
+    """The names that an env entry uses as $(NAME). Kubernetes fills in only those that come before it."""
+    return list(filter(None, _ENV_REFERENCE.findall(text_at(entry, "value"))))
 
 
 def amount_in(resources: Json, side: str, name: str) -> int | None:

@@ -53,6 +53,7 @@ POD: Shape = {
         "serviceAccountName": str,
         "serviceAccount": str,
         "priorityClassName": str,
+        "imagePullSecrets": [dict],
         "affinity": {
             "nodeAffinity": {
                 "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [TERM]},

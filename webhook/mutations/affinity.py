@@ -1,6 +1,6 @@
 """Narrowing and widening where a pod may run. Touches required and preferred node affinity."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from webhook import kueue
 from webhook.kube import selectors
@@ -13,9 +13,10 @@ from webhook.notes import Cause
 _TOP_WEIGHT = 100
 
 
-def placements(pod: RayPod) -> list[Term]:
+def placements(pod: RayPod, but_selectors: Collection[str] = ()) -> list[Term]:
     """The pod's nodeSelector joined with each required term. A node suits if it meets one of them."""
-    selector = selectors.term_of_labels(pod.spec.get("nodeSelector") or {})
+    labels = pod.spec.get("nodeSelector") or {}
+    selector = selectors.term_of_labels({key: value for key, value in labels.items() if key not in but_selectors})
     return [selector + selectors.term_of(term) for term in pod.get(REQUIRED) or () if not _is_empty(term)] or [selector]
 
 

@@ -26,7 +26,6 @@ def apply(pod: RayPod, plan: Plan) -> None:
     if catalog.tolerations and any(devices.holds_any(pod, container, catalog) for container in pod.containers):
         for toleration in catalog.tolerations:
             tolerate(pod, toleration, _CATALOG_CAUSE)
-    _hide_gpus(pod, plan)
 
 
 def _held_resources(pod: RayPod, plan: Plan) -> list[str]:
@@ -61,7 +60,7 @@ def _keep_to_allowed(pod: RayPod, plan: Plan, resource: str) -> None:
                 tolerate(pod, toleration, cause)
 
 
-def _hide_gpus(pod: RayPod, plan: Plan) -> None:
+def hide_gpus(pod: RayPod, plan: Plan) -> None:
     setting = plan.settings.get("hideGpus")
     if not (setting or pod.changes_to(_VISIBLE_DEVICES)):
         return

@@ -1,7 +1,7 @@
-"""Where a pod may run and how it queues. Touches nodeSelector, tolerations and the priority class."""
+"""Where a pod may run. Touches nodeSelector and tolerations."""
 
 from webhook.kube import tolerations
-from webhook.kube.fields import NODE_SELECTOR, PREEMPTION_POLICY, PRIORITY, PRIORITY_CLASS, TOLERATIONS
+from webhook.kube.fields import NODE_SELECTOR, TOLERATIONS
 from webhook.kube.objects import Object
 from webhook.mutations.pod import RayPod
 from webhook.notes import Cause
@@ -13,11 +13,6 @@ def apply(pod: RayPod, plan: Plan) -> None:
         pod.offer(field, selector)
     for toleration, cause in plan.tolerations:
         tolerate(pod, toleration, cause)
-    setting = plan.settings.get(PRIORITY_CLASS)
-    if setting and setting.value != pod.get(PRIORITY_CLASS) and pod.offer(PRIORITY_CLASS, setting):
-        # The API server derived these from the old class, and refuses a pod in which they disagree with the new one.
-        pod.set(PRIORITY, None, setting.cause)
-        pod.set(PREEMPTION_POLICY, None, setting.cause)
 
 
 def tolerate(pod: RayPod, wanted: Object, cause: Cause) -> None:

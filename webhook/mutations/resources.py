@@ -39,6 +39,9 @@ def _resolve(pod: RayPod, name: str, sizing: Setting | None, ratio: Setting | No
     replaces_limit = ratio is not None and ratio.rank is Rank.OVERRIDE
     if request is None or (limit is not None and limit < request and not replaces_limit):
         return False  # There is nothing to derive from, or it is the author's own mistake, which the bounds report.
+    if request > quantity.LARGEST:
+        pod.refuse(f"{cause} comes to more {name} than Kubernetes can hold. Ask for fewer accelerators.")
+        return False
     _set(pod, request_field, request, cause)
 
     is_derived = False

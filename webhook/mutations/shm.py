@@ -1,14 +1,12 @@
 """The size of /dev/shm, where Ray keeps its object store. Touches the memory volume mounted there, or adds one."""
 
-from itertools import count
-from posixpath import normpath
-
 from webhook.kube import quantity
 from webhook.kube.fields import LIMITS, MOUNTS, REQUESTS, VOLUMES, Field
 from webhook.kube.objects import Object, dig
 from webhook.kube.pods import ceiling_in
 from webhook.mutations.object_store import Store
 from webhook.mutations.pod import RayPod
+from webhook.mutations.volumes import free_volume, mounts_at
 from webhook.notes import Cause
 from webhook.policy.plan import Plan
 from webhook.policy.settings import Setting
@@ -42,13 +40,8 @@ def apply(pod: RayPod, plan: Plan) -> Plan | None:
 
 def mounted_volumes(pod: RayPod) -> dict[Field, Object]:
     """By field name. There can be two, as KubeRay takes `/dev/shm/` for another path and adds its own."""
-    volumes = {}
-    for mount in pod.container.get("volumeMounts") or ():
-        path = mount.get("mountPath") or ""
-        if path == PATH or ("shm" in path and normpath(f"/{path.lstrip('/')}") == PATH):
-            field = VOLUMES(str(mount.get("name")))
-            volumes[field] = pod.get(field) or {}
-    return volumes
+    fields = (VOLUMES(str(pod.get(mount).get("name"))) for mount in mounts_at(pod, PATH))
+    return {field: pod.get(field) or {} for field in fields}
 
 
 def is_memory(volume: Object) -> bool:
@@ -100,10 +93,9 @@ def _apply_setting(pod: RayPod, setting: Setting, volumes: dict[Field, Object], 
 
 
 def _mount_new_volume(pod: RayPod, cause: Cause) -> dict[Field, Object]:
-    names = (f"{_OUR_VOLUME}-{number}" if number > 1 else _OUR_VOLUME for number in count(1))
-    name = next(name for name in names if pod.get(VOLUMES(name)) is None)
-    pod.set(MOUNTS(PATH), {"name": name}, cause)
-    return {VOLUMES(name): {"emptyDir": {"medium": "Memory"}}}
+    volume = free_volume(pod, _OUR_VOLUME)
+    pod.set(MOUNTS(PATH), {"name": volume.key}, cause)
+    return {volume: {"emptyDir": {"medium": "Memory"}}}
 
 
 def _resize(pod: RayPod, field: Field, volume: Object, size: int | None, cause: Cause) -> None:

@@ -12,7 +12,7 @@ from webhook.policy import settings, values
 from webhook.policy.catalog import Catalog
 from webhook.policy.settings import Layer, Setting
 from webhook.rank import Rank
-from webhook.ray.targets import HEAD, WORKER
+from webhook.ray.targets import HEAD, SUBMITTER, WORKER
 from webhook.record import PREFIX, RECORD
 from webhook.text import listed, nearest, shown
 
@@ -82,7 +82,16 @@ def asks_for_something(asked: Mapping[str, str]) -> bool:
 
 def scopes_of(role: str, group: str) -> tuple[str, ...]:
     """The scopes that reach a pod, widest first."""
-    return ("", HEAD) if role == HEAD else ("", WORKER, GROUP_SCOPE + group)
+    return ("", WORKER, GROUP_SCOPE + group) if role == WORKER else ("", role)
+
+
+def meant_for(role: str, asked: Mapping[str, str]) -> dict[str, str]:
+    """Of the unscoped annotations, only those that choose policies reach a submitter. The rest are for Ray nodes."""
+    if role != SUBMITTER:
+        return dict(asked)
+    return {
+        short: text for short, text in asked.items() if short in ("policy", "enabled") or Key.parse(short).scope == role
+    }
 
 
 def read(asked: Mapping[str, str], scopes: tuple[str, ...], catalog: Catalog) -> Reading:
@@ -125,6 +134,8 @@ def _parse(short: str, text: str, catalog: Catalog) -> tuple[str, str, Setting, 
         raise ValueError(_unknown_key(key))
     if key.name == "namespace" and key.scope:
         raise ValueError(f"a namespace is for the whole object and takes no scope. Write {PREFIX}namespace.")
+    if key.scope == SUBMITTER and key.name in (*ACCELERATOR_NAMES, "shm"):
+        raise ValueError("a submitter runs no Ray node, so it gets no accelerator and no shm. Use head. or worker.")
     name, parse = _SETTINGS[key.name]
     value = parse(text)
     if name == "accelerator":
@@ -138,16 +149,16 @@ def size_warning(sizes: list[str]) -> str | None:
 
 
 def is_scope(scope: str) -> bool:
-    return scope in ("", HEAD, WORKER) or (scope.startswith(GROUP_SCOPE) and scope != GROUP_SCOPE)
+    return scope in ("", HEAD, WORKER, SUBMITTER) or (scope.startswith(GROUP_SCOPE) and scope != GROUP_SCOPE)
 
 
 def _unknown_key(key: Key) -> str:
     scope, name = key
-    if joined := re.fullmatch(r"(head|worker)s?[-_](.+)", name, re.IGNORECASE):
+    if joined := re.fullmatch(r"(head|worker|submitter)s?[-_](.+)", name, re.IGNORECASE):
         scope, name = joined[1].lower(), joined[2]
     if not is_scope(scope):
-        scope = nearest(scope, (HEAD, WORKER)) or GROUP_SCOPE + scope.split(".", 1)[-1]
+        scope = nearest(scope, (HEAD, WORKER, SUBMITTER)) or GROUP_SCOPE + scope.split(".", 1)[-1]
     meant = nearest(name, (*_SETTINGS, "refresh"))
     hint = f" Did you mean {PREFIX}{Key('' if meant in ('namespace', 'refresh') else scope, meant)}?" if meant else ""
-    scopes = "a scope before one is head., worker. or group.<name>"
+    scopes = "a scope before one is head., worker., submitter. or group.<name>"
     return f"unknown key.{hint} The settings are {listed(_SETTINGS)}; {scopes}."

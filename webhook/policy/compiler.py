@@ -1,23 +1,30 @@
 """Turns a valid RayPolicy document into the form that requests are answered from."""
 
+from collections.abc import Iterator
+
 from pydantic.alias_generators import to_camel
 
 from webhook.files.source import Problem
 from webhook.kube import quantity
-from webhook.kube.fields import NODE_SELECTOR
-from webhook.kube.objects import Path, dig
+from webhook.kube.fields import MOUNTS, NODE_SELECTOR
+from webhook.kube.objects import Path, dig, dotted
+from webhook.kube.pods import env_references
 from webhook.kube.selectors import Requirement, term_of_labels
 from webhook.notes import Cause
 from webhook.policy import schema, settings
 from webhook.policy.annotations import size_warning
-from webhook.policy.catalog import Catalog, Model
+from webhook.policy.catalog import Catalog, Model, accelerator_labels
 from webhook.policy.documents import Document
-from webhook.policy.rules import AllowedAccounts, AllowedModels, Cap, Patterns, Policy, Section
+from webhook.policy.rules import AllowedAccounts, AllowedModels, Cap, Condition, Patterns, Policy, Section
+from webhook.policy.schema.base import as_json
 from webhook.policy.settings import RESOURCES, Layer, Setting
+from webhook.policy.values import plain_path
 from webhook.rank import Rank
+from webhook.ray import reserved
 
 _SIZES = ("memory", "ephemeralStorage", "shm")
-_COLLECTIONS = ("limitRatio", "nodeSelector", "tolerations")
+_HOLD_SIZES = ("defaults", "overrides", "max", "perAccelerator")
+_BY_RESOURCE = {"limitRatio": settings.ratio_key, "perAccelerator": settings.per_accelerator_key}
 
 
 class Compiler:
@@ -35,7 +42,7 @@ class Compiler:
     def compile(self) -> Policy:
         spec, match = self._spec, self._spec.match
         expressions = match.pod_selector.match_expressions
-        roles = {"all": spec.all, "head": spec.head, "worker": spec.worker}
+        roles = {"all": spec.all, "head": spec.head, "worker": spec.worker, "submitter": spec.submitter}
         groups = [
             (Patterns([name]), self._section(("groups", name), each)) for name, each in spec.groups.items() if each
         ]
@@ -55,71 +62,109 @@ class Compiler:
             groups=tuple(sorted(groups, key=lambda group: (not group[0].has_globs, len(group[0].written[0])))),
         )
 
-    def _section(self, path: Path, source: schema.Section) -> Section:
+    def _section(self, path: Path, source: schema.Section | schema.SubmitterSection | schema.When) -> Section:
         section = Section()
         weak = Rank.PRESET if self._spec.apply == "byName" else Rank.DEFAULT
         if source.defaults:
             section.defaults = self._layer((*path, "defaults"), source.defaults, weak, section)
         if source.overrides:
             section.overrides = self._layer((*path, "overrides"), source.overrides, Rank.OVERRIDE, section)
-        if source.allow:
+        if not isinstance(source, schema.When) and source.allow:
             self._bounds((*path, "allow"), source.allow, section)
+        for index, entry in enumerate(source.when if isinstance(source, schema.Section) else ()):
+            section.when.append(self._when((*path, "when", index), entry))
         return section
 
-    def _layer(self, path: Path, source: schema.Settings, rank: Rank, section: Section) -> Layer:
-        layer: Layer = {}
+    def _when(self, path: Path, source: schema.When) -> tuple[Condition, Section]:
+        asked = source.accelerators
+        models = asked.models and self._models((*path, "accelerators", "models"), tuple(asked.models))
+        section = self._section(path, source)
+        for name, layer in (("defaults", section.defaults), ("overrides", section.overrides)):
+            for label in sorted(label for label in accelerator_labels() if NODE_SELECTOR(label) in layer):
+                cause = (
+                    "`when` is tested after the accelerator is chosen, so it cannot select one. Move it out of `when`."
+                )
+                self._refuse((*path, name, "nodeSelector", label), cause)
+        return Condition(asked.min or 0, asked.max, models or None), section
 
-        def put(key: str, value: object, *steps: str) -> None:
+    def _layer(self, path: Path, source: schema.PodSettings, rank: Rank, section: Section) -> Layer:
+        layer: Layer = {}
+        for key, value, steps in self._entries(path, source):
             typed = dig(self._document.data, ("spec", *path, *steps))
+            if steps[0] == "env" or isinstance(typed, dict):
+                typed = "its value"  # This text goes into warnings and the log.
             text = f"[{', '.join(typed)}]" if isinstance(typed, list) else typed
             layer[key] = Setting(value, rank, self._cause((*path, *steps)), text)
-
-        for name, value in source:
-            key = to_camel(name)
-            if value is None or key in _COLLECTIONS:
-                continue
-            if key == "accelerator":
-                value = self._models((*path, key), value.models), value.number
-            put(RESOURCES.get(key, key), value, key)
-            self._check_size((*path, key))
-        for name in sorted(source.limit_ratio.model_fields_set):
-            key = to_camel(name)
-            put(settings.ratio_key(RESOURCES[key]), getattr(source.limit_ratio, name), "limitRatio", key)
-        for label, text in source.node_selector.items():
-            put(NODE_SELECTOR(label), text, "nodeSelector", label)
+            self._check_size((*path, *steps))
         section.tolerations += ((each.to_json(), self._cause((*path, "tolerations"))) for each in source.tolerations)
+        section.pull_secrets += ((each, self._cause((*path, "imagePullSecrets"))) for each in source.image_pull_secrets)
+        self._check_entries(path, source)
         try:
             return settings.combine_accelerator(layer)
         except ValueError as error:
-            self.problems.append(self._document.problem(("spec", *path, "accelerator"), str(error)))
+            self._refuse((*path, "accelerator"), str(error))
             return layer
 
-    def _bounds(self, path: Path, source: schema.Allow, section: Section) -> None:
+    def _entries(self, path: Path, source: schema.PodSettings) -> Iterator[tuple[str, object, tuple[str, ...]]]:
+        """Each setting's key in a layer, its value, and where it is under `path`."""
+        for name, value in source:
+            key, declared = to_camel(name), type(source).model_fields[name].metadata
+            kind = next((each.kind for each in declared if isinstance(each, schema.Sets)), None)
+            if value is None or isinstance(value, list):
+                continue
+            if kind and kind.has_keys:
+                for entry, item in value.items():
+                    yield kind(plain_path(entry) if kind is MOUNTS else entry), as_json(item), (key, entry)
+            elif key in _BY_RESOURCE:
+                for resource in sorted(value.model_fields_set):
+                    entry = to_camel(resource)
+                    yield _BY_RESOURCE[key](RESOURCES[entry]), getattr(value, resource), (key, entry)
+            elif key == "accelerator":
+                yield key, (self._models((*path, key), value.models), value.number), (key,)
+            else:
+                yield kind() if kind else RESOURCES.get(key, key), value, (key,)
+
+    def _check_entries(self, path: Path, source: schema.PodSettings) -> None:
+        for resource in filter(self._catalog.is_accelerator, source.devices):
+            self._refuse((*path, "devices", resource), "that is an accelerator. Use the setting accelerator.")
+        for name, entry in source.env.items():
+            for used in filter(reserved.is_kuberays_env, env_references(as_json(entry))):
+                cause = f"KubeRay adds {used} after this, so Kubernetes will not fill it in. Use a fieldRef instead."
+                self.warnings.append(self._document.problem(("spec", *path, "env", name), cause))
+
+    def _bounds(self, path: Path, source: schema.Allow | schema.SubmitterAllow, section: Section) -> None:
         for name, most in source.max:
             if most is not None:
                 key = to_camel(name)
                 amount = most * quantity.UNIT if key == "accelerators" else most
                 section.caps.append(Cap(RESOURCES.get(key, key), amount, self._cause((*path, "max", key))))
                 self._check_size((*path, "max", key))
-        if source.accelerators is not None:
+        if isinstance(source, schema.Allow) and source.accelerators is not None:
             where = (*path, "accelerators")
             section.models = AllowedModels(self._models(where, tuple(source.accelerators)), self._cause(where))
         if source.service_accounts is not None:
             section.accounts = AllowedAccounts(tuple(source.service_accounts), self._cause((*path, "serviceAccounts")))
 
+    def _refuse(self, path: Path, cause: str) -> None:
+        self.problems.append(self._document.problem(("spec", *path), cause))
+
     def _models(self, path: Path, names: tuple[str, ...]) -> tuple[Model, ...]:
         try:
             return self._catalog.find_all(names)
         except ValueError as error:
-            self.problems.append(self._document.problem(("spec", *path), str(error)))
+            self._refuse(path, str(error))
             return ()
 
     def _check_size(self, path: Path) -> None:
         typed = dig(self._document.data, ("spec", *path))
-        if path[-1] in _SIZES and (warning := size_warning(typed if isinstance(typed, list) else [typed])):
+        if (
+            path[-1] in _SIZES
+            and path[-2] in _HOLD_SIZES
+            and (warning := size_warning(typed if isinstance(typed, list) else [typed]))
+        ):
             self.warnings.append(self._document.problem(("spec", *path), warning))
 
     def _cause(self, path: Path) -> Cause:
-        cause = Cause(f"policy {self._name} ({'.'.join(map(str, path))})")
+        cause = Cause(f"policy {self._name} ({dotted(path)})")
         self.places[cause] = self._document.place(("spec", *path))
         return cause

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from webhook.files.nodes import Node
 from webhook.files.source import InputError, Problem
 from webhook.kube.objects import Json, Path, dig, dotted
+from webhook.policy.schema import Strict
 from webhook.text import did_you_mean, listed, shown
 
-ModelT = TypeVar("ModelT", bound=BaseModel)
+ModelT = TypeVar("ModelT", bound=Strict)
 
 _EXPECTED = {
     "model_type": "must be a map of keys and values. Check the indentation.",
@@ -39,7 +40,9 @@ class Document:
         return f"{self.file}:{self.root.line_of(path)}"
 
     def problem(self, path: Path, message: str) -> Problem:
-        return Problem(self.file, self.root.line_of(path), f"{dotted(path)}: {message}" if path else message)
+        # An env entry written as NAME=value is read as one key, and the place must not repeat the value.
+        steps = tuple(step.partition("=")[0] if isinstance(step, str) and "env" in path else step for step in path)
+        return Problem(self.file, self.root.line_of(path), f"{dotted(steps)}: {message}" if path else message)
 
     def validate(self, model: type[ModelT]) -> ModelT:
         try:
@@ -47,7 +50,7 @@ class Document:
         except ValidationError as error:
             raise InputError(self._explain(model, detail) for detail in error.errors()) from None
 
-    def _explain(self, model: type[BaseModel], error: Mapping[str, Any]) -> Problem:
+    def _explain(self, model: type[Strict], error: Mapping[str, Any]) -> Problem:
         path: Path = tuple(step for step in error["loc"] if step != "[key]")
         match error["type"]:
             case "extra_forbidden":
@@ -64,23 +67,26 @@ class Document:
         return self.problem(path, _EXPECTED.get(error["type"], f"{error['msg']}."))
 
 
-def _unknown_key(model: type[BaseModel], path: Path, value: Json) -> str:
+def _unknown_key(model: type[Strict], path: Path, value: Json) -> str:
     key = str(path[-1])
     if value is None and re.match(r"[0-9]|[A-Za-z]+[0-9]", key):
         advice = 'Write a request and a limit as [4, 8], and put several models in quotes: "L4,A10G".'
         return f"unknown key {shown(key)}: inside {{ }} a comma ends the value. {advice}"
-    keys = _keys_at(model, path[:-1])
+    owner = _model_at(model, path[:-1])
+    if reason := owner.NOT_HERE.get(key):
+        return f"{key} cannot be set here: {reason}"
+    keys = [field.alias or name for name, field in owner.model_fields.items()]
     return f"unknown key {shown(key)}.{did_you_mean(key, keys)} The keys here are {listed(keys)}."
 
 
-def _keys_at(model: type[BaseModel], path: Path) -> list[str]:
-    fields = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+def _model_at(model: type[Strict], path: Path) -> type[Strict]:
     if not path:
-        return list(fields)
-    annotation, rest = fields[str(path[0])], path[1:]
-    while not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        return model
+    annotation = next(field.annotation for name, field in model.model_fields.items() if path[0] in (field.alias, name))
+    rest = path[1:]
+    while not (isinstance(annotation, type) and issubclass(annotation, Strict)):
         if get_origin(annotation) in (list, dict):
             annotation, rest = get_args(annotation)[-1], rest[1:]
         else:
             annotation = get_args(annotation)[0]
-    return _keys_at(annotation, rest)
+    return _model_at(annotation, rest)

@@ -9,7 +9,7 @@ from webhook.policy import offers
 from webhook.policy.plan import Plan, plan_for
 from webhook.policy.rules import Policy, PolicySet, Section
 from webhook.policy.settings import CHOICE, COUNT, RESOURCES, Setting, ratio_key
-from webhook.ray.targets import HEAD, WORKER
+from webhook.ray.targets import HEAD, SUBMITTER, WORKER
 from webhook.text import listed
 
 _ANY = "any"
@@ -53,7 +53,10 @@ def _policy_warnings(policy: Policy, policies: PolicySet) -> Iterator[tuple[str,
     ]
     for section, pods in _sites(policy):
         plans = [plan_for(each, role, group, policies.catalog) for each in companions for role, group in pods]
-        own = [*section.defaults.values(), *section.overrides.values()]
+        # A `when` entry is judged on the smallest pod that meets it.
+        plans += [plan.given(max(test.least, 1), frozenset([test])) for plan in plans for test, _ in section.when]
+        parts = (section, *(entry for _, entry in section.when))
+        own = [setting for part in parts for layer in (part.defaults, part.overrides) for setting in layer.values()]
         for plan in plans:
             for key, setting in plan.settings.items():
                 if any(setting.cause == each.cause for each in own):
@@ -77,7 +80,7 @@ def _always_holds(other: Policy, policy: Policy) -> bool:
 def _sites(policy: Policy) -> list[_Site]:
     groups = [_Site(section, [(WORKER, _sample(pattern.written[0]))]) for pattern, section in policy.groups]
     workers = [(WORKER, _ANY), *(pod for site in groups for pod in site.pods)]
-    pods = {HEAD: [(HEAD, "")], WORKER: workers, "all": [(HEAD, ""), *workers]}
+    pods = {HEAD: [(HEAD, "")], WORKER: workers, "all": [(HEAD, ""), *workers], SUBMITTER: [(SUBMITTER, "")]}
     return [_Site(section, pods[role]) for role, section in policy.roles.items()] + groups
 
 

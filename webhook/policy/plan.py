@@ -8,12 +8,16 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from webhook.kube.fields import Field, FieldKind
-from webhook.kube.objects import Object
+from webhook.kube.objects import Json, Object
 from webhook.notes import Cause, Note
+from webhook.policy import placeholders
 from webhook.policy.catalog import Catalog, Model
-from webhook.policy.rules import AllowedAccounts, AllowedModels, Cap, Policy
-from webhook.policy.settings import Layer, Setting, merge_scopes
+from webhook.policy.rules import AllowedAccounts, AllowedModels, Cap, Condition, Policy, Section
+from webhook.policy.settings import RESOURCES, Layer, Setting, merge_scopes, per_accelerator_key
+from webhook.policy.values import Sizing
 from webhook.rank import Rank
+
+_PER_ACCELERATOR = {per_accelerator_key(resource): resource for resource in RESOURCES.values()}
 
 
 class Grant(NamedTuple):
@@ -42,6 +46,15 @@ class Grant(NamedTuple):
         return not any(authors_type in (model.ray_type, model.name, *model.aliases) for model in self.models)
 
 
+class Source(NamedTuple):
+    """What a plan is made from, kept so that it can be made again once the accelerator is known."""
+
+    # Those that match, weakest first.
+    policies: tuple[Policy, ...]
+    role: str
+    group: str
+
+
 class Plan(NamedTuple):
     """The settings and bounds for one pod, and what the mutations have settled so far."""
 
@@ -53,8 +66,16 @@ class Plan(NamedTuple):
     allowed_accounts: tuple[AllowedAccounts, ...]
     # The accounts that these policies choose themselves.
     chosen_accounts: frozenset[str]
-    # About settings that lost to another that their author may not know of.
+    pull_secrets: tuple[tuple[Object, Cause], ...]
+    fields_by_kind: dict[FieldKind, list[Field]]
+    source: Source
+    conditions: tuple[Condition, ...]
+    depends_on_accelerators: bool
+    has_placeholders: bool
+    # About settings that lost to another that their author may not know of, and about placeholders with no value.
     warnings: tuple[Note, ...] = ()
+    problems: tuple[Note, ...] = ()
+    asked: tuple[Layer, str] | None = None
     # The account that the autoscaler's RoleBinding already names, which can no longer change.
     bound_account: str | None = None
     cpu_limit_is_derived: bool = False
@@ -64,36 +85,105 @@ class Plan(NamedTuple):
 
     def fields(self, kind: FieldKind) -> list[tuple[Field, Setting]]:
         """The settings that are values for fields of one kind."""
-        return [(key, setting) for key, setting in self.settings.items() if type(key) is Field and key.kind is kind]
+        return [(field, self.settings[field]) for field in self.fields_by_kind.get(kind, ()) if field in self.settings]
 
-    def with_annotations(self, layer: Layer) -> "Plan":
+    def for_pod(self, annotations: Layer, namespace: str) -> "Plan":
+        """With one pod's annotations weighed in, and its namespace put in for the placeholders."""
         settings, warnings = self.settings.copy(), list(self.warnings)
-        for key, setting in layer.items():
+        for key, setting in annotations.items():
             if key not in settings or setting.rank > settings[key].rank:
                 settings[key] = setting
             elif setting.value != settings[key].value:
                 warnings.append(setting.note(f"no effect, as it is overridden by {settings[key]}."))
-        return self._replace(settings=settings, warnings=tuple(warnings))
+        plan = self._replace(settings=settings, warnings=tuple(warnings), asked=(annotations, namespace))
+        return _filled(plan, namespace) if self.has_placeholders else plan
+
+    def given(self, count: int, met: frozenset[Condition]) -> "Plan":
+        """The plan for a pod with so many accelerators, which meets these conditions."""
+        plan = plan_for(*self.source, self.catalog, count, met)
+        plan = plan.for_pod(*self.asked) if self.asked else plan
+        return plan._replace(bound_account=self.bound_account, grant=self.grant)
 
 
 @lru_cache(maxsize=4096)
-def plan_for(policies: tuple[Policy, ...], role: str, group: str, catalog: Catalog) -> Plan:
+def plan_for(
+    policies: tuple[Policy, ...],
+    role: str,
+    group: str,
+    catalog: Catalog,
+    count: int = 0,
+    met: frozenset[Condition] = frozenset(),
+) -> Plan:
     """`policies` are the ones that match, weakest first."""
-    by_policy = [policy.sections(role, group) for policy in policies]
+    by_policy = [_with_entries(policy.sections(role, group), met) for policy in policies]
     sections = [section for own in by_policy for section in own]
-    sources = [merge_scopes(section.defaults for section in own) for own in by_policy]
-    sources += [merge_scopes(section.overrides for section in own) for own in by_policy]
+    sources = [merge_scopes(_sized(section.defaults, count) for section in own) for own in by_policy]
+    sources += [merge_scopes(_sized(section.overrides, count) for section in own) for own in by_policy]
     layers = [layer for section in sections for layer in (section.defaults, section.overrides)]
     settings = _strongest(sources)
-    return Plan(
+    fields_by_kind: dict[FieldKind, list[Field]] = {}
+    for key in settings:
+        if type(key) is Field:
+            fields_by_kind.setdefault(key.kind, []).append(key)
+    conditions = tuple(condition for section in sections for condition, _ in section.when)
+    plan = Plan(
         catalog=catalog,
         settings=settings,
-        warnings=tuple(_clashes_of_presets(sources, settings)),
         tolerations=tuple(toleration for section in sections for toleration in section.tolerations),
         caps=tuple(cap for section in sections for cap in section.caps),
         allowed_models=tuple(section.models for section in sections if section.models),
         allowed_accounts=tuple(section.accounts for section in sections if section.accounts),
         chosen_accounts=frozenset(layer["serviceAccount"].value for layer in layers if "serviceAccount" in layer),
+        pull_secrets=tuple(secret for section in sections for secret in section.pull_secrets),
+        fields_by_kind=fields_by_kind,
+        source=Source(policies, role, group),
+        conditions=conditions,
+        depends_on_accelerators=bool(conditions) or any(key in settings for key in _PER_ACCELERATOR),
+        has_placeholders=False,
+        warnings=tuple(_clashes_of_presets(sources, settings)),
+    )
+    texts = [*settings.values(), plan.tolerations, plan.pull_secrets, plan.allowed_accounts, [*plan.chosen_accounts]]
+    return plan._replace(has_placeholders=any(placeholders.templates_in(texts)))
+
+
+def _with_entries(sections: list[Section], met: frozenset[Condition]) -> list[Section]:
+    """Each section, followed by those of its `when` entries that hold, which so beat it."""
+    return [each for section in sections for each in (section, *(entry for test, entry in section.when if test in met))]
+
+
+def _sized(layer: Layer, count: int) -> Layer:
+    """With an accelerator, `perAccelerator` is that layer's size, and competes with other sizes as any does."""
+    each = ((resource, layer.get(key)) for key, resource in _PER_ACCELERATOR.items() if count)
+    return layer | {name: per._replace(value=Sizing(per.value * count, None)) for name, per in each if per}
+
+
+def _filled(plan: Plan, namespace: str) -> Plan:
+    problems: list[Note] = []
+
+    def fill(value: Json, cause: Cause | None) -> Json:
+        """None if it cannot be filled in. That is a problem only for what the pod would have got."""
+        try:
+            return placeholders.filled(value, namespace)
+        except placeholders.UnfillableError as error:
+            problems.extend([Note(f"{cause}: {error}")] if cause else [])
+            return None
+
+    def fill_all(entries: Iterable[tuple[Object, Cause]]) -> tuple[tuple[Object, Cause], ...]:
+        return tuple((done, cause) for value, cause in entries if (done := fill(value, cause)))
+
+    def fill_names(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(filter(None, (fill(name, None) for name in names)))
+
+    values = ((key, setting, fill(setting.value, setting.cause)) for key, setting in plan.settings.items())
+    return plan._replace(
+        settings={
+            key: each._replace(value=value) for key, each, value in values if value is not None or each.value is None
+        },
+        tolerations=fill_all(plan.tolerations),
+        pull_secrets=fill_all(plan.pull_secrets),
+        allowed_accounts=tuple(bound._replace(names=fill_names(bound.names)) for bound in plan.allowed_accounts),
+        chosen_accounts=frozenset(fill_names(plan.chosen_accounts)),
+        problems=tuple(problems),
     )
 
 

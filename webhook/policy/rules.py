@@ -14,7 +14,7 @@ from webhook.kube.objects import Object
 from webhook.notes import Cause
 from webhook.policy.catalog import Catalog, Model
 from webhook.policy.settings import Layer
-from webhook.ray.targets import HEAD
+from webhook.ray.targets import SUBMITTER, WORKER
 from webhook.record import PREFIX
 from webhook.text import listed
 
@@ -56,6 +56,15 @@ class AllowedAccounts(NamedTuple):
     cause: Cause
 
 
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """What a `when` entry asks of a pod's accelerators."""
+
+    least: int
+    most: int | None
+    models: tuple[Model, ...] | None
+
+
 @dataclass
 class Section:
     """What a policy says for one role or group."""
@@ -63,9 +72,11 @@ class Section:
     defaults: Layer = field(default_factory=dict)
     overrides: Layer = field(default_factory=dict)
     tolerations: list[tuple[Object, Cause]] = field(default_factory=list)
+    pull_secrets: list[tuple[Object, Cause]] = field(default_factory=list)
     caps: list[Cap] = field(default_factory=list)
     models: AllowedModels | None = None
     accounts: AllowedAccounts | None = None
+    when: list[tuple[Condition, "Section"]] = field(default_factory=list)
 
 
 class Intent(NamedTuple):
@@ -100,7 +111,8 @@ class Policy:
 
     @property
     def all_sections(self) -> list[Section]:
-        return [*self.roles.values(), *(section for _, section in self.groups)]
+        sections = [*self.roles.values(), *(section for _, section in self.groups)]
+        return sections + [entry for section in sections for _, entry in section.when]
 
     def covers(self, namespace: str) -> bool:
         return (self.namespaces is None or namespace in self.namespaces) and namespace not in self.excluded
@@ -130,8 +142,8 @@ class Policy:
 
     def sections(self, role: str, group: str) -> list[Section]:
         """The sections that reach a pod, widest first."""
-        found = [self.roles[name] for name in ("all", role) if name in self.roles]
-        return found if role == HEAD else found + [section for pattern, section in self.groups if group in pattern]
+        found = [self.roles[name] for name in ((role,) if role == SUBMITTER else ("all", role)) if name in self.roles]
+        return found if role != WORKER else found + [section for pattern, section in self.groups if group in pattern]
 
 
 class PolicySet:

@@ -54,6 +54,10 @@ class ConflictError(ValueError):
         self.note = note
 
 
+def per_accelerator_key(resource: str) -> str:
+    return f"perAccelerator.{resource}"
+
+
 def ratio_key(resource: str) -> str:
     return f"limitRatio.{resource}"
 

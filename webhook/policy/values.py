@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from fractions import Fraction
 from math import ceil
+from posixpath import normpath
 from typing import NamedTuple
 
 from webhook.kube import quantity
@@ -179,6 +180,17 @@ def label_key(text: str) -> str:
     if not re.fullmatch(_LABEL_VALUE, name) or (slash and not well_prefixed):
         raise ValueError(f"{shown(text)} is not a label key. Write a name such as pool or example.com/pool.")
     return text
+
+
+def resource_name(text: str) -> str:
+    if "/" not in text:
+        raise ValueError(f"{shown(text)} is not a device plugin's resource. Write one such as nvidia.com/gpu.")
+    return label_key(text)
+
+
+def plain_path(text: str) -> str:
+    """The one spelling of a mount path."""
+    return normpath(f"/{text.lstrip('/')}")
 
 
 def label_value(text: str) -> str:

@@ -8,6 +8,7 @@ from webhook.kube.objects import Json, Object, Path, as_text, dig, list_at, map_
 
 HEAD = "head"
 WORKER = "worker"
+SUBMITTER = "submitter"
 ROLE_LABEL = "ray.io/node-type"
 GROUP_LABEL = "ray.io/group"
 _HEAD_GROUP = "headgroup"
@@ -54,6 +55,8 @@ class Target(NamedTuple):
     # For a template, the labels that its pods will have.
     labels: dict[str, str]
     cluster: Cluster = Cluster()
+    # Whether it is a submitter with KubeRay's own template, which its author never wrote.
+    is_generated: bool = False
 
     @property
     def is_owned(self) -> bool:
@@ -84,6 +87,10 @@ class Target(NamedTuple):
     @property
     def pod(self) -> Object:
         return map_at(self.document, "template") if self.path else self.document
+
+    def path_to(self, inner: Path) -> Path:
+        """Where a part of `document` is in the resource. A submitter's template has no group around it."""
+        return self.path + (inner[1:] if self.role == SUBMITTER else inner)
 
     def with_pod(self, pod: Object) -> "Target":
         return self._replace(document=self.document | {"template": pod} if self.path else pod)

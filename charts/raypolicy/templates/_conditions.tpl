@@ -18,15 +18,27 @@
 ).map(cluster, [cluster.?headGroupSpec.orValue({})] + cluster.?workerGroupSpecs.orValue([]))[0]
 {{- end }}
 
+{{/* A job's submitter as one more group, if it has a template. Its mode stands in for a name. */}}
+{{- define "raypolicy.cel.submitters" -}}
+[{{ . }}.?spec.orValue({})].map(spec, spec.?jobTemplate.orValue(spec)).filter(job, has(job.submitterPodTemplate)).map(job,
+  dyn({'groupName': dyn(job.?submissionMode.orValue('')), 'template': dyn(job.submitterPodTemplate)}))
+{{- end }}
+
+{{- define "raypolicy.cel.groupsAndSubmitter" -}}
+({{ include "raypolicy.cel.groups" . }} + {{ include "raypolicy.cel.submitters" . }})
+{{- end }}
+
 {{- define "raypolicy.cel.resourceAsks" -}}
 ({{ include "raypolicy.cel.asks" . }} ||
 {{ include "raypolicy.cel.groups" . }}.exists(group, has(group.template) &&
-{{ include "raypolicy.cel.asks" "group.template" }}))
+{{ include "raypolicy.cel.asks" "group.template" }}) ||
+{{ include "raypolicy.cel.submitters" . }}.exists(group,
+{{ include "raypolicy.cel.annotations" "group.template" }}.exists(key, key.startsWith('raypolicy.dev/submitter.'))))
 {{- end }}
 
 {{/* Each group's template and labels and, where we patched that, the fields and annotations that decide what Ray is told. */}}
 {{- define "raypolicy.cel.templates" -}}
-{{ include "raypolicy.cel.groups" . }}.map(group,
+{{ include "raypolicy.cel.groupsAndSubmitter" . }}.map(group,
   [dyn(group.?groupName.orValue('')), dyn(group.?template.orValue({})), dyn(group.?labels.orValue({}))] +
   ('raypolicy.dev/applied' in group.?template.?metadata.?annotations.orValue({})
     ? [dyn(group.?rayStartParams.orValue({})), dyn(group.?resources.orValue({})), dyn(group.?numOfHosts.orValue(1)),
@@ -93,8 +105,9 @@ request.operation == 'UPDATE' && object.?spec.?suspend.or(object.?spec.?rayClust
 !({{ include "raypolicy.cel.annotationDiffers" (list "object" "oldObject") }}) &&
 !({{ include "raypolicy.cel.annotationDiffers" (list "oldObject" "object") }}) &&
 ['ray.io/ippr', 'ray.io/overwrite-container-cmd'].all(key, object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]) &&
-[{{ include "raypolicy.cel.groups" "oldObject" }}].all(stored, size(stored) <= 9 &&
-{{ include "raypolicy.cel.groups" "object" }}.all(now, stored.exists(was,
+size({{ include "raypolicy.cel.submitters" "object" }}) == size({{ include "raypolicy.cel.submitters" "oldObject" }}) &&
+[{{ include "raypolicy.cel.groupsAndSubmitter" "oldObject" }}].all(stored, size(stored) <= 9 &&
+{{ include "raypolicy.cel.groupsAndSubmitter" "object" }}.all(now, stored.exists(was,
   'kueue.x-k8s.io/podset' in was.?template.?metadata.?labels.orValue({}) &&
   !('kueue.x-k8s.io/podset' in now.?template.?metadata.?labels.orValue({})) &&
   ['groupName', 'labels', 'rayStartParams', 'resources', 'numOfHosts'].all(key, now[?key] == was[?key]) &&

@@ -1,0 +1,64 @@
+"""The settings that are simply a field's value, and the pull secrets. Touches whichever fields they name."""
+
+from webhook.kube.fields import (
+    ENV,
+    LABELS,
+    LIMITS,
+    MOUNTS,
+    NODE_SELECTOR,
+    OVERHEAD,
+    PREEMPTION_POLICY,
+    PRIORITY,
+    PRIORITY_CLASS,
+    PULL_SECRETS,
+    REQUESTS,
+    RUNTIME_CLASS,
+    Field,
+)
+from webhook.kube.pods import was_filled_in
+from webhook.mutations.pod import RayPod
+from webhook.notes import Cause
+from webhook.policy.plan import Plan
+from webhook.policy.settings import Setting
+from webhook.ray.fields import GROUP_LABELS
+
+_HAVE_OWN_MUTATION = (NODE_SELECTOR, ENV, MOUNTS)
+# The API server derived these from the old class, and refuses a pod in which they disagree with the new one.
+_DERIVED = {PRIORITY_CLASS: (PRIORITY, PREEMPTION_POLICY), RUNTIME_CLASS: (OVERHEAD,)}
+
+
+def apply(pod: RayPod, plan: Plan) -> None:
+    for kind in plan.fields_by_kind:
+        for field, setting in plan.fields(kind) if kind not in _HAVE_OWN_MUTATION else ():
+            if kind is LIMITS:
+                _offer_device(pod, field, setting)
+            elif kind is LABELS and pod.is_template and pod.get(GROUP_LABELS(field.key)) is not None:
+                pod.offer(GROUP_LABELS(field.key), setting)  # In a pod, the group's label beats the template's.
+            elif (old := pod.get(field)) != setting.value and pod.offer(field, setting):
+                for derived in _DERIVED.get(field, ()):
+                    pod.set(derived, None, setting.cause)
+                if field == RUNTIME_CLASS and old and not pod.is_template:
+                    _drop_selector_of_class(pod, plan, old, setting.cause)
+    for secret, cause in plan.pull_secrets:
+        if secret not in (held := pod.get(PULL_SECRETS) or []):
+            pod.set(PULL_SECRETS, [*held, secret], cause)
+
+
+def _offer_device(pod: RayPod, limit: Field, setting: Setting) -> None:
+    request = REQUESTS(limit.key)
+    if setting.rank > max(pod.writer(request), pod.writer(limit)):
+        for field in (request, limit):
+            pod.set(field, str(setting.value), setting.cause)
+
+
+def _drop_selector_of_class(pod: RayPod, plan: Plan, old_class: str, cause: Cause) -> None:
+    """The API server has merged the old class's selector into the pod's, and will do so with the new one's."""
+    fields = (NODE_SELECTOR(key) for key in pod.spec.get("nodeSelector") or ())
+    not_ours = [field for field in fields if field not in plan.settings and not pod.changes_to(field)]
+    if was_filled_in(pod.pod, "nodeSelector"):
+        for field in not_ours:
+            pod.set(field, None, cause)
+    elif not_ours:
+        pod.warn(
+            f"any selector that the RuntimeClass {old_class} added stays, as it cannot be told from the pod's own."
+        )

@@ -1,0 +1,47 @@
+"""Volumes, by where they are mounted. Touches the Ray container's mounts, and adds volumes to the pod."""
+
+import re
+from itertools import count
+
+from webhook.kube.fields import MOUNTS, VOLUMES, Field
+from webhook.kube.objects import Object
+from webhook.mutations.pod import RayPod
+from webhook.policy.plan import Plan
+from webhook.policy.schema.sources import MOUNT_OPTIONS
+from webhook.policy.values import plain_path
+from webhook.rank import Rank
+
+
+def apply(pod: RayPod, plan: Plan) -> None:
+    for field, setting in sorted(plan.fields(MOUNTS)):
+        mounts = mounts_at(pod, field.key)
+        if setting.rank <= max(map(pod.writer, mounts), default=Rank.NOBODY):
+            continue
+        source = {key: value for key, value in setting.value.items() if key not in MOUNT_OPTIONS}
+        options = {key: setting.value[key] for key in MOUNT_OPTIONS if setting.value.get(key)}
+        volume = _volume_for(pod, field.key, source, mounts)
+        pod.set(volume, source, setting.cause)
+        # The volume that a replaced mount named stays, as another container may use it.
+        for mount in mounts or [field]:
+            pod.set(mount, {"name": volume.key, **options}, setting.cause)
+
+
+def mounts_at(pod: RayPod, path: str) -> list[Field]:
+    """However the path is spelt. Kubernetes takes two spellings for two paths, and then mounts one over the other."""
+    spellings = (mount.get("mountPath") or "" for mount in pod.container.get("volumeMounts") or ())
+    return [MOUNTS(each) for each in spellings if each == path or (each and plain_path(each) == path)]
+
+
+def free_volume(pod: RayPod, name: str) -> Field:
+    candidates = (VOLUMES(f"{name}-{number}" if number > 1 else name) for number in count(1))
+    return next(field for field in candidates if pod.get(field) is None)
+
+
+def _volume_for(pod: RayPod, path: str, source: Object, mounts: list[Field]) -> Field:
+    mounted = [VOLUMES(str(pod.get(mount).get("name"))) for mount in mounts]
+    # The kubelet cannot start a pod that has two volumes for one claim.
+    every = [VOLUMES(str(each.get("name"))) for each in pod.spec.get("volumes") or ()]
+    for field in mounted + (every if "persistentVolumeClaim" in source else []):
+        if field.same(pod.get(field), source):
+            return field
+    return free_volume(pod, "raypolicy-" + (re.sub(r"[^a-z0-9]+", "-", path.lower())[-40:].strip("-") or "volume"))

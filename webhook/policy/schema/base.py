@@ -1,0 +1,77 @@
+"""The scalars and the base class that the other types are built from."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, PlainValidator, WithJsonSchema, model_validator
+from pydantic.alias_generators import to_camel
+
+from webhook.kube.objects import Json, Object
+from webhook.policy import values
+from webhook.policy.placeholders import Template
+from webhook.text import shown
+
+SCALAR = {"type": ["string", "number", "boolean"]}
+AS_SCALAR = WithJsonSchema(SCALAR)
+AS_KEY = WithJsonSchema({"type": "string"})
+
+
+def scalar(parse: Callable[[str], Any]) -> PlainValidator:
+    def validate(value: Json) -> Any:
+        if not isinstance(value, str):
+            raise ValueError("give one value here." if value is None else "give one value here, not a list or a map.")
+        return parse(value)
+
+    return PlainValidator(validate)
+
+
+def fillable(parse: Callable[[str], str]) -> PlainValidator:
+    """For text in which placeholders may stand."""
+    return scalar(partial(Template.parse, check=parse))
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,252}", text):
+        raise ValueError(f"{shown(text)} is not a name. Use ASCII letters, digits, '-', '_' and '.'.")
+    return text
+
+
+Name = Annotated[str, scalar(_name), AS_SCALAR]
+Text = Annotated[str, scalar(str), AS_SCALAR]
+LabelKey = Annotated[str, scalar(values.label_key), AS_KEY]
+LabelValue = Annotated[str, scalar(values.label_value), AS_SCALAR]
+Cpus = Annotated[int, scalar(partial(values.amount, "cpu")), AS_SCALAR]
+Size = Annotated[int, scalar(partial(values.amount, "memory")), AS_SCALAR]
+Count = Annotated[int, scalar(partial(values.count, least=0)), AS_SCALAR]
+GpuMemory = Annotated[values.GpuMemory, scalar(values.gpu_memory), AS_SCALAR]
+FillableText = Annotated[str, fillable(str), AS_SCALAR]
+FillableName = Annotated[str, fillable(values.object_name), AS_SCALAR]
+FillableLabelValue = Annotated[str, fillable(values.label_value), AS_SCALAR]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", alias_generator=to_camel, defer_build=True)
+    # Keys that are right elsewhere, and why they are not here.
+    NOT_HERE: ClassVar[dict[str, str]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_absent(cls, data: Json) -> Json:
+        if not isinstance(data, dict):
+            return {} if data is None else data
+        known = {field.alias for field in cls.model_fields.values()}
+        return {key: value for key, value in data.items() if value is not None or key not in known}
+
+    def to_json(self) -> Object:
+        """What was given, as it stands in a pod."""
+        return {str(type(self).model_fields[name].alias): as_json(value) for name, value in self if value is not None}
+
+
+def as_json(value: Json) -> Json:
+    if isinstance(value, Strict):
+        return value.to_json()
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    return [as_json(item) for item in value] if isinstance(value, list) else value

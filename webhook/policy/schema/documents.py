@@ -1,0 +1,201 @@
+"""The documents: a RayPolicy and an AcceleratorCatalog."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from webhook.kube.objects import Object
+from webhook.policy import values
+from webhook.policy.placeholders import templates_in
+from webhook.policy.schema.base import (
+    AS_SCALAR,
+    Count,
+    FillableName,
+    GpuMemory,
+    LabelKey,
+    LabelValue,
+    Name,
+    Size,
+    Strict,
+    Text,
+    fillable,
+    scalar,
+)
+from webhook.policy.schema.settings import NodeSettings, PodSettings, Settings, Sizes, Toleration
+from webhook.text import shown
+
+API_VERSION = "raypolicy.dev/v1"
+PlatformName = Literal["nvidia", "gke", "eks", "eks-auto", "karpenter", "aks"]
+
+
+def _profile(text: str) -> str:
+    if not values.is_mig_profile(text):
+        raise ValueError(f"{shown(text)} is not a MIG profile. Write one such as 1g.5gb.")
+    return text
+
+
+def _topology(text: str) -> str:
+    if not values.is_topology(text):
+        raise ValueError(f"{shown(text)} is not a TPU topology. Write one such as 2x2 or 2x2x1.")
+    return text
+
+
+NamespacePattern = Annotated[str, scalar(values.namespace_pattern), AS_SCALAR]
+_DEFAULTS = "Used where neither the pod nor an annotation says otherwise"
+_OVERRIDES = "Used whatever the pod and its annotations say"
+_BOUNDS = "Bounds on the final pod; a breach is refused"
+
+
+class Maximum(Sizes):
+    shm: Size | None = None
+    accelerators: Count | None = None
+
+
+class Allow(Strict):
+    accelerators: list[Text] | None = None
+    service_accounts: list[FillableName] | None = None
+    max: Maximum = Field(default_factory=Maximum)
+
+
+class AcceleratorCondition(Strict):
+    min: Count | None = None
+    max: Count | None = None
+    models: Annotated[list[Text], Field(min_length=1)] | None = Field(
+        default=None, description="Holds if every model that the pod may get is listed"
+    )
+
+    @model_validator(mode="after")
+    def _can_hold(self) -> Self:
+        if not self.to_json():
+            raise ValueError("say what to test: min, max or models.")
+        if self.max is not None and self.max < (self.min or bool(self.models)):
+            raise ValueError("no pod can meet this. Raise max, or lower min.")
+        return self
+
+
+class When(Strict):
+    accelerators: AcceleratorCondition
+    defaults: NodeSettings | None = Field(default=None, description=_DEFAULTS)
+    overrides: NodeSettings | None = Field(default=None, description=_OVERRIDES)
+
+
+class Section(Strict):
+    defaults: Settings | None = Field(default=None, description=_DEFAULTS)
+    overrides: Settings | None = Field(default=None, description=_OVERRIDES)
+    allow: Allow | None = Field(default=None, description=_BOUNDS)
+    when: list[When] = Field(
+        default=[], description="Settings for some accelerators only. A later entry beats an earlier"
+    )
+
+
+class SubmitterAllow(Strict):
+    service_accounts: list[FillableName] | None = None
+    max: Sizes = Field(default_factory=Sizes)
+
+
+class SubmitterSection(Strict):
+    NOT_HERE: ClassVar[dict[str, str]] = {"when": "a submitter has no accelerator to test. Move it to head or worker."}
+
+    defaults: PodSettings | None = Field(default=None, description=_DEFAULTS)
+    overrides: PodSettings | None = Field(default=None, description=_OVERRIDES)
+    allow: SubmitterAllow | None = Field(default=None, description=_BOUNDS)
+
+
+class Expression(Strict):
+    key: LabelKey
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: list[LabelValue] = []
+
+    @model_validator(mode="after")
+    def _values_fit_operator(self) -> Self:
+        if bool(self.values) != (self.operator in ("In", "NotIn")):
+            raise ValueError("In and NotIn need values; Exists and DoesNotExist take none.")
+        return self
+
+
+class PodSelector(Strict):
+    match_labels: dict[LabelKey, LabelValue] = {}
+    match_expressions: list[Expression] = []
+
+
+class Match(Strict):
+    namespaces: list[NamespacePattern] | None = None
+    exclude_namespaces: list[NamespacePattern] = []
+    pod_selector: PodSelector = Field(default_factory=PodSelector)
+
+
+class PolicySpec(Strict):
+    apply: Literal["always", "optIn", "byName"] = "always"
+    mode: Literal["enforce", "audit"] = "enforce"
+    priority: int = 0
+    match: Match = Field(default_factory=Match)
+    target_namespace: Annotated[str, fillable(values.namespace), AS_SCALAR] | None = None
+    allow_target_namespaces: list[NamespacePattern] = []
+    all: Section | None = None
+    head: Section | None = None
+    worker: Section | None = None
+    submitter: SubmitterSection | None = Field(
+        default=None, description="A RayJob's submitter; `all` does not reach it"
+    )
+    groups: dict[str, Section | None] = Field(default={}, description="By worker group name or pattern")
+
+
+class Metadata(Strict):
+    name: Name
+    labels: dict[str, Text] = {}
+    annotations: dict[str, Text] = {}
+
+
+class RayPolicy(Strict):
+    api_version: Literal["raypolicy.dev/v1"]
+    kind: Literal["RayPolicy"]
+    metadata: Metadata
+    spec: PolicySpec = Field(default_factory=PolicySpec)
+
+
+class ModelSpec(Strict):
+    resource: Annotated[str, scalar(values.resource_name), AS_SCALAR] | None = None
+    memory: GpuMemory | None = Field(default=None, description="The size the card is sold as: 24GB")
+    usable_memory: GpuMemory | None = Field(default=None, description="What its driver reports: 23034Mi")
+    ray_type: Name | None = Field(default=None, description="The name in Ray's accelerator_type")
+    aliases: list[Text] = []
+    mig_profiles: list[Annotated[str, scalar(_profile), AS_SCALAR]] | None = None
+    topologies: list[Annotated[str, scalar(_topology), AS_SCALAR]] | None = None
+    node_labels: dict[LabelKey, Annotated[list[LabelValue], Field(min_length=1)]] | None = Field(
+        default=None, description="A node has this model if, for each key, its label is one of the values"
+    )
+
+
+class CatalogSpec(Strict):
+    platform: PlatformName = "nvidia"
+    mig_strategy: Literal["mixed", "single"] = Field(default="mixed", description="As set in NVIDIA's device plugin")
+    available: list[Text] | None = Field(default=None, description="The models this cluster has, preferred first")
+    tolerations: list[Toleration] = []
+    accelerators: dict[str, ModelSpec] = {}
+
+    @model_validator(mode="after")
+    def _has_no_placeholder(self) -> Self:
+        if any(templates_in([each.to_json() for each in self.tolerations])):
+            raise ValueError("the catalog is the same for every namespace, so it takes no placeholder. Use a policy.")
+        return self
+
+
+class AcceleratorCatalog(Strict):
+    api_version: Literal["raypolicy.dev/v1"]
+    kind: Literal["AcceleratorCatalog"]
+    metadata: Metadata
+    spec: CatalogSpec = Field(default_factory=CatalogSpec)
+
+
+def json_schema() -> Object:
+    """One JSON Schema for both kinds of document."""
+    kinds = {kind.__name__: kind.model_json_schema() for kind in (RayPolicy, AcceleratorCatalog)}
+    definitions = {name: part for schema in kinds.values() for name, part in schema.pop("$defs").items()}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "raypolicy policy file",
+        "if": {"properties": {"kind": {"const": "AcceleratorCatalog"}}, "required": ["kind"]},
+        "then": kinds["AcceleratorCatalog"],
+        "else": kinds["RayPolicy"],
+        "$defs": definitions,
+    }

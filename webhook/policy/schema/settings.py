@@ -1,0 +1,218 @@
+"""The settings that go under `defaults` and `overrides`.
+
+A setting marked with `Sets` needs nothing more: it is compiled, applied by precedence, recorded and reported from that.
+"""
+
+import re
+from fractions import Fraction
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
+
+from pydantic import (
+    Field,
+    PlainValidator,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
+
+from webhook.kube import fields
+from webhook.kube.fields import FieldKind
+from webhook.kube.objects import Json, Object
+from webhook.policy import values
+from webhook.policy.placeholders import Template
+from webhook.policy.schema.base import (
+    AS_KEY,
+    AS_SCALAR,
+    SCALAR,
+    Count,
+    Cpus,
+    FillableLabelValue,
+    FillableName,
+    FillableText,
+    GpuMemory,
+    LabelKey,
+    Size,
+    Strict,
+    scalar,
+)
+from webhook.policy.schema.sources import EnvSource, Volume
+from webhook.ray import reserved
+from webhook.text import shown
+
+_AS_PAIR = WithJsonSchema({"anyOf": [SCALAR, {"type": "array", "items": SCALAR, "minItems": 1, "maxItems": 2}]})
+
+
+class Sets(NamedTuple):
+    """The setting is the value of a field of this kind or, for a map, each entry is the value of one."""
+
+    kind: FieldKind
+
+
+def _pair(resource: str) -> PlainValidator:
+    def validate(value: Json) -> values.Sizing:
+        parts = value if isinstance(value, list) else [value]
+        if not all(isinstance(part, str) for part in parts):
+            raise ValueError("write a request (4) or a request and a limit ([4, 8]).")
+        if isinstance(value, str) and "," in value:
+            raise ValueError(f"{shown(value)} has a comma. Write a request and a limit as [4, 8], a fraction as 0.5.")
+        return values.sizing(resource, parts)
+
+    return PlainValidator(validate)
+
+
+def _metadata_key(text: str) -> str:
+    if owner := reserved.owner_of_key(values.label_key(text)):
+        raise ValueError(f"{text} belongs to {owner}, which would be misled by it. Use a key of your own.")
+    return text
+
+
+def _env_name(text: str) -> str:
+    if not re.fullmatch(r"[-._A-Za-z][-._A-Za-z0-9]*", text):
+        raise ValueError("that is not an env name. Write NAME: value, with letters, digits and '_' in the name.")
+    if owner := reserved.owner_of_env(text):
+        raise ValueError(f"{text} is set by {owner}. Remove it.")
+    return text
+
+
+def _env_value(value: Json, as_source: ValidatorFunctionWrapHandler) -> Object:
+    if isinstance(value, dict):
+        return {"valueFrom": as_source(value).to_json()}
+    if not isinstance(value, str):
+        raise ValueError('write text ("" for none), or what goes under valueFrom, such as {secretKeyRef: {...}}.')
+    return {"value": Template.parse(value, str)}
+
+
+def _mount_path(text: str) -> str:
+    if not text.startswith("/") or ".." in text.split("/") or ":" in text or "${" in text or not text.strip("/."):
+        raise ValueError(f"{shown(text)} is not a mount path. Write a plain one from the root, such as /data.")
+    if values.plain_path(text) == "/dev/shm":
+        raise ValueError("/dev/shm belongs to the setting shm. Use that.")
+    return text
+
+
+def _device(text: str) -> str:
+    domain, _, name = values.resource_name(text).partition("/")
+    if f".{domain}".endswith(".kubernetes.io") or name.endswith("gpu"):
+        raise ValueError(f"{text} is not a device such as vpc.amazonaws.com/efa. For a GPU use accelerator.")
+    return text
+
+
+def _pull_secret(value: Json) -> Object:
+    name = value.get("name") if isinstance(value, dict) and len(value) == 1 else value
+    if not isinstance(name, str):
+        raise ValueError("write a Secret as {name: registry}, or just its name.")
+    return {"name": Template.parse(name, values.object_name)}
+
+
+Ratio = Annotated[Fraction | None, scalar(values.ratio), AS_SCALAR]
+MetadataKey = Annotated[str, scalar(_metadata_key), AS_KEY]
+EnvValue = Annotated[EnvSource, WrapValidator(_env_value, json_schema_input_type=EnvSource | str | float | bool)]
+_NAMED = {"type": "object", "properties": {"name": SCALAR}, "required": ["name"], "additionalProperties": False}
+PullSecret = Annotated[Object, PlainValidator(_pull_secret), WithJsonSchema({"anyOf": [SCALAR, _NAMED]})]
+
+
+class Toleration(Strict):
+    key: LabelKey | None = None
+    operator: Literal["Equal", "Exists"] | None = None
+    value: FillableLabelValue | None = None
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+    toleration_seconds: int | None = Field(default=None, gt=-(2**63), lt=2**63)
+
+    @model_validator(mode="after")
+    def _is_valid_in_a_pod(self) -> Self:
+        if self.operator == "Exists" and self.value:
+            raise ValueError("operator Exists takes no value. Remove one of them.")
+        if not self.key and self.operator != "Exists":
+            raise ValueError("a toleration needs a key, unless its operator is Exists.")
+        if self.toleration_seconds is not None and self.effect != "NoExecute":
+            raise ValueError("tolerationSeconds needs effect: NoExecute.")
+        return self
+
+
+class LimitRatio(Strict):
+    cpu: Ratio = None
+    memory: Ratio = None
+    ephemeral_storage: Ratio = None
+
+
+class Sizes(Strict):
+    cpu: Cpus | None = None
+    memory: Size | None = None
+    ephemeral_storage: Size | None = None
+
+
+_HARDWARE_KEYS = ("accelerator", "gpuMemory", "partition")
+
+
+class PodSettings(Strict):
+    """What any pod can be given, a RayJob's submitter too."""
+
+    NOT_HERE: ClassVar[dict[str, str]] = dict.fromkeys(
+        (*_HARDWARE_KEYS, "shm", "hideGpus", "perAccelerator"),
+        "a submitter runs no Ray node. Move it to head or worker.",
+    )
+
+    cpu: Annotated[values.Sizing, _pair("cpu"), _AS_PAIR] | None = Field(
+        default=None, description="4, or [request, limit]"
+    )
+    memory: Annotated[values.Sizing, _pair("memory"), _AS_PAIR] | None = Field(
+        default=None, description="16Gi, or a pair"
+    )
+    ephemeral_storage: Annotated[values.Sizing, _pair("memory"), _AS_PAIR] | None = None
+    limit_ratio: LimitRatio = Field(default_factory=LimitRatio, description="limit = request x ratio; none is no limit")
+    service_account: FillableName | None = None
+    tolerations: list[Toleration] = []
+    image_pull_secrets: list[PullSecret] = Field(default=[], description="Added to the pod's own")
+    node_selector: Annotated[dict[LabelKey, FillableLabelValue], Sets(fields.NODE_SELECTOR)] = {}
+    priority_class_name: Annotated[FillableName | None, Sets(fields.PRIORITY_CLASS.kind)] = None
+    runtime_class_name: Annotated[FillableName | None, Sets(fields.RUNTIME_CLASS.kind)] = None
+    scheduler_name: Annotated[FillableName | None, Sets(fields.SCHEDULER.kind)] = None
+    labels: Annotated[dict[MetadataKey, FillableLabelValue], Sets(fields.LABELS)] = {}
+    annotations: Annotated[dict[MetadataKey, FillableText], Sets(fields.ANNOTATIONS)] = {}
+    env: Annotated[dict[Annotated[str, scalar(_env_name), AS_KEY], EnvValue], Sets(fields.ENV)] = Field(
+        default={}, description="For the Ray container: text, or what goes under valueFrom"
+    )
+    volumes: Annotated[dict[Annotated[str, scalar(_mount_path), AS_KEY], Volume], Sets(fields.MOUNTS)] = Field(
+        default={}, description="By mount path: a volume source, with optional readOnly and subPath"
+    )
+    devices: Annotated[dict[Annotated[str, scalar(_device), AS_KEY], Count], Sets(fields.LIMITS)] = Field(
+        default={}, description="Extended resources other than accelerators"
+    )
+
+    @field_validator("volumes")
+    @classmethod
+    def _paths_differ(cls, volumes: dict[str, Volume]) -> dict[str, Volume]:
+        if len(set(map(values.plain_path, volumes))) < len(volumes):
+            raise ValueError("two of these are one path, spelt in two ways. Keep one.")
+        return volumes
+
+
+class NodeSettings(PodSettings):
+    """What a Ray node can be given once its accelerator is chosen."""
+
+    NOT_HERE: ClassVar[dict[str, str]] = dict.fromkeys(
+        _HARDWARE_KEYS,
+        "`when` is tested after the accelerator is chosen, so it cannot choose one. Move it out of `when`.",
+    )
+
+    shm: Annotated[values.Shm, scalar(values.shm), AS_SCALAR] | None = Field(
+        default=None, description="8Gi, 30% or auto"
+    )
+    hide_gpus: bool | None = Field(
+        default=None, description="Hide the node's GPUs from a Ray container that holds none"
+    )
+    per_accelerator: Sizes = Field(default_factory=Sizes, description="The request is this times the count")
+
+
+class Settings(NodeSettings):
+    NOT_HERE: ClassVar[dict[str, str]] = {}
+
+    accelerator: Annotated[values.Accelerator, scalar(values.accelerator), AS_SCALAR] | None = Field(
+        default=None, description="T4, A100:2, 'L4,A10G:2', 2 or none"
+    )
+    gpu_memory: GpuMemory | None = Field(default=None, description="Least memory on each GPU: 24GB or 20Gi")
+    partition: Annotated[str, scalar(values.partition), AS_SCALAR] | None = Field(
+        default=None, description="A MIG profile (1g.5gb), a TPU topology (2x2) or none"
+    )

@@ -1,0 +1,257 @@
+"""Where an env value or a volume comes from. These are checked at load, as a mistake would stop every pod."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
+
+from webhook.files import scalars
+from webhook.kube import quantity
+from webhook.kube.objects import Json, Object
+from webhook.policy.placeholders import Template
+from webhook.policy.schema.base import AS_SCALAR, FillableName, FillableText, Strict, Text, fillable, scalar
+from webhook.text import listed, shown
+
+_POD_FIELDS = (
+    "metadata.name",
+    "metadata.namespace",
+    "metadata.uid",
+    "spec.nodeName",
+    "spec.serviceAccountName",
+    "status.hostIP",
+    "status.hostIPs",
+    "status.podIP",
+    "status.podIPs",
+)
+# In the volume sources that have no type of their own here, these keys are not text.
+_SWITCHES = frozenset({"readOnly", "optional", "chapAuthDiscovery", "chapAuthSession", "sslEnabled"})
+_NUMBERS = frozenset({"defaultMode", "mode", "expirationSeconds", "lun", "partition", "maxExpirationSeconds"})
+_TEXT_MAPS = frozenset({"labels", "annotations", "matchLabels", "options"})
+
+
+def _mode(text: str) -> int:
+    mode = scalars.resolve(text)
+    if type(mode) is not int or not 0 <= mode <= 0o777:
+        raise ValueError(f"{shown(text)} is not a file mode. Write one from 0000 to 0777, with its leading 0.")
+    return mode
+
+
+def _quantity(text: str) -> str:
+    quantity.parse(text)
+    return text
+
+
+def _absolute_path(text: str) -> str:
+    if not text.startswith("/") or ".." in text.split("/"):
+        raise ValueError(f"{shown(text)} must start with / and have no '..' in it.")
+    return text
+
+
+def _relative_path(text: str) -> str:
+    if not text or text.startswith("/") or ".." in text.split("/"):
+        raise ValueError(f"{shown(text)} must be a path inside the volume, with no leading / and no '..'.")
+    return text
+
+
+def _data_key(text: str) -> str:
+    if not re.fullmatch(r"[-\w.]{1,253}", text, re.ASCII):
+        raise ValueError(f"{shown(text)} is not a key of a Secret or ConfigMap. Use letters, digits, '-', '_' and '.'.")
+    return text
+
+
+def _pod_field(text: str) -> str:
+    if text not in _POD_FIELDS and not re.fullmatch(r"metadata\.(labels|annotations)\['[^']+'\]", text):
+        raise ValueError(
+            f"{shown(text)} cannot be put in env. Use metadata.labels['KEY'] or one of {listed(_POD_FIELDS)}."
+        )
+    return text
+
+
+def _container_resource(text: str) -> str:
+    if not re.fullmatch(r"(requests|limits)\.(cpu|memory|ephemeral-storage|hugepages-\w+)", text):
+        raise ValueError(f"{shown(text)} cannot be put in env. Write one such as limits.cpu or requests.memory.")
+    return text
+
+
+def _typed(value: Json, key: str = "", *, is_text: bool = False) -> Json:
+    if isinstance(value, dict):
+        return {name: _typed(item, name, is_text=key in _TEXT_MAPS) for name, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    if is_text or key not in _SWITCHES | _NUMBERS:
+        return Template.parse(value or "", str)
+    typed = scalars.resolve(value)
+    if type(typed) is not (bool if key in _SWITCHES else int):
+        raise ValueError(f"{key} must be {'true or false' if key in _SWITCHES else 'a whole number'}.")
+    return typed
+
+
+def _other_source(value: Json) -> Object:
+    if not isinstance(value, dict) or not value:
+        raise ValueError("must be a map of this volume source's keys, as in a pod.")
+    source: Object = _typed(value)
+    return source
+
+
+Mode = Annotated[int, scalar(_mode), AS_SCALAR]
+Quantity = Annotated[str, scalar(_quantity), AS_SCALAR]
+AbsolutePath = Annotated[str, fillable(_absolute_path), AS_SCALAR]
+RelativePath = Annotated[str, fillable(_relative_path), AS_SCALAR]
+DataKey = Annotated[str, fillable(_data_key), AS_SCALAR]
+OtherSource = Annotated[dict[str, Any], PlainValidator(_other_source), WithJsonSchema({"type": "object"})]
+
+
+def _one_of(given: list[str], what: str, example: str) -> None:
+    if len(given) != 1:
+        found = f"has {' and '.join(given)}. Keep one" if given else f"has none. Add one, such as {example}"
+        raise ValueError(f"{what} takes exactly one source, and this {found}.")
+
+
+class Reference(Strict):
+    name: FillableName
+
+
+class KeyReference(Reference):
+    key: DataKey
+    optional: bool | None = None
+
+
+class FieldReference(Strict):
+    api_version: Literal["v1"] | None = None
+    field_path: Annotated[str, scalar(_pod_field), AS_SCALAR]
+
+
+class ResourceReference(Strict):
+    container_name: Text | None = None
+    resource: Annotated[str, scalar(_container_resource), AS_SCALAR]
+    divisor: Quantity | None = None
+
+
+class FileReference(Strict):
+    volume_name: Text
+    path: RelativePath
+    key: FillableText
+    optional: bool | None = None
+
+
+class EnvSource(Strict):
+    """What goes under `valueFrom`."""
+
+    secret_key_ref: KeyReference | None = None
+    config_map_key_ref: KeyReference | None = None
+    field_ref: FieldReference | None = None
+    resource_field_ref: ResourceReference | None = None
+    file_key_ref: FileReference | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        _one_of(list(self.to_json()), "an env value", "secretKeyRef")
+        return self
+
+
+class Claim(Strict):
+    claim_name: FillableName
+    read_only: bool | None = None
+
+
+class Item(Strict):
+    key: DataKey
+    path: RelativePath
+    mode: Mode | None = None
+
+
+class _Files(Strict):
+    items: list[Item] | None = None
+    default_mode: Mode | None = None
+    optional: bool | None = None
+
+
+class ConfigMapFiles(_Files):
+    name: FillableName
+
+
+class SecretFiles(_Files):
+    secret_name: FillableName
+
+
+class EmptyDir(Strict):
+    medium: Text | None = None
+    size_limit: Quantity | None = None
+
+
+class HostPath(Strict):
+    path: AbsolutePath
+    type: (
+        Literal["", "DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket", "CharDevice", "BlockDevice"]
+        | None
+    ) = None
+
+
+class Nfs(Strict):
+    server: FillableText
+    path: AbsolutePath
+    read_only: bool | None = None
+
+
+class Csi(Strict):
+    driver: Text
+    read_only: bool | None = None
+    fs_type: Text | None = None
+    volume_attributes: dict[str, FillableText] | None = None
+    node_publish_secret_ref: Reference | None = None
+
+
+class Image(Strict):
+    reference: FillableText
+    pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
+
+
+def _bare_empty_dir(data: Json) -> Json:
+    """`emptyDir:` with nothing after it is a whole source."""
+    return data | {"emptyDir": {}} if isinstance(data, dict) and data.get("emptyDir", {}) is None else data
+
+
+class VolumeSpec(Strict):
+    """One volume source, and how it is mounted."""
+
+    read_only: bool | None = None
+    sub_path: RelativePath | None = None
+    persistent_volume_claim: Claim | None = None
+    config_map: ConfigMapFiles | None = None
+    secret: SecretFiles | None = None
+    empty_dir: EmptyDir | None = None
+    host_path: HostPath | None = None
+    nfs: Nfs | None = None
+    csi: Csi | None = None
+    image: Image | None = None
+    ephemeral: OtherSource | None = None
+    projected: OtherSource | None = None
+    downward_api: OtherSource | None = Field(default=None, alias="downwardAPI")
+    aws_elastic_block_store: OtherSource | None = None
+    azure_disk: OtherSource | None = None
+    azure_file: OtherSource | None = None
+    cephfs: OtherSource | None = None
+    cinder: OtherSource | None = None
+    fc: OtherSource | None = None
+    flex_volume: OtherSource | None = None
+    flocker: OtherSource | None = None
+    gce_persistent_disk: OtherSource | None = None
+    git_repo: OtherSource | None = None
+    glusterfs: OtherSource | None = None
+    iscsi: OtherSource | None = None
+    photon_persistent_disk: OtherSource | None = None
+    portworx_volume: OtherSource | None = None
+    quobyte: OtherSource | None = None
+    rbd: OtherSource | None = None
+    scale_io: OtherSource | None = Field(default=None, alias="scaleIO")
+    storageos: OtherSource | None = None
+    vsphere_volume: OtherSource | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        _one_of([key for key in self.to_json() if key not in MOUNT_OPTIONS], "a volume", "persistentVolumeClaim")
+        return self
+
+
+MOUNT_OPTIONS = ("readOnly", "subPath")
+Volume = Annotated[VolumeSpec, BeforeValidator(_bare_empty_dir)]
