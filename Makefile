@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 FUZZ_SECONDS ?= 60
 
-.PHONY: run test ecosystem-test lint image-test bench fuzz lock
+.PHONY: run test ecosystem-test lint image-test bench fuzz lock schemas
 
 run: $(READY)
 	$(BIN)/raypolicy serve
@@ -32,6 +32,10 @@ bench: $(READY)
 fuzz: $(READY)
 	$(BIN)/pip install --quiet atheris==3.0.0
 	$(BIN)/python -m tests.fuzz.run $(FUZZ_SECONDS)
+
+schemas: $(READY)
+	$(BIN)/raypolicy schema > policies/schema.json
+	$(BIN)/raypolicy schema --definitions > charts/raypolicy/files/definitions.yaml
 
 lock: $(READY)
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \

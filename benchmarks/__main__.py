@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks import creation, diagnosis, report, scaling, throughput, workload
+from benchmarks import creation, diagnosis, report, scaling, throughput, watching, workload
 from benchmarks.report import Row
 from tests.support.control_plane import ControlPlane
 
@@ -33,6 +33,8 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
             plane.stop()
         click.echo("Loading one core", err=True)
         load = throughput.measure(folder, bodies, rounds=rounds, seconds=seconds)
+        click.echo("Watching a small cluster and a large one", err=True)
+        watched = watching.measure(folder, bodies, rounds=3)
     click.echo("Scaling policies and groups", err=True)
     policies, groups = scaling.by_policies(bodies, rounds=rounds), scaling.by_groups(rounds=51)
     pending = diagnosis.measure(rounds=rounds)
@@ -54,6 +56,23 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
         ),
         Row("The same with `failClosed`", ms["fail-closed"], "MutatingAdmissionPolicy", ms["cel"], "ms", at_most=1.2),
         Row("One review, 1,000 policies", policies[1000], "10 policies", policies[10], "ms", at_most=1.5),
+        Row(
+            "One review, 5,000 namespaces and 1,000 policies by label",
+            watched["ms"]["large"],
+            "10 of each",
+            watched["ms"]["small"],
+            "ms",
+            at_most=1.2,
+        ),
+        Row("There, a policy or label is in force after", watched["slowest_change"], "the promise", 2, "s", at_most=1),
+        Row(
+            "There, a whole replica's memory",
+            watched["mib"]["large"],
+            "its request",
+            watched["request_mib"],
+            "MiB",
+            at_most=1,
+        ),
         Row("A RayCluster of 100 groups, time", groups["ms"][100], "10 groups", groups["ms"][10], "ms", at_most=11),
         Row("The same, peak memory", groups["kib"][100], "10 groups", groups["kib"][10], "KiB", at_most=11),
         Row(

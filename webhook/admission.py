@@ -8,10 +8,12 @@ from typing import Literal, NamedTuple
 import orjson
 
 from webhook.engine import Outcome, decide
-from webhook.files.source import InputError
 from webhook.kube.objects import Object, map_at, text_at
-from webhook.policy import loader
+from webhook.policy import proposals
+from webhook.policy.namespaces import unlabelled
+from webhook.policy.proposals import Surroundings
 from webhook.policy.rules import PolicySet
+from webhook.policy.schema import KINDS
 
 API_VERSION = "admission.k8s.io/v1"
 # The API server drops a warning with a line break, and cuts them all once they pass 4 KiB together.
@@ -19,6 +21,7 @@ _WARNINGS_BUDGET = 3900
 _LONGEST_WARNING = 1000
 _LONGEST_REFUSAL = 64 * 1024
 _LONGEST_AUDIT_ANNOTATION = 16 * 1024
+_ALONE = Surroundings({}, None, unlabelled)
 
 Result = Literal["patched", "unchanged", "refused", "error"]
 
@@ -63,9 +66,9 @@ def mutate(
     return _guarded(request, lambda: _mutate(request, policies, write_templates, trusted_operators))
 
 
-def validate(request: Object) -> Answer:
-    """Refuse a policy ConfigMap that the server could not load."""
-    return _guarded(request, lambda: _validate(request))
+def validate(request: Object, surroundings: Callable[[], Surroundings] = lambda: _ALONE) -> Answer:
+    """Refuse a policy ConfigMap or a policy object that the server could not load."""
+    return _guarded(request, lambda: _validate(request, surroundings))
 
 
 def refuse(request: Object, message: str) -> Answer:
@@ -117,14 +120,16 @@ def _mutate(request: Object, policies: PolicySet, write_templates: bool, trusted
     return Answer(request, response, result, outcome)
 
 
-def _validate(request: Object) -> Answer:
-    config_map = request["object"]
-    if config_map.get("kind") != "ConfigMap":
+def _validate(request: Object, surroundings: Callable[[], Surroundings]) -> Answer:
+    proposed, old = request["object"], map_at(request, "oldObject")
+    # A label or a finalizer can be edited on a broken object too.
+    is_same = bool(old) and proposed.get("kind") in KINDS and proposed | {"metadata": None} == old | {"metadata": None}
+    if is_same or proposed.get("kind") not in ("ConfigMap", *KINDS):
         return Answer(request, _allowed(request), "unchanged")
     try:
-        warnings = [str(warning) for warning in loader.compile_config_map(config_map).warnings]
-    except InputError as error:
-        return Answer(request, _refused(request, 422, "; ".join(map(str, error.problems))), "refused")
+        warnings = proposals.check(proposed, surroundings())
+    except proposals.RefusedError as error:
+        return Answer(request, _refused(request, 422, str(error)), "refused")
     return Answer(request, _allowed(request) | ({"warnings": _fitted(warnings)} if warnings else {}), "unchanged")
 
 

@@ -13,6 +13,10 @@ policies: {}
 catalog: {}
 # In place of the two above: your own ConfigMap of policy files, in this namespace.
 existingConfigMap: ""
+# Also use RayPolicy, AcceleratorCatalog and RayTeamPolicy objects, and the labels of namespaces. It installs the definitions.
+watchCluster: true
+# The groups that may read all policies, as `raypolicy available` and --from-cluster do. Such as [system:authenticated].
+policyReaders: []
 
 # patch: write into the templates of Ray resources. check: only refuse their mistakes, and patch the pods.
 workloads: patch

@@ -194,3 +194,16 @@ def test_explain_diff_and_audit_know_every_setting(run, write):
     for command in commands:
         report = run(*command, "-n", "vision-a", stdin=made).stdout
         assert [field for field in fields if field not in report] == [], command
+
+
+def test_a_namespaces_labels_come_from_the_input_or_a_flag_and_their_absence_is_said(run, write):
+    write("policy.yaml", policy("{all: {overrides: {serviceAccount: 'ray-${namespace.labels.team}'}}}"))
+    made = write("cluster.json", json.dumps(cluster()))
+    namespace = write(
+        "namespace.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {team: a}}}"
+    )
+    mutate = ("mutate", "--policies", "policy.yaml", made)
+    assert "ray-a" in run(*mutate, namespace).stdout
+    assert "ray-b" in run(*mutate, "--namespace-labels", "tier=x,team=b").stdout
+    assert "Give --namespace-labels" in run(*mutate, status=1).stderr
+    assert "Write KEY=VALUE" in run(*mutate, "--namespace-labels", "team", status=2).stderr

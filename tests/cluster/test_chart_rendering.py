@@ -93,7 +93,7 @@ def test_an_existing_config_map_is_mounted_and_validated():
 
 
 def test_with_cert_manager_the_server_needs_no_rights():
-    objects = rendered({"certificates": {"mode": "certManager"}})
+    objects = rendered({"certificates": {"mode": "certManager"}, "watchCluster": False})
     assert not {kind for kind, _ in objects} & {"Role", "ClusterRole", "Secret"}
     assert objects["Certificate", "raypolicy"]["spec"]["dnsNames"] == ["raypolicy.system.svc"]
     for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):

@@ -67,7 +67,8 @@ def test_a_head_and_a_worker_from_one_template(create):
     )
     assert "NVIDIA-A100-SXM4-40GB" in terms(worker)[0][PRODUCT]
     assert (tolerated(worker), shm_size(worker)) == ([("ray", None), (GPU, None)], "3Gi")
-    assert told_ray(worker) == {"CPU": 8, "memory": 12 * 2**30, "GPU": 2, "gpu_memory": 80 * 2**30}
+    store = {"object_store_memory": int(0.95 * 3 * 2**30)}
+    assert told_ray(worker) == {"CPU": 8, "memory": 12 * 2**30, "GPU": 2, "gpu_memory": 80 * 2**30} | store
 
 
 def test_a_burst_of_100_creations(plane, namespace):

@@ -7,6 +7,7 @@ import secrets
 import ssl
 import subprocess
 import threading
+from contextlib import contextmanager
 from datetime import timedelta
 from itertools import count
 
@@ -55,7 +56,7 @@ class ControlPlane:
             f"--listen-peer-urls={peer}",
             "--unsafe-no-fsync",
         )
-        api_server = self._run(
+        self._api_server_command = (
             "kube-apiserver",
             f"--etcd-servers={etcd}",
             "--bind-address=127.0.0.1",
@@ -73,10 +74,26 @@ class ControlPlane:
             "--service-account-issuer=https://kubernetes.default.svc",
             *flags,
         )
-        api_server.wait_until(lambda: self.send("GET", "/readyz").ok, "the API server")
+        self._start_api_server()
         for name in ("default", "kube-system"):
             wait_for(lambda name=name: self.send("GET", f"/api/v1/namespaces/{name}").ok, "the namespaces")
             self.account(name, "default")
+
+    def _start_api_server(self):
+        self._api_server = self._run(*self._api_server_command)
+        self._api_server.wait_until(lambda: self.send("GET", "/readyz").ok, "the API server")
+
+    @contextmanager
+    def api_server_away(self):
+        self._api_server.kill()
+        try:
+            yield
+        finally:
+            self._start_api_server()
+
+    def start_role_aggregation(self):
+        flags = ("--controllers=clusterrole-aggregation", "--leader-elect=false", "--secure-port=0")
+        self._run("kube-controller-manager", f"--kubeconfig={self.kubeconfig}", *flags)
 
     def start_scheduler(self):
         self._run("kube-scheduler", f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")

@@ -52,6 +52,8 @@ KUBERAY = Module(
     ".",
     ("config/crd/bases/*.yaml", "config/rbac/role.yaml"),
 )
+# Unlike the older one, its RayService has spec.managedBy, which the relay needs.
+LATER_KUBERAY = KUBERAY._replace(version="v1.8.0", checksum="h1:SJHM2rJs9ldsfQBj1TDiYWchw3IZX20Ni4QOA0d2ZCE=")
 KUEUE = Module(
     "kueue",
     "sigs.k8s.io/kueue",
@@ -65,5 +67,5 @@ if __name__ == "__main__":
     # The tests run with no network, so all that they need is fetched first.
     for name in ("etcd", "helm"):
         tool(name)
-    for module in (KUBERAY, KUEUE):
+    for module in (KUBERAY, LATER_KUBERAY, KUEUE):
         module.build()

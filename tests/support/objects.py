@@ -21,6 +21,10 @@ def policy(spec="{}", name="test", kind="RayPolicy"):
     return "---\n" + yaml.safe_dump(document, sort_keys=False)
 
 
+def team_policy(spec, namespace, name="own"):
+    return policy(spec, name, "RayTeamPolicy").replace("metadata:\n", f"metadata:\n  namespace: {namespace}\n", 1)
+
+
 def catalog(spec):
     return policy(spec, "cluster", "AcceleratorCatalog")
 

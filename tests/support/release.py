@@ -98,10 +98,11 @@ class Release:
         for replica in self.replicas:
             replica.wait_for_revision(self.folder / "policies")
 
-    def start_replica(self, *, mounted_token=False):
-        spec = self.deployment()["template"]["spec"]
+    def start_replica(self, *, mounted_token=False, kubeconfig=None):
+        """With a `kubeconfig` from before, it needs no API server and starts as the last replica did."""
+        spec = self._spec = self._spec if kubeconfig else self.deployment()["template"]["spec"]
         arguments = [each.replace("/etc/raypolicy", str(self.folder)) for each in spec["containers"][0]["args"]]
-        kubeconfig = self.plane.account_kubeconfig(NAMESPACE, spec["serviceAccountName"])
+        kubeconfig = kubeconfig or self.plane.account_kubeconfig(NAMESPACE, spec["serviceAccountName"])
         options = (
             self._with_mounted_token(kubeconfig)
             if mounted_token
@@ -171,4 +172,5 @@ class Release:
         self.outage()
         if self.router:
             self.router.close()
+            self.router = None
         self.plane.helm("uninstall", "raypolicy", "--namespace", NAMESPACE, "--ignore-not-found")

@@ -9,7 +9,19 @@ import click
 from webhook import __version__
 from webhook.files.source import InputError
 
-_COMMANDS = ("serve", "mutate", "explain", "validate", "test", "diff", "accelerators", "schema", "status", "doctor")
+_COMMANDS = (
+    "serve",
+    "mutate",
+    "explain",
+    "validate",
+    "test",
+    "diff",
+    "accelerators",
+    "available",
+    "schema",
+    "status",
+    "doctor",
+)
 
 
 class _Commands(click.Group):

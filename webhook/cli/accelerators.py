@@ -2,9 +2,9 @@
 
 import click
 
-from webhook.cli import inputs, options
+from webhook.cli import options, sources
 from webhook.cli.output import print_json, table
-from webhook.files.source import Locations
+from webhook.cli.sources import Source
 from webhook.kube import selectors
 from webhook.kube.objects import Object
 from webhook.policy.catalog import Catalog, Model
@@ -12,10 +12,10 @@ from webhook.policy.offers import describe_size
 
 
 @click.command("accelerators")
-@options.policies()
+@sources.option()
 @click.option("--all", "show_all", is_flag=True, help="Also the models that cannot be had here.")
 @options.output()
-def command(policy_path: Locations, show_all: bool, output: str) -> None:
+def command(source: Source, show_all: bool, output: str) -> None:
     """List the accelerator models as this cluster sees them, preferred first.
 
     \b
@@ -23,7 +23,7 @@ def command(policy_path: Locations, show_all: bool, output: str) -> None:
       raypolicy accelerators --policies policies/
       raypolicy accelerators --all -o json
     """
-    catalog = inputs.load_policies(policy_path).catalog
+    catalog = source.load().catalog
     usable = [catalog.models[name] for name in catalog.selectable]
     others = [model for model in catalog.models.values() if model not in usable]
     models = usable + others if show_all else usable

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,6 +25,7 @@ from webhook.policy import offers, schema
 from webhook.policy.catalog import Catalog
 from webhook.policy.documents import Document
 from webhook.policy.loader import TEST_KIND
+from webhook.policy.namespaces import Namespace
 from webhook.policy.rules import PolicySet
 from webhook.ray import fields, targets
 from webhook.ray.submitters import every_target
@@ -49,6 +51,7 @@ class Expectation(schema.Strict):
 class CaseSpec(schema.Strict):
     manifest: Any
     namespace: schema.Text | None = None
+    namespace_labels: dict[str, schema.Text] | None = None
     annotations: dict[str, schema.Text] = Field(default_factory=dict)
     expect: Expectation
 
@@ -67,8 +70,11 @@ class Case:
     manifest: Object
     namespace: str | None
     expect: Expectation
+    namespace_labels: dict[str, str] | None = None
 
     def failures(self, policies: PolicySet) -> list[str]:
+        if self.namespace_labels is not None:
+            policies = policies.with_namespaces(partial(Namespace.of, labels=self.namespace_labels))
         outcome, expect = inputs.decide_on(self.manifest, policies, self.namespace), self.expect
         found = [
             *_missing("warning", expect.warnings, outcome.warnings),
@@ -125,7 +131,7 @@ def _read_case(document: Document, file: Path) -> Case:
     editor = Editor(found[0])
     for key, value in spec.annotations.items():
         editor.set(("metadata", "annotations", key), value)
-    return Case(case.metadata.name, document, editor.document, spec.namespace, spec.expect)
+    return Case(case.metadata.name, document, editor.document, spec.namespace, spec.expect, spec.namespace_labels)
 
 
 def _check_expectation(document: Document, expect: Expectation) -> None:

@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from webhook.authorship import Authorship
-from webhook.cli import inputs, options
+from webhook.cli import inputs, options, sources
 from webhook.cli.output import cell, heading, print_json, table, track
+from webhook.cli.sources import Source
 from webhook.engine import Outcome, differences
 from webhook.files.manifests import Manifest
 from webhook.kube import quantity
@@ -30,8 +31,16 @@ _TOTALS = ("cpu", "memory", "gpus")
 @click.argument("new", type=click.Path(path_type=Path))
 @options.files
 @options.namespace()
+@sources.namespace_labels
 @options.output()
-def command(old: Path, new: Path, files: tuple[str, ...], namespace: str | None, output: str) -> None:
+def command(
+    old: Path,
+    new: Path,
+    files: tuple[str, ...],
+    namespace: str | None,
+    namespace_labels: dict[str, str] | None,
+    output: str,
+) -> None:
     """Show what going from the OLD policy folder to the NEW would do to these workloads.
 
     Each is judged as if created anew. The totals are requests times replicas, with no change for what is refused.
@@ -42,10 +51,11 @@ def command(old: Path, new: Path, files: tuple[str, ...], namespace: str | None,
       raypolicy diff main/policies branch/policies workloads/
       kubectl get rayclusters -A -o yaml | raypolicy diff main/policies branch/policies -
     """
-    sides = inputs.load_policies(old), inputs.load_policies(new)
+    manifests = inputs.read_manifests(files)
+    sides = [Source(path, labels=namespace_labels).load(each.content for each in manifests) for path in (old, new)]
     workloads: list[Object] = []
     totals: tuple[Counter[str], Counter[str]] = Counter(), Counter()
-    for manifest in track(_without_what_others_made(inputs.read_manifests(files)), "Comparing"):
+    for manifest in track(_without_what_others_made(manifests), "Comparing"):
         authored = _as_authored(manifest.content)
         outcomes = [inputs.decide_on(authored, policies, namespace) for policies in sides]
         if outcomes[0].pods:

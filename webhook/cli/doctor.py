@@ -4,18 +4,17 @@ import sys
 
 import click
 
-from webhook.cli import inputs, options
+from webhook.cli import options, sources
 from webhook.cli.output import print_json, table, track
+from webhook.cli.sources import Source
 from webhook.files import writer
-from webhook.files.source import Locations
 
 
 @click.command("doctor")
-@options.policies("those in the install's ConfigMap")
+@sources.option("the cluster's")
 @options.namespace("Look at this namespace's pods only.")
-@options.kubeconfig
 @options.output()
-def command(policy_path: Locations, namespace: str | None, kubeconfig: str | None, output: str) -> None:
+def command(source: Source, namespace: str | None, output: str) -> None:
     """Check a live cluster: the install, the catalog against the nodes and Kueue, and missed, refused or Pending pods.
 
     It changes nothing: its one write is a dry run. It skips what you may not read. Exits 1 if it finds a fault.
@@ -27,10 +26,12 @@ def command(policy_path: Locations, namespace: str | None, kubeconfig: str | Non
     """
     from webhook.cluster.api import Api, ClusterError
     from webhook.cluster.doctor import examine
+    from webhook.cluster.served import lookup_in
 
-    policies = inputs.load_policies(policy_path) if policy_path else None
     try:
-        findings, catalog = examine(Api(kubeconfig), policies, namespace, lambda pods: track(pods, "Checking pods"))
+        api = Api(source.kubeconfig)
+        policies = source.load(lookup=lookup_in(api)) if source.is_given else None
+        findings, catalog = examine(api, policies, namespace, lambda pods: track(pods, "Checking pods"))
     except ClusterError as error:
         advice = ". Ask for the right to list webhook configurations, nodes and pods." if error.status == 403 else ""
         raise click.ClickException(f"{error}{advice}") from None

@@ -5,11 +5,11 @@ import sys
 import click
 
 from webhook.authorship import Authorship
-from webhook.cli import inputs, options
+from webhook.cli import inputs, options, sources
 from webhook.cli.output import cell, heading, print_json, status, table, track
+from webhook.cli.sources import Source
 from webhook.engine import Outcome, PodReport
 from webhook.files.manifests import Manifest
-from webhook.files.source import Locations
 from webhook.kube import quantity
 from webhook.kube.draft import Change
 from webhook.kube.objects import Object, dig, text_at
@@ -26,10 +26,10 @@ _MOST_UNMATCHED_SHOWN = 20
 
 @click.command("explain")
 @options.files
-@options.policies()
+@sources.option()
 @options.namespace()
 @options.output()
-def command(files: tuple[str, ...], policy_path: Locations, namespace: str | None, output: str) -> None:
+def command(files: tuple[str, ...], source: Source, namespace: str | None, output: str) -> None:
     """Show each change with its cause, and why other policies did not match.
 
     For a live object, the changes are those in its record: what was done when it was stored.
@@ -39,10 +39,10 @@ def command(files: tuple[str, ...], policy_path: Locations, namespace: str | Non
       raypolicy explain cluster.yaml --policies policies/ -n research
       kubectl get pod my-worker -o yaml | raypolicy explain - --policies policies/
     """
-    policies = inputs.load_policies(policy_path)
+    manifests = inputs.read_manifests(files)
+    policies = source.load(each.content for each in manifests)
     explained = (
-        _explain(each, policies, namespace, are_given=bool(policy_path))
-        for each in track(inputs.read_manifests(files), "Explaining")
+        _explain(each, policies, namespace, are_given=source.is_given) for each in track(manifests, "Explaining")
     )
     reports = [report for report in explained if report["pods"] or report["warnings"]]
     if output == "json":
@@ -112,10 +112,11 @@ def _explain_pod(report: PodReport, target: Target | None, outcome: Outcome, pol
         {
             "policy": policy.name,
             "place": policy.place,
-            "reason": policy.why_not(outcome.namespace, report.labels, report.intent) or "it is in audit mode",
+            "reason": policies.why_not(policy, outcome.namespace, report.labels, report.intent)
+            or "it is in audit mode",
         }
         for policy in policies.policies
-        if policy not in report.policies
+        if policy not in report.policies and policy.team in (None, outcome.namespace)
     ]
     return {
         "pod": report.title,

@@ -4,22 +4,19 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from webhook.cli import output, typos
+from webhook.cli import typos
+from webhook.cli.sources import Source
 from webhook.engine import Outcome, decide
 from webhook.files import source
 from webhook.files.manifests import Manifest, ManifestFile
 from webhook.files.source import InputError, Locations, Problem
 from webhook.kube.objects import Object, as_text, dig
 from webhook.notes import Note
-from webhook.policy import loader
 from webhook.policy.rules import PolicySet
 
 
 def load_policies(path: Locations) -> PolicySet:
-    policies = loader.load(path)
-    for warning in policies.warnings:
-        output.warn(warning)
-    return policies
+    return Source(path).load()
 
 
 def read_files(names: Sequence[str]) -> list[ManifestFile]:

@@ -7,10 +7,10 @@ import sys
 import click
 import jsonpatch
 
-from webhook.cli import inputs, options
+from webhook.cli import inputs, options, sources
 from webhook.cli.output import print_json, track, warn
+from webhook.cli.sources import Source
 from webhook.files.manifests import Manifest, ManifestFile
-from webhook.files.source import Locations
 from webhook.kube.objects import Object
 from webhook.policy.rules import PolicySet
 
@@ -19,10 +19,10 @@ Patch = list[Object]
 
 @click.command("mutate")
 @options.files
-@options.policies()
+@sources.option()
 @options.namespace()
 @options.output("yaml", "json", "patch", "diff")
-def command(files: tuple[str, ...], policy_path: Locations, namespace: str | None, output: str) -> None:
+def command(files: tuple[str, ...], source: Source, namespace: str | None, output: str) -> None:
     """Patch manifests as the webhook would; - is stdin.
 
     Ray pods and Ray resources are patched and sent to their target namespace. Comments, order and other documents stay
@@ -33,9 +33,9 @@ def command(files: tuple[str, ...], policy_path: Locations, namespace: str | Non
       raypolicy mutate cluster.yaml -o diff
       raypolicy mutate job.yaml --policies policies/ -n research | kubectl apply -f -
     """
-    policies = inputs.load_policies(policy_path)
     read = [file for file in inputs.read_files(files) if file.manifests]
     manifests = [manifest for file in read for manifest in file.manifests]
+    policies = source.load(each.content for each in manifests)
     decided = [_patch_for(manifest, policies, namespace) for manifest in track(manifests, "Patching")]
     patches = [patch for patch in decided if patch is not None]
     if len(patches) < len(decided):

@@ -1,15 +1,18 @@
 """raypolicy schema"""
 
 import click
+import yaml
 
 from webhook.cli import options
 from webhook.cli.output import print_json
+from webhook.policy.schema import definitions as kinds
 from webhook.policy.schema import json_schema
 
 
 @click.command("schema")
+@click.option("--definitions", is_flag=True, help="Print the CustomResourceDefinitions instead, as YAML.")
 @options.output("json")
-def command(output: str) -> None:
+def command(definitions: bool, output: str) -> None:
     """Print the JSON Schema of policy files, for editors.
 
     \b
@@ -18,4 +21,7 @@ def command(output: str) -> None:
     Then start each policy file with:
       # yaml-language-server: $schema=schema.json
     """
-    print_json(json_schema())
+    if definitions:
+        click.echo(yaml.safe_dump_all(kinds.definitions(), explicit_start=True, sort_keys=False, width=120), nl=False)
+    else:
+        print_json(json_schema())

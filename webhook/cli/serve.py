@@ -30,11 +30,12 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
     multiple=True,
     help="What this user makes from an admitted template is not judged again. Repeatable.",
 )
+@click.option("--watch-cluster", is_flag=True, help="Also use the cluster's policy objects and namespace labels.")
 @click.option("--cert-secret", metavar="NAME", help="Keep certificates in this Secret, shared by all replicas.")
 @click.option("--namespace", help="With --cert-secret: the namespace of the Secret and the Service.")
 @click.option("--service", default="raypolicy", help="With --cert-secret: the Service to issue the certificate for.")
 @click.option("--webhook-config", default="raypolicy", help="With --cert-secret: whose caBundle to keep.")
-@click.option("--kubeconfig", help="With --cert-secret: without it, $KUBECONFIG or else the pod's service account.")
+@click.option("--kubeconfig", help="The cluster. Without it, $KUBECONFIG or else the pod's service account.")
 def command(
     policy_path: Locations,
     host: str,
@@ -43,6 +44,7 @@ def command(
     workers: int,
     workloads: str,
     trusted_operator: tuple[str, ...],
+    watch_cluster: bool,
     cert_secret: str | None,
     namespace: str | None,
     service: str,
@@ -65,18 +67,27 @@ def command(
             "--trusted-operator cannot be combined with --workloads=check, which patches only pods: "
             "the operator's pods would get nothing. Remove one of them."
         )
+    kubeconfig = kubeconfig or os.environ.get("KUBECONFIG", "")
     keeper_arguments = None
     if cert_secret:
         if not namespace:
             raise click.UsageError("--cert-secret needs --namespace.")
-        kubeconfig = kubeconfig or os.environ.get("KUBECONFIG", "")
         keeper_arguments = [kubeconfig, namespace, cert_secret, service, webhook_config]
     from webhook.server.start import serve
 
     try:
         serve(
             Options(
-                host, port, workers, policy_path, cert_dir, workloads == "patch", keeper_arguments, trusted_operator
+                host,
+                port,
+                workers,
+                policy_path,
+                cert_dir,
+                workloads == "patch",
+                keeper_arguments,
+                trusted_operator,
+                watch_cluster,
+                kubeconfig,
             )
         )
     except StartError as error:

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from webhook.cli import inputs, options
+from webhook.cli import options, sources
 from webhook.cli.output import cell, print_json, table, track, warn
-from webhook.files.source import Locations
+from webhook.cli.sources import Source
 from webhook.kube.objects import Object
 from webhook.policy.annotations import REFRESH
 from webhook.ray.targets import CLUSTER_SPECS
@@ -37,15 +37,13 @@ def _kind_and_name(context: click.Context, parameter: click.Parameter, text: str
 @click.argument("workload", metavar="[KIND/NAME]", required=False, callback=_kind_and_name)
 @options.namespace("Without it, the kubeconfig's namespace.")
 @click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
-@options.policies("the cluster's")
-@options.kubeconfig
+@sources.option("the cluster's")
 @options.output()
 def command(
     workload: tuple[str, str] | None,
     namespace: str | None,
     all_namespaces: bool,
-    policy_path: Locations,
-    kubeconfig: str | None,
+    source: Source,
     output: str,
 ) -> None:
     """Show whether each live workload is up to date with the policies, and whether it runs.
@@ -61,13 +59,14 @@ def command(
     from webhook.cluster.api import Api, ClusterError
     from webhook.cluster.currency import Previewer
     from webhook.cluster.reader import Reader
+    from webhook.cluster.served import lookup_in
     from webhook.cluster.survey import Survey
 
     if namespace and all_namespaces:
         raise click.UsageError("give -n or -A, not both.")
-    policies = inputs.load_policies(policy_path) if policy_path else None
     try:
-        api = Api(kubeconfig)
+        api = Api(source.kubeconfig)
+        policies = source.load(lookup=lookup_in(api)) if source.is_given else None
         reader = Reader(api, None if all_namespaces else namespace or api.namespace)
         survey = Survey(reader)
         chosen = _named(survey, *workload) if workload else survey.workloads

@@ -2,16 +2,17 @@
 
 import re
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 
 import click
 
-from webhook.cli import cases, inputs, options
+from webhook.cli import cases, options, sources
 from webhook.cli.output import print_json, status, track
-from webhook.files import source
-from webhook.files.source import Locations
+from webhook.cli.sources import Source
+from webhook.files.source import InputError, paths_in, read_file, yaml_files
 from webhook.kube.objects import Object
 from webhook.text import listed
 
@@ -20,10 +21,10 @@ _POLICY_KIND = re.compile(r"""kind["']?: *["']?RayPolicy\b""")
 
 @click.command("test")
 @click.argument("path", type=click.Path(path_type=Path))
-@options.policies("those in each case's folder or the one above, else the bundled policy")
+@sources.option("those in each case's folder or the one above, else the bundled policy")
 @click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML to this file.")
 @options.output("text", "json", "junit")
-def command(path: Path, policy_path: Locations, junit: Path | None, output: str) -> None:
+def command(path: Path, source: Source, junit: Path | None, output: str) -> None:
     """Run test cases: a manifest in, the expected fields or refusal out.
 
     \b
@@ -31,21 +32,24 @@ def command(path: Path, policy_path: Locations, junit: Path | None, output: str)
       raypolicy test policies/
       raypolicy test tests/ --policies policies/ --junit report.xml
     """
-    load, nearest = cache(inputs.load_policies), cache(_nearest_policies)
+    load, nearest = cache(lambda folder: replace(source, path=folder).load()), cache(_nearest_policies)
     results = []
     for case in track(cases.find(path), "Testing"):
-        folder = policy_path or nearest(Path(case.document.file).parent)
+        folder = source.path if source.is_given else nearest(Path(case.document.file).parent)
         place = {"name": case.name, "file": case.document.file, "line": case.document.root.line}
         results.append(
             place
-            | {"policies": listed(source.paths_in(folder) or ["(bundled)"]), "failures": case.failures(load(folder))}
+            | {
+                "policies": listed(paths_in(folder) or ["(cluster)" if source.from_cluster else "(bundled)"]),
+                "failures": case.failures(load(folder)),
+            }
         )
     failed = sum(bool(result["failures"]) for result in results)
     if junit:
         try:
             junit.write_text(_junit(results, failed), encoding="utf-8")
         except OSError as error:
-            raise source.InputError.at(junit, None, f"cannot be written: {error.strerror}. Check the path.") from None
+            raise InputError.at(junit, None, f"cannot be written: {error.strerror}. Check the path.") from None
     if output == "json":
         print_json({"passed": len(results) - failed, "failed": failed, "cases": results})
     elif output == "junit":
@@ -58,7 +62,7 @@ def command(path: Path, policy_path: Locations, junit: Path | None, output: str)
 
 def _nearest_policies(folder: Path) -> Path | None:
     for candidate in (folder, folder.parent if folder.name not in ("", "..") else folder / ".."):
-        if any(_POLICY_KIND.search(source.read_file(file)) for file in source.yaml_files(candidate)):
+        if any(_POLICY_KIND.search(read_file(file)) for file in yaml_files(candidate)):
             return candidate
     return None
 

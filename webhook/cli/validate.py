@@ -3,24 +3,25 @@
 import re
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import click
 from click.core import ParameterSource
 
-from webhook.cli import options
+from webhook.cli import options, sources
 from webhook.cli.output import print_json, warn
-from webhook.files import source
-from webhook.files.source import InputError, Locations, Problem, UnreadableError
-from webhook.policy import lint, loader
+from webhook.cli.sources import Source
+from webhook.files.source import InputError, Problem, UnreadableError, paths_in, read_file, yaml_files
+from webhook.policy import lint
 
 
 @click.command("validate")
 @click.argument("path", required=False, type=click.Path(path_type=Path))
-@options.policies()
+@sources.option()
 @click.option("--strict", is_flag=True, help="Exit 1 on warnings too.")
 @options.output()
-def command(path: Path | None, policy_path: Locations, strict: bool, output: str) -> None:
+def command(path: Path | None, source: Source, strict: bool, output: str) -> None:
     """Check policies, and warn of what cannot work.
 
     \b
@@ -29,12 +30,12 @@ def command(path: Path | None, policy_path: Locations, strict: bool, output: str
       raypolicy validate policies/ --strict -o json
     """
     is_ambient = click.get_current_context().get_parameter_source("policy_path") is ParameterSource.ENVIRONMENT
-    paths = source.paths_in(path) + source.paths_in(None if path and is_ambient else policy_path)
+    paths = paths_in(path) + paths_in(None if path and is_ambient else source.path)
     errors: list[Problem] = []
     warnings: list[Problem] = []
     policies = None
     try:
-        policies = loader.load(paths or None)
+        policies = replace(source, path=paths or None).read()
         warnings = lint.warnings(policies) + [problem for each in paths for problem in _unread_policies(each)]
     except UnreadableError:
         raise
@@ -61,7 +62,7 @@ def _unread_policies(path: Path) -> list[Problem]:
     subfolders = [each for each in path.iterdir() if each.is_dir()] if path.is_dir() else []
     for folder in sorted(each for each in subfolders if not each.name.startswith(".")):
         with suppress(InputError):
-            for file in source.yaml_files(folder):
-                if re.search(r"^kind: *RayPolicy *$", source.read_file(file), re.MULTILINE):
+            for file in yaml_files(folder):
+                if re.search(r"^kind: *RayPolicy *$", read_file(file), re.MULTILINE):
                     found.append(Problem(str(file), None, f"is not read, as it is in a subfolder. Move it to {path}."))
     return found

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Iterator
-from typing import NamedTuple
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import orjson
 import urllib3
@@ -12,9 +13,11 @@ from webhook.kube.objects import Object, list_at, text_at
 
 MUTATING_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 VALIDATING_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
-FORBIDDEN, NOT_FOUND, CONFLICT = 403, 404, 409
+FORBIDDEN, NOT_FOUND, CONFLICT, GONE = 403, 404, 409, 410
 PAGE_SIZE = 500
 _TIMEOUTS = (5, 35)  # To connect and to read. A dry run may wait up to 30 s for a webhook.
+# A watch is short, as only its orderly end shows that a quiet connection is alive.
+_WATCH_SECONDS = 10
 
 
 class ClusterError(Exception):
@@ -49,6 +52,7 @@ class Api:
             cause = str(error).partition("\n")[0].rstrip(".")
             raise ClusterError(f"no cluster to talk to ({cause}). Give a working file with --kubeconfig.") from None
         configuration.retries = 0
+        configuration.connection_pool_maxsize = 32
         self._client = client.ApiClient(configuration)
         self.host = configuration.host
 
@@ -56,27 +60,55 @@ class Api:
         return self.request("GET", path).body
 
     def items(self, path: str, **query: str) -> Iterator[Object]:
-        """A list, a page at a time."""
+        for page in self.pages(path, **query):
+            yield from list_at(page, "items")
+
+    def pages(self, path: str, **query: str) -> Iterator[Object]:
         query["limit"] = str(PAGE_SIZE)
         while True:
-            page = self.request("GET", path, query=query).body
-            yield from list_at(page, "items")
+            yield (page := self.request("GET", path, query=query).body)
             if not (token := text_at(page, "metadata", "continue")):
                 return
             query["continue"] = token
 
+    def watch(self, path: str, **query: str) -> Iterator[Object]:
+        """The events of the next few seconds."""
+        query |= {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(_WATCH_SECONDS)}
+        with self._reaching():
+            response = self._send("GET", path, None, query, (_TIMEOUTS[0], _WATCH_SECONDS + 5))
+            if response.status != 200:
+                self._reply(path, response)
+            with response.response as stream:
+                for line in stream:
+                    event = orjson.loads(line)
+                    if event["type"] == "ERROR":
+                        raise ClusterError(text_at(event, "object", "message"), event["object"].get("code", 0))
+                    yield event
+
     def request(self, method: str, path: str, body: Object | None = None, query: dict[str, str] | None = None) -> Reply:
-        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        headers = {"Accept": "application/json", "Content-Type": content_type}
+        with self._reaching():
+            return self._reply(path, self._send(method, path, body, query, _TIMEOUTS))
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
         try:
-            call = self._client.param_serialize(
-                method, path, query_params=query, header_params=headers, body=body, auth_settings=["BearerToken"]
-            )
-            response = self._client.call_api(*call, _request_timeout=_TIMEOUTS)
-            content = response.read()  # type: ignore[no-untyped-call]
-        except (urllib3.exceptions.HTTPError, client.ApiException, OSError) as error:
+            yield
+        except (urllib3.exceptions.HTTPError, client.ApiException, OSError, orjson.JSONDecodeError) as error:
             cause = getattr(error, "reason", None) or error
             raise ClusterError(f"cannot reach the cluster at {self.host} ({cause}). Check the kubeconfig.") from None
+
+    def _send(
+        self, method: str, path: str, body: Object | None, query: Object | None, timeouts: tuple[int, int]
+    ) -> Any:
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Accept": "application/json", "Content-Type": content_type}
+        call = self._client.param_serialize(
+            method, path, query_params=query, header_params=headers, body=body, auth_settings=["BearerToken"]
+        )
+        return self._client.call_api(*call, _request_timeout=timeouts)
+
+    def _reply(self, path: str, response: Any) -> Reply:
+        content = response.read()
         try:
             answer = orjson.loads(content)
         except orjson.JSONDecodeError:

@@ -1,12 +1,14 @@
 """How raypolicy is installed in a cluster, as the chart notes it on the webhook configuration."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import orjson
 
+from webhook.cluster import served
 from webhook.cluster.api import MUTATING_WEBHOOKS, Api
 from webhook.kube.objects import Object, list_at, text_at
-from webhook.policy import loader
+from webhook.policy.assembly import Assembly
 from webhook.policy.rules import PolicySet
 from webhook.record import PREFIX
 
@@ -51,9 +53,11 @@ class Installation(NamedTuple):
         """The policies' ConfigMap as NAMESPACE/NAME, or empty if the install does not say."""
         return self._noted("policy-configmap")
 
+    def read(self, api: Api, edits: Mapping[str, str] | None = None) -> Assembly:
+        return served.read(api, self.config_map, watches_cluster=self._noted("watch-cluster") == "true", edits=edits)
+
     def policies(self, api: Api) -> PolicySet:
-        namespace, _, name = self.config_map.partition("/")
-        return loader.compile_config_map(api.get(f"/api/v1/namespaces/{namespace}/configmaps/{name}"))
+        return self.read(api).policies
 
     def _noted(self, key: str) -> str:
         return text_at(self.configuration, "metadata", "annotations", PREFIX + key)

@@ -1,4 +1,4 @@
-"""The certificate keeper, which `serve` runs beside its workers.
+"""The keeper, which `serve` runs beside its workers. It keeps the certificates, and is host to the watcher.
 
 Each replica runs the same round: renew the shared Secret, put its authorities in the webhook configurations, and copy
 the leaf to files. Every write is conditional on the version read, so of two racing replicas one simply reads again.
@@ -14,7 +14,9 @@ from pathlib import Path
 from webhook import pki
 from webhook.cluster import renewal
 from webhook.cluster.api import CONFLICT, MUTATING_WEBHOOKS, NOT_FOUND, VALIDATING_WEBHOOKS, Api, ClusterError
+from webhook.cluster.mirror import end_with_any_thread
 from webhook.cluster.renewal import SecretData
+from webhook.cluster.watcher import Watcher
 from webhook.kube.objects import Object, list_at, map_at
 from webhook.logs import log
 
@@ -79,18 +81,26 @@ class Keeper:
         return True
 
 
-def main(kubeconfig: str, namespace: str, secret: str, service: str, webhooks: str, folder: str) -> None:
+def main(
+    kubeconfig: str, namespace: str, secret: str, service: str, webhooks: str, folder: str, watch_into: str = ""
+) -> None:
+    """With no `secret` it keeps no certificates, and with no `watch_into` it does not watch."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    end_with_any_thread()
     server = os.getppid()
     try:
-        keeper = Keeper(Api(kubeconfig or None, in_cluster=True), namespace, secret, service, webhooks, Path(folder))
-    except ClusterError as error:
-        log("error", "certificates cannot be kept", cause=str(error))
+        api = Api(kubeconfig or None, in_cluster=True)
+        if watch_into:
+            Watcher(api, Path(watch_into)).start()
+    except (ClusterError, OSError) as error:
+        log("error", "certificates cannot be kept" if secret else "the cluster cannot be watched", cause=str(error))
         sys.exit(1)
+    keeper = Keeper(api, namespace, secret, service, webhooks, Path(folder))
     last_failure = ""
     while os.getppid() == server:
         try:
-            keeper.run_round()
+            if secret:
+                keeper.run_round()
             last_failure = ""
         except (ClusterError, OSError) as error:
             if isinstance(error, ClusterError) and error.status == CONFLICT:

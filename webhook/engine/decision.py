@@ -82,7 +82,7 @@ def _destination(outcome: Outcome, matcher: Matcher, old: Object | None) -> name
             )
         return None
     try:
-        return namespaces.destination(outcome, policies)
+        return namespaces.destination(outcome, policies, matcher.policies.namespace(outcome.namespace))
     except namespaces.NotAllowedError as error:
         outcome.problems.insert(0, Note(str(error), namespaces.ASKED))
         return None

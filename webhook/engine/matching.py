@@ -47,7 +47,7 @@ class Matcher:
 
     def plan(self, target: Target, match: Match) -> Plan:
         return plan_for(match.policies, target.role, target.group, self.policies.catalog).for_pod(
-            match.layer, self.namespace
+            match.layer, self.policies.namespace(self.namespace)
         )
 
     def match(self, asked: Mapping[str, str], scopes: tuple[str, ...], labels: Mapping[str, str]) -> Match:
@@ -62,6 +62,8 @@ class Matcher:
                 self.saw_audit |= policy.audit
                 if self.enforce_audit or not policy.audit:
                     matched.append(policy)
+        if not any(policy.allows_teams for policy in matched):
+            matched = [policy for policy in matched if not policy.team]
         unknown = self._check_names(named, labels, intent, warnings) if named else []
         # With presets on offer, a misspelt one is refused even if no other policy matches.
         if matched or (unknown and any(self.enforce_audit or not each.audit for each in self._presets())):
@@ -84,12 +86,12 @@ class Matcher:
     ) -> list[Note]:
         unknown = []
         for name in named.value:
-            policy = self.policies.by_name.get(name)
+            policy = self.policies.named(name, self.namespace)
             if policy is None:
-                presets = [preset.name for preset in self._presets()]
+                presets = [preset.own_name for preset in self._presets()]
                 hint = f"{did_you_mean(name, presets)} The byName policies here: {listed(presets)}."
                 unknown.append(named.note(f"unknown policy {shown(name)}.{hint}"))
-            elif reason := policy.why_not(self.namespace, labels, intent):
+            elif reason := self.policies.why_not(policy, self.namespace, labels, intent):
                 warnings.append(named.note(f"policy {name} does not apply: {reason}."))
             elif policy.apply != "byName":
                 warnings.append(named.note(f"policy {name} is not byName, so naming it changes nothing."))

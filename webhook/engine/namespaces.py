@@ -6,6 +6,7 @@ from webhook.engine.outcome import Outcome
 from webhook.kube.objects import Object, dig, list_at
 from webhook.notes import Cause, Note
 from webhook.policy import placeholders, values
+from webhook.policy.namespaces import Namespace
 from webhook.policy.rules import Policy
 from webhook.ray import targets
 from webhook.record import PREFIX
@@ -41,12 +42,12 @@ def is_free_to_move(document: Object, old: Object | None) -> bool:
     return not targets.is_owned_by_ray(document) and (old is None or asked_for(document) not in ([], asked_for(old)))
 
 
-def destination(outcome: Outcome, policies: list[Policy]) -> Destination | None:
+def destination(outcome: Outcome, policies: list[Policy], namespace: Namespace) -> Destination | None:
     """Where the object must go, if that is not where it is."""
-    here = outcome.namespace
+    here = namespace.name
     sender = max((each for each in policies if each.target_namespace), key=lambda each: each.strength, default=None)
     try:
-        default = placeholders.filled(sender.target_namespace, here) if sender else here
+        default = placeholders.filled(sender.target_namespace, namespace) if sender else here
     except placeholders.UnfillableError as error:
         raise NotAllowedError(f"policy {sender and sender.name} (targetNamespace): {error}") from None
     names = asked_for(outcome.original)

@@ -15,10 +15,11 @@ _BOUND_CAUSE = Cause("the autoscaler's RoleBinding names this account")
 
 def apply(pod: RayPod, plan: Plan) -> None:
     setting = plan.settings.get("serviceAccount")
-    if setting and setting.rank is Rank.ANNOTATION and not _may_be_asked_for(pod, plan, setting):
+    wins = setting is not None and setting.rank > pod.writer(ACCOUNT)
+    if setting and (wins or setting.rank is Rank.ANNOTATION) and not _may_be_asked_for(pod, plan, setting):
         return
     current = account_in(pod.spec)
-    wanted = setting.value if setting and setting.rank > pod.writer(ACCOUNT) else current
+    wanted = setting.value if setting and wins else current
     if plan.bound_account is not None and wanted != plan.bound_account:
         is_authors = wanted == current and pod.authorship.account_writer(current) is Rank.AUTHOR
         _keep_bound_account(pod, plan.bound_account, wanted, is_authors=is_authors)
@@ -34,6 +35,7 @@ def apply(pod: RayPod, plan: Plan) -> None:
 
 
 def _may_be_asked_for(pod: RayPod, plan: Plan, setting: Setting) -> bool:
+    """Any account that the platform did not choose was asked for by an annotation or a team policy."""
     if setting.value in plan.chosen_accounts:
         return True
     reasons = [

@@ -1,17 +1,18 @@
 """Turns a valid RayPolicy document into the form that requests are answered from."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pydantic.alias_generators import to_camel
 
 from webhook.files.source import Problem
 from webhook.kube import quantity
 from webhook.kube.fields import MOUNTS, NODE_SELECTOR
-from webhook.kube.objects import Path, dig, dotted
+from webhook.kube.objects import Json, Path, dig, dotted
 from webhook.kube.pods import env_references
-from webhook.kube.selectors import Requirement, term_of_labels
+from webhook.kube.selectors import Requirement, Term, term_of_labels
 from webhook.notes import Cause
-from webhook.policy import schema, settings
+from webhook.policy import placeholders, schema, settings
 from webhook.policy.annotations import size_warning
 from webhook.policy.catalog import Catalog, Model, accelerator_labels
 from webhook.policy.documents import Document
@@ -27,12 +28,20 @@ _HOLD_SIZES = ("defaults", "overrides", "max", "perAccelerator")
 _BY_RESOURCE = {"limitRatio": settings.ratio_key, "perAccelerator": settings.per_accelerator_key}
 
 
+class Compiled(NamedTuple):
+    policy: Policy
+    places: dict[str, str]
+    warnings: list[Problem]
+
+
 class Compiler:
     """Compiles one policy, and gathers its problems and the place of each cause."""
 
-    def __init__(self, document: Document, source: schema.RayPolicy, catalog: Catalog) -> None:
+    def __init__(self, document: Document, source: schema.RayPolicy, catalog: Catalog, team: str | None = None) -> None:
+        """`team` is the namespace of a team policy, which `source` restates as a RayPolicy."""
         self._document = document
-        self._name = source.metadata.name
+        self._team = team
+        self._name = f"{team}/{source.metadata.name}" if team else source.metadata.name
         self._spec = source.spec
         self._catalog = catalog
         self.places: dict[str, str] = {}
@@ -41,7 +50,6 @@ class Compiler:
 
     def compile(self) -> Policy:
         spec, match = self._spec, self._spec.match
-        expressions = match.pod_selector.match_expressions
         roles = {"all": spec.all, "head": spec.head, "worker": spec.worker, "submitter": spec.submitter}
         groups = [
             (Patterns([name]), self._section(("groups", name), each)) for name, each in spec.groups.items() if each
@@ -54,8 +62,11 @@ class Compiler:
             priority=spec.priority,
             namespaces=None if match.namespaces is None else Patterns(match.namespaces),
             excluded=Patterns(match.exclude_namespaces),
-            selector=term_of_labels(match.pod_selector.match_labels)
-            + tuple(Requirement(each.key, each.operator, tuple(each.values)) for each in expressions),
+            selector=_term(match.pod_selector),
+            namespace_selector=_term(match.namespace_selector),
+            needs_labels=any(uses_of_labels(self._document)),
+            allows_teams=spec.allow_team_policies,
+            team=self._team,
             target_namespace=spec.target_namespace,
             allowed_targets=Patterns(spec.allow_target_namespaces),
             roles={role: self._section((role,), section) for role, section in roles.items() if section},
@@ -165,6 +176,27 @@ class Compiler:
             self.warnings.append(self._document.problem(("spec", *path), warning))
 
     def _cause(self, path: Path) -> Cause:
-        cause = Cause(f"policy {self._name} ({dotted(path)})")
+        cause = Cause(f"{'team ' if self._team else ''}policy {self._name} ({dotted(path)})")
         self.places[cause] = self._document.place(("spec", *path))
         return cause
+
+
+def uses_of_labels(document: Document) -> Iterator[Path]:
+    """Where a valid policy needs a namespace's labels."""
+    selector = ("spec", "match", "namespaceSelector")
+    if any((dig(document.data, selector) or {}).values()):
+        yield selector
+    yield from _placeholders_for_labels(dig(document.data, ("spec",)), ("spec",))
+
+
+def _placeholders_for_labels(value: Json, path: Path) -> Iterator[Path]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _placeholders_for_labels(item, (*path, key))
+    elif value and placeholders.needs_labels(value):
+        yield path
+
+
+def _term(selector: schema.PodSelector) -> Term:
+    expressions = (Requirement(each.key, each.operator, tuple(each.values)) for each in selector.match_expressions)
+    return (*term_of_labels(selector.match_labels), *expressions)

@@ -7,9 +7,9 @@ from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 
-from webhook.files.nodes import Node
+from webhook.files.nodes import MAX_DEPTH, Node
 from webhook.files.source import InputError, Problem
-from webhook.kube.objects import Json, Path, dig, dotted
+from webhook.kube.objects import Json, Object, Path, as_text, dig, dotted, map_at, text_at
 from webhook.policy.schema import Strict
 from webhook.text import did_you_mean, listed, shown
 
@@ -36,8 +36,24 @@ class Document:
     def of(cls, file: str, root: Node) -> "Document":
         return cls(file, root, root.value(as_typed=True))
 
+    @classmethod
+    def of_object(cls, stored: Object) -> "Document":
+        """An object of the API server, as if it had been typed. It has no lines, and its title stands for a file."""
+        metadata = {key: value for key, value in map_at(stored, "metadata").items() if key in ("name", "namespace")}
+        data = {key: value for key, value in stored.items() if key != "status"} | {"metadata": metadata}
+        return cls(title_of(stored), Node("scalar", 0, 0, 0), _as_typed(data, MAX_DEPTH))
+
+    @property
+    def kind(self) -> str:
+        return text_at(self.data, "kind")
+
+    @property
+    def title(self) -> str:
+        return title_of(self.data)
+
     def place(self, path: Path) -> str:
-        return f"{self.file}:{self.root.line_of(path)}"
+        line = self.root.line_of(path)
+        return f"{self.file}:{line}" if line else self.file
 
     def problem(self, path: Path, message: str) -> Problem:
         # An env entry written as NAME=value is read as one key, and the place must not repeat the value.
@@ -65,6 +81,20 @@ class Document:
                 hint = did_you_mean(str(error["input"]), choices)
                 return self.problem(path, f"{shown(error['input'])} is not one of {listed(choices)}.{hint}")
         return self.problem(path, _EXPECTED.get(error["type"], f"{error['msg']}."))
+
+
+def title_of(document: Json) -> str:
+    names = (text_at(document, "metadata", key) for key in ("namespace", "name"))
+    return f"{text_at(document, 'kind')} {'/'.join(filter(None, names))}"
+
+
+def _as_typed(value: Json, levels: int) -> Json:
+    """No valid policy is nested this deep, so what is cut off belongs to one that is refused."""
+    if isinstance(value, dict):
+        return {key: _as_typed(item, levels - 1) for key, item in value.items()} if levels else {}
+    if isinstance(value, list):
+        return [_as_typed(item, levels - 1) for item in value] if levels else []
+    return None if value is None else as_text(value)
 
 
 def _unknown_key(model: type[Strict], path: Path, value: Json) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from webhook.files.source import Problem
 from webhook.kube import quantity
 from webhook.policy import offers
+from webhook.policy.namespaces import Namespace
 from webhook.policy.plan import Plan, plan_for
 from webhook.policy.rules import Policy, PolicySet, Section
 from webhook.policy.settings import CHOICE, COUNT, RESOURCES, Setting, ratio_key
@@ -26,8 +27,9 @@ def warnings(policies: PolicySet) -> list[Problem]:
     found = [*policies.warnings, *_catalog_warnings(policies)]
     for policy in policies.policies:
         for cause, message in dict.fromkeys(_policy_warnings(policy, policies)):
-            file, _, line = policies.places.get(cause, policy.place).rpartition(":")
-            found.append(Problem(file, int(line), f"{cause}: {message}"))
+            place = policies.places.get(cause, policy.place)
+            file, _, line = place.rpartition(":")
+            found.append(Problem(file or place, int(line) if file else None, f"{cause}: {message}"))
     return found
 
 
@@ -48,8 +50,7 @@ def _policy_warnings(policy: Policy, policies: PolicySet) -> Iterator[tuple[str,
         yield f"policy {policy.name}", "it matches no namespace. Remove `namespaces` to match all."
     # For each sample namespace, the policies that hold wherever this one does.
     companions = [
-        tuple(other for other in policies.covering(namespace) if other is policy or _always_holds(other, policy))
-        for namespace in namespaces
+        _with_companions(policy, policies, Namespace.of(namespace, _sample_labels(policy))) for namespace in namespaces
     ]
     for section, pods in _sites(policy):
         plans = [plan_for(each, role, group, policies.catalog) for each in companions for role, group in pods]
@@ -68,12 +69,22 @@ def _policy_warnings(policy: Policy, policies: PolicySet) -> Iterator[tuple[str,
             yield from ((section.models.cause, offers.missing_label(policies.catalog, model)) for model in unlabelled)
 
 
+def _with_companions(policy: Policy, policies: PolicySet, namespace: Namespace) -> tuple[Policy, ...]:
+    others = (each for each in policies.covering_in(namespace) if each is not policy and _always_holds(each, policy))
+    return tuple(sorted((policy, *others), key=lambda each: each.strength))
+
+
+def _sample_labels(policy: Policy) -> dict[str, str]:
+    return {each.key: (*each.values, _ANY)[0] for each in policy.namespace_selector if each.needs_label}
+
+
 def _sample(pattern: str) -> str:
     return pattern.replace("*", _ANY).replace("?", "x")
 
 
 def _always_holds(other: Policy, policy: Policy) -> bool:
     is_as_wide = other.apply == "always" or (other.apply == "optIn" and policy.apply != "always")
+    is_as_wide &= set(other.namespace_selector) <= set(policy.namespace_selector)
     return is_as_wide and set(other.selector) <= set(policy.selector) and (policy.audit or not other.audit)
 
 

@@ -3,14 +3,17 @@
 import base64
 import hashlib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
+
+import orjson
 
 from webhook.files import nodes, source
 from webhook.files.source import InputError, Locations, Problem
 from webhook.kube.objects import Object, map_at, text_at
 from webhook.policy import schema
 from webhook.policy.catalog import TPU, Catalog
-from webhook.policy.compiler import Compiler
+from webhook.policy.compiler import Compiled, Compiler, uses_of_labels
 from webhook.policy.documents import Document
 from webhook.policy.rules import PolicySet
 from webhook.text import did_you_mean, listed, shown
@@ -20,7 +23,12 @@ _NO_POLICY = (
     "holds no policy. Add a .yaml or .yml file with a RayPolicy (subfolders are not read), "
     "or give no folder for the default."
 )
-_KINDS = ("RayPolicy", "AcceleratorCatalog")
+_NO_LABELS = (
+    "this needs the labels of namespaces, which this server does not watch. "
+    "Set the chart's watchCluster to true (serve --watch-cluster), or select by name."
+)
+# Every worker of every replica compiles each team's policies, so no team may make that slow.
+_LARGEST_TEAM_POLICY = 64 * 1024
 
 
 def load(path: Locations) -> PolicySet:
@@ -50,40 +58,54 @@ def _read_path(path: Path) -> dict[str, str]:
     return {str(path / file.name): source.read_file(file) for file in source.yaml_files(folder)}
 
 
-def compile_config_map(config_map: Object) -> PolicySet:
-    """Load what a volume of this ConfigMap would hold."""
-    files = {name: str(text).encode() for name, text in map_at(config_map, "data").items()}
-    files |= {name: base64.b64decode(encoded) for name, encoded in map_at(config_map, "binaryData").items()}
+def config_map_sources(config_map: Object) -> tuple[dict[str, str], list[Problem]]:
+    """What a volume of this ConfigMap would hold, and a warning for each file that would not be read."""
+    files = {name: str(text).encode(errors="replace") for name, text in map_at(config_map, "data").items()}
+    for name, encoded in map_at(config_map, "binaryData").items():
+        try:
+            files[name] = base64.b64decode(encoded, validate=True)
+        except (ValueError, TypeError):
+            raise InputError.at(name, None, "is not base64, as binaryData must be. Put it under data.") from None
     sources = {name: source.decode(name, content) for name, content in files.items() if source.is_yaml_name(name)}
-    policies = compile_sources(sources, where=f"ConfigMap {text_at(config_map, 'metadata', 'name')}")
     cause = "is not read, as its name does not end in .yaml or .yml."
-    policies.warnings += (Problem(name, None, cause) for name in files if name not in sources)
+    return sources, [Problem(name, None, cause) for name in files if name not in sources]
+
+
+def compile_config_map(config_map: Object) -> PolicySet:
+    sources, unread = config_map_sources(config_map)
+    policies = compile_sources(sources, where=f"ConfigMap {text_at(config_map, 'metadata', 'name')}")
+    policies.warnings += unread
     return policies
 
 
-def compile_sources(sources: Mapping[str, str], *, where: str) -> PolicySet:
+def compile_sources(
+    sources: Mapping[str, str], *, where: str, catalog: Catalog | None = None, sees_namespaces: bool = True
+) -> PolicySet:
+    """`catalog` serves if the files have none."""
     problems: list[Problem] = []
-    documents = list(_documents(sources, problems))
+    documents = list(documents_in(sources, problems))
     if not documents and not problems:
         raise InputError.at(where, None, _NO_POLICY)
-    catalog = _catalog([each for each in documents if each.data["kind"] == "AcceleratorCatalog"], problems)
+    catalogs = [each for each in documents if each.kind == schema.CATALOG_KIND]
+    catalog = _catalog(catalogs, problems) if catalogs or not catalog else catalog
     policies, warnings = [], []
     places: dict[str, str] = {}
     defined: dict[str, Document] = {}
-    for document in (each for each in documents if each.data["kind"] == "RayPolicy"):
+    for document in (each for each in documents if each.kind != schema.CATALOG_KIND):
         name = text_at(document.data, "metadata", "name")
-        if name and (first := defined.setdefault(name, document)) is not document:
+        if name and (first := defined.setdefault(document.title, document)) is not document:
             cause = f"duplicate policy name {shown(name)}, first used at {first.place(('metadata', 'name'))}."
             problems.append(document.problem(("metadata", "name"), f"{cause} Rename one of them."))
         try:
-            compiler = Compiler(document, document.validate(schema.RayPolicy), catalog)
+            compiled = compile_policy(document, catalog)
         except InputError as error:
             problems += error.problems
             continue
-        policies.append(compiler.compile())
-        places |= compiler.places
-        warnings += compiler.warnings
-        problems += compiler.problems
+        policies.append(compiled.policy)
+        places |= compiled.places
+        warnings += compiled.warnings
+        if not sees_namespaces:
+            problems += (document.problem(path, _NO_LABELS) for path in uses_of_labels(document))
     if problems:
         raise InputError(sorted(problems, key=lambda problem: (problem.file, problem.line or 0)))
     content = "".join(f"{Path(name).name}\0{text}\0" for name, text in sorted(sources.items()))
@@ -91,7 +113,50 @@ def compile_sources(sources: Mapping[str, str], *, where: str) -> PolicySet:
     return PolicySet(policies, catalog, revision=revision, places=places, warnings=warnings)
 
 
-def _documents(sources: Mapping[str, str], problems: list[Problem]) -> Iterator[Document]:
+def compile_policy(document: Document, catalog: Catalog) -> Compiled:
+    """A RayPolicy or a RayTeamPolicy."""
+    if document.kind == schema.TEAM_KIND:
+        compiler = _team_compiler(document, catalog)
+    else:
+        compiler = Compiler(document, document.validate(schema.RayPolicy), catalog)
+    policy = compiler.compile()
+    if compiler.problems:
+        raise InputError(compiler.problems)
+    return Compiled(policy, compiler.places, compiler.warnings)
+
+
+def compile_catalog(document: Document) -> Catalog:
+    problems: list[Problem] = []
+    catalog = _catalog([document], problems)
+    if problems:
+        raise InputError(problems)
+    return catalog
+
+
+def second_catalog(second: Document, first: Document) -> Problem:
+    cause = f"only one AcceleratorCatalog is allowed, and one is at {first.place(('kind',))}. Merge them."
+    return second.problem(("kind",), cause)
+
+
+def _team_compiler(document: Document, catalog: Catalog) -> Compiler:
+    """Once its own type has passed it, a team policy is a RayPolicy for one namespace."""
+    if len(orjson.dumps(document.data)) > _LARGEST_TEAM_POLICY:
+        raise InputError([document.problem((), f"is larger than {_LARGEST_TEAM_POLICY // 1024} KiB. Set less in it.")])
+    metadata = document.validate(schema.RayTeamPolicy).metadata
+    namespace, spec = metadata.namespace or "default", map_at(document.data, "spec")
+    restated = document.data | {
+        "kind": schema.POLICY_KIND,
+        "metadata": {"name": metadata.name},
+        "spec": spec | {"match": map_at(spec, "match") | {"namespaces": [namespace]}},
+    }
+    compiler = Compiler(document, replace(document, data=restated).validate(schema.RayPolicy), catalog, namespace)
+    if not metadata.namespace:
+        cause = "it names no namespace, so it is taken to be in default. Add metadata.namespace."
+        compiler.warnings.append(document.problem(("metadata",), cause))
+    return compiler
+
+
+def documents_in(sources: Mapping[str, str], problems: list[Problem]) -> Iterator[Document]:
     for file, text in sources.items():
         try:
             documents = [Document.of(file, root) for root in nodes.parse(file, text)]
@@ -100,11 +165,13 @@ def _documents(sources: Mapping[str, str], problems: list[Problem]) -> Iterator[
             continue
         for document in documents:
             kind = text_at(document.data, "kind")
-            if kind in _KINDS:
+            if kind in schema.KINDS:
                 yield document
             elif document.data is not None and kind != TEST_KIND:
-                found = f"unknown kind {shown(kind)}.{did_you_mean(kind, _KINDS)}" if kind else "the kind is missing."
-                problems.append(document.problem(("kind",), f"{found} Write kind: {' or kind: '.join(_KINDS)}."))
+                found = (
+                    f"unknown kind {shown(kind)}.{did_you_mean(kind, schema.KINDS)}" if kind else "the kind is missing."
+                )
+                problems.append(document.problem(("kind",), f"{found} Write kind: {' or kind: '.join(schema.KINDS)}."))
 
 
 def _catalog(documents: list[Document], problems: list[Problem]) -> Catalog:
@@ -112,9 +179,7 @@ def _catalog(documents: list[Document], problems: list[Problem]) -> Catalog:
     if not documents:
         return Catalog(spec)
     document, *others = documents
-    for other in others:
-        cause = f"only one AcceleratorCatalog is allowed, and one is at {document.place(('kind',))}. Merge them."
-        problems.append(other.problem(("kind",), cause))
+    problems += (second_catalog(other, document) for other in others)
     try:
         spec = document.validate(schema.AcceleratorCatalog).spec
     except InputError as error:

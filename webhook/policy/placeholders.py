@@ -1,14 +1,18 @@
-"""`${namespace}` in a policy's text, and what it becomes in one namespace."""
+"""`${namespace}` and `${namespace.labels.KEY}` in a policy's text, and what they become in one namespace."""
 
 import re
 from collections.abc import Callable, Iterator
 from typing import Self
 
 from webhook.kube.objects import Json
-from webhook.text import did_you_mean
+from webhook.policy import values
+from webhook.policy.namespaces import Namespace
+from webhook.text import did_you_mean, listed
 
 _TOKEN = re.compile(r"\$\$\{|\$\{([^}]*)(\}?)")
 _NAMESPACE = "namespace"
+_LABEL = "namespace.labels."
+_KNOWN = f"The placeholders are ${{{_NAMESPACE}}} and ${{{_LABEL}KEY}}. For a literal ${{, write $${{."
 # What a placeholder stands for when a policy loads. It is valid wherever any namespace's name could be.
 _SAMPLE = "namespace"
 
@@ -35,11 +39,21 @@ class Template(str):
         template.check = check
         return template
 
-    def filled(self, namespace: str) -> str:
+    def filled(self, namespace: Namespace) -> str:
+        known = {_LABEL + key: value for key, value in namespace.labels} | {_NAMESPACE: namespace.name}
+        names = dict.fromkeys(_names_in(self))
+        if missing := [name.removeprefix(_LABEL) for name in names if name not in known]:
+            raise UnfillableError(
+                f"namespace {namespace.name} has no label {listed(missing)}. Ask for the namespace to be labelled."
+            )
         try:
-            return self.check(_substituted(self, lambda name: namespace))
+            return self.check(_substituted(self, known.__getitem__))
         except ValueError as error:
-            raise UnfillableError(f"with ${{{_NAMESPACE}}} filled in, {error}") from None
+            raise UnfillableError(f"with {listed(f'${{{name}}}' for name in names)} filled in, {error}") from None
+
+
+def needs_labels(text: str) -> bool:
+    return any(name.startswith(_LABEL) for name in _names_in(text))
 
 
 def templates_in(value: Json) -> Iterator[Template]:
@@ -50,7 +64,7 @@ def templates_in(value: Json) -> Iterator[Template]:
             yield from templates_in(item)
 
 
-def filled(value: Json, namespace: str) -> Json:
+def filled(value: Json, namespace: Namespace) -> Json:
     """A value is put in once, as text: nothing in it is read as a placeholder, as YAML or as another type."""
     if isinstance(value, Template):
         return value.filled(namespace)
@@ -59,16 +73,22 @@ def filled(value: Json, namespace: str) -> Json:
     return [filled(item, namespace) for item in value] if isinstance(value, list) else value
 
 
+def _names_in(text: str) -> Iterator[str]:
+    return (token[1] for token in _TOKEN.finditer(text) if token[1] is not None)
+
+
 def _substituted(text: str, value_of: Callable[[str], str]) -> str:
     return _TOKEN.sub(lambda token: "${" if token[1] is None else value_of(token[1]), text)
 
 
 def _name_in(token: re.Match[str]) -> str:
-    name, known = token[1], f"The placeholder is ${{{_NAMESPACE}}}. For a literal ${{, write $${{."
+    name = token[1]
     if not token[2]:
-        raise ValueError(f"a ${{ is not closed. {known}")
-    if name != _NAMESPACE:
+        raise ValueError(f"a ${{ is not closed. {_KNOWN}")
+    if name.startswith(_LABEL):
+        values.label_key(name.removeprefix(_LABEL))
+    elif name != _NAMESPACE:
         # Whatever else is between the braces may be part of an env value, so only a plain name is repeated.
         shown = f" ${{{name}}}" if re.fullmatch(r"[A-Za-z_][\w./-]{0,80}", name) else ""
-        raise ValueError(f"unknown placeholder{shown}.{did_you_mean(name, [_NAMESPACE])} {known}")
+        raise ValueError(f"unknown placeholder{shown}.{did_you_mean(name, [_NAMESPACE])} {_KNOWN}")
     return name

@@ -12,6 +12,7 @@ from webhook.kube.objects import Json, Object
 from webhook.notes import Cause, Note
 from webhook.policy import placeholders
 from webhook.policy.catalog import Catalog, Model
+from webhook.policy.namespaces import Namespace
 from webhook.policy.rules import AllowedAccounts, AllowedModels, Cap, Condition, Policy, Section
 from webhook.policy.settings import RESOURCES, Layer, Setting, merge_scopes, per_accelerator_key
 from webhook.policy.values import Sizing
@@ -64,7 +65,7 @@ class Plan(NamedTuple):
     caps: tuple[Cap, ...]
     allowed_models: tuple[AllowedModels, ...]
     allowed_accounts: tuple[AllowedAccounts, ...]
-    # The accounts that these policies choose themselves.
+    # The accounts that the platform's policies choose themselves.
     chosen_accounts: frozenset[str]
     pull_secrets: tuple[tuple[Object, Cause], ...]
     fields_by_kind: dict[FieldKind, list[Field]]
@@ -75,7 +76,7 @@ class Plan(NamedTuple):
     # About settings that lost to another that their author may not know of, and about placeholders with no value.
     warnings: tuple[Note, ...] = ()
     problems: tuple[Note, ...] = ()
-    asked: tuple[Layer, str] | None = None
+    asked: tuple[Layer, Namespace] | None = None
     # The account that the autoscaler's RoleBinding already names, which can no longer change.
     bound_account: str | None = None
     cpu_limit_is_derived: bool = False
@@ -87,7 +88,7 @@ class Plan(NamedTuple):
         """The settings that are values for fields of one kind."""
         return [(field, self.settings[field]) for field in self.fields_by_kind.get(kind, ()) if field in self.settings]
 
-    def for_pod(self, annotations: Layer, namespace: str) -> "Plan":
+    def for_pod(self, annotations: Layer, namespace: Namespace) -> "Plan":
         """With one pod's annotations weighed in, and its namespace put in for the placeholders."""
         settings, warnings = self.settings.copy(), list(self.warnings)
         for key, setting in annotations.items():
@@ -119,7 +120,8 @@ def plan_for(
     sections = [section for own in by_policy for section in own]
     sources = [merge_scopes(_sized(section.defaults, count) for section in own) for own in by_policy]
     sources += [merge_scopes(_sized(section.overrides, count) for section in own) for own in by_policy]
-    layers = [layer for section in sections for layer in (section.defaults, section.overrides)]
+    platforms = (each for policy, own in zip(policies, by_policy, strict=True) if not policy.team for each in own)
+    layers = [layer for section in platforms for layer in (section.defaults, section.overrides)]
     settings = _strongest(sources)
     fields_by_kind: dict[FieldKind, list[Field]] = {}
     for key in settings:
@@ -157,7 +159,7 @@ def _sized(layer: Layer, count: int) -> Layer:
     return layer | {name: per._replace(value=Sizing(per.value * count, None)) for name, per in each if per}
 
 
-def _filled(plan: Plan, namespace: str) -> Plan:
+def _filled(plan: Plan, namespace: Namespace) -> Plan:
     problems: list[Note] = []
 
     def fill(value: Json, cause: Cause | None) -> Json:

@@ -4,21 +4,30 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import translate
-from functools import lru_cache
-from operator import attrgetter
 from typing import NamedTuple
 
-from webhook.files.source import Problem
 from webhook.kube import selectors
 from webhook.kube.objects import Object
 from webhook.notes import Cause
-from webhook.policy.catalog import Catalog, Model
+from webhook.policy.catalog import Model
+from webhook.policy.policy_set import PolicySet
 from webhook.policy.settings import Layer
 from webhook.ray.targets import SUBMITTER, WORKER
 from webhook.record import PREFIX
 from webhook.text import listed
 
-_STRENGTH = attrgetter("strength")
+# PolicySet was released under this module's name.
+__all__ = [
+    "AllowedAccounts",
+    "AllowedModels",
+    "Cap",
+    "Condition",
+    "Intent",
+    "Patterns",
+    "Policy",
+    "PolicySet",
+    "Section",
+]
 
 
 class Patterns:
@@ -89,7 +98,7 @@ class Intent(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """One RayPolicy."""
+    """One RayPolicy or, named NAMESPACE/NAME, one RayTeamPolicy."""
 
     name: str
     place: str
@@ -104,10 +113,21 @@ class Policy:
     roles: dict[str, Section]
     # Least specific first.
     groups: tuple[tuple[Patterns, Section], ...]
+    namespace_selector: selectors.Term = ()
+    needs_labels: bool = False
+    allows_teams: bool = False
+    # The namespace of a team policy.
+    team: str | None = None
 
     @property
-    def strength(self) -> tuple[int, str]:
-        return self.priority, self.name
+    def own_name(self) -> str:
+        """The name by which an annotation asks for it."""
+        return self.name.rpartition("/")[2]
+
+    @property
+    def strength(self) -> tuple[bool, int, str]:
+        """A team's defaults beat the platform's at any priority. Its presets compete as all presets do."""
+        return bool(self.team) and self.apply != "byName", self.priority, self.own_name
 
     @property
     def all_sections(self) -> list[Section]:
@@ -120,7 +140,7 @@ class Policy:
     def is_wanted(self, intent: Intent) -> bool:
         if self.apply == "optIn":
             return intent.opted_in
-        return self.apply == "always" or self.name in intent.names
+        return self.apply == "always" or self.own_name in intent.names
 
     def selects(self, labels: Mapping[str, str]) -> bool:
         return not self.selector or not selectors.unmet(self.selector, labels)
@@ -144,38 +164,3 @@ class Policy:
         """The sections that reach a pod, widest first."""
         found = [self.roles[name] for name in ((role,) if role == SUBMITTER else ("all", role)) if name in self.roles]
         return found if role != WORKER else found + [section for pattern, section in self.groups if group in pattern]
-
-
-class PolicySet:
-    """All the policies in force and the catalog, indexed by namespace."""
-
-    def __init__(
-        self,
-        policies: Iterable[Policy],
-        catalog: Catalog,
-        *,
-        revision: str,
-        places: dict[str, str],
-        warnings: list[Problem],
-    ) -> None:
-        self.policies = tuple(sorted(policies, key=_STRENGTH))
-        self.by_name = {policy.name: policy for policy in self.policies}
-        self.catalog = catalog
-        self.revision = revision
-        # File and line by cause. They stay out of the record, which must be the same wherever the files lie.
-        self.places = places
-        self.warnings = warnings
-        self._by_namespace: dict[str, list[Policy]] = {}
-        self._unindexed: list[Policy] = []
-        for policy in self.policies:
-            if policy.namespaces is None or policy.namespaces.has_globs:
-                self._unindexed.append(policy)
-            else:
-                for namespace in policy.namespaces.literal:
-                    self._by_namespace.setdefault(namespace, []).append(policy)
-        self.covering = lru_cache(maxsize=8192)(self._covering)
-
-    def _covering(self, namespace: str) -> tuple[Policy, ...]:
-        """The policies for a namespace, weakest first."""
-        candidates = self._unindexed + self._by_namespace.get(namespace, [])
-        return tuple(sorted((policy for policy in candidates if policy.covers(namespace)), key=_STRENGTH))

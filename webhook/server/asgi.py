@@ -8,11 +8,14 @@ import asyncio
 import io
 import sys
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from flask import Flask, Response
 
+from webhook.handover import NoAnswerError
 from webhook.kube.objects import Object
+from webhook.policy.namespaces import UnseenNamespace
 from webhook.server.reviews import TEXT, Reply, Reviewer, bad_request
 
 # An UPDATE carries the object twice and JSON escaping can grow it sixfold: reviews of 18.8 MB have been stored.
@@ -31,6 +34,8 @@ class Application:
     def __init__(self, reviewer: Reviewer, flask_app: Flask) -> None:
         self._reviewer = reviewer
         self._flask_app = flask_app
+        # Apart from Flask's threads, so that a slow API server does not hold up the probes. They start on first use.
+        self._fetchers = ThreadPoolExecutor(8)
 
     async def __call__(self, scope: Object, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -44,10 +49,24 @@ class Application:
         if body is None:
             reply = Reply(408, TEXT, b"the body did not arrive\n")
         elif scope["path"] == "/mutate" and scope["method"] == "POST":
-            reply = self._reviewer.mutate(body)
+            reply = await self._mutate(body)
         else:
             reply = await asyncio.to_thread(self._ask_flask, scope, body)
         await _send(send, reply)
+
+    async def _mutate(self, body: bytes) -> Reply:
+        while True:
+            try:
+                return self._reviewer.mutate(body)
+            except UnseenNamespace as unseen:
+                name = unseen.name
+            try:
+                await asyncio.get_running_loop().run_in_executor(
+                    self._fetchers, self._reviewer.policies.cluster.fetch, name
+                )
+            except NoAnswerError as error:
+                cause = f"the policies depend on the labels of namespace {name}, which could not be read ({error})."
+                return self._reviewer.refuse(body, f"{cause} Try again once it can be.")
 
     def _ask_flask(self, scope: Object, body: bytes) -> Reply:
         environ = {

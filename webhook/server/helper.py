@@ -1,4 +1,4 @@
-"""Runs the certificate keeper in a process of its own, so that no request worker loads the Kubernetes client."""
+"""Runs the keeper in a process of its own, so that no request worker loads the Kubernetes client."""
 
 import subprocess
 import sys
@@ -6,25 +6,30 @@ import time
 from pathlib import Path
 
 from webhook import pki
+from webhook.handover import ClusterFiles
 from webhook.logs import log
 from webhook.server.options import StartError
 
 
 class KeeperProcess:
-    def __init__(self, arguments: list[str], cert_dir: Path) -> None:
-        self._command = [sys.executable, "-P", "-m", "webhook.cluster.keeper", *arguments, str(cert_dir)]
-        self._cert_dir = cert_dir
+    """`arguments` are the kubeconfig and what to keep certificates for. `watch_into` is the watcher's folder."""
+
+    def __init__(self, arguments: list[str], cert_dir: Path, watch_into: Path | None = None) -> None:
+        folders = [str(cert_dir), str(watch_into or "")]
+        self._command = [sys.executable, "-P", "-m", "webhook.cluster.keeper", *arguments, *folders]
+        self._awaited = [cert_dir / pki.CERT_FILE] if any(arguments[1:]) else []
+        self._awaited += [ClusterFiles(watch_into).heard] if watch_into else []
         self._process = subprocess.Popen(self._command)
 
     def wait_for_files(self) -> None:
-        while not (self._cert_dir / pki.CERT_FILE).exists():
+        while not all(file.exists() for file in self._awaited):
             if self._process.poll() is not None:
-                raise StartError("the certificate keeper could not start; the line above says why.")
+                raise StartError("the keeper could not start; the line above says why.")
             time.sleep(0.1)
 
     def keep_alive(self) -> None:
         if self._process.poll() is not None:
-            log("warning", "the certificate keeper ended; starting it again")
+            log("warning", "the keeper ended; starting it again")
             self._process = subprocess.Popen(self._command)
 
     def stop(self) -> None:

@@ -1,8 +1,11 @@
 """Prometheus metrics, summed over the processes. PROMETHEUS_MULTIPROC_DIR must be set before this is imported."""
 
+import time
+from collections.abc import Iterator
 from functools import lru_cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+from prometheus_client.core import GaugeMetricFamily, Metric
 
 _BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5)
 
@@ -11,12 +14,12 @@ _DECISIONS = Counter(
 )
 _DURATION = Histogram("raypolicy_review_duration_seconds", "Time to answer a review", ("result",), buckets=_BUCKETS)
 BAD_REQUESTS = Counter("raypolicy_bad_requests", "Requests that were no AdmissionReview", ("status",))
-POLICY_REVISION = Gauge(
-    "raypolicy_policy_revision", "Workers that serve this revision", ("revision",), multiprocess_mode="livesum"
-)
+# A revision is kept as a number and shown as a label, as a series in a worker's file could never be removed.
+_REVISION = Gauge("raypolicy_worker_revision", "The revision that a worker serves", multiprocess_mode="liveall")
+CLUSTER_HEARD = Gauge("raypolicy_cluster_heard", "When the watches last heard", multiprocess_mode="livemax")
 POLICY_LOAD_ERRORS = Counter("raypolicy_policy_load_errors", "Policy edits that could not be loaded")
 POLICY_STALE = Gauge(
-    "raypolicy_policy_stale", "1 while the policy files are broken and older ones serve", multiprocess_mode="livemax"
+    "raypolicy_policy_stale", "1 while the policy files or a policy object are broken", multiprocess_mode="livemax"
 )
 CERTIFICATE_EXPIRY = Gauge(
     "raypolicy_certificate_expiry_timestamp_seconds", "When the served certificate ends", multiprocess_mode="livemax"
@@ -37,9 +40,32 @@ def duration(result: str) -> Histogram:
 duration("error")
 
 
+def serve_revision(revision: str) -> None:
+    _REVISION.set(int(revision, 16))
+
+
+class _Exposed(multiprocess.MultiProcessCollector):
+    """The processes' files, with the two internal gauges turned into what is shown for them."""
+
+    def collect(self) -> Iterator[Metric]:
+        for family in super().collect():  # type: ignore[no-untyped-call]
+            numbers = [sample.value for sample in family.samples if sample.value]
+            if family.name == "raypolicy_worker_revision":
+                shown = GaugeMetricFamily("raypolicy_policy_revision", "Workers that serve it", labels=["revision"])
+                for number in sorted(set(numbers)):
+                    shown.add_metric([f"{int(number):012x}"], numbers.count(number))
+                yield shown
+            elif family.name == "raypolicy_cluster_heard":
+                meaning = "Time since the API server last confirmed the policy objects and namespace labels"
+                for heard in numbers:
+                    yield GaugeMetricFamily("raypolicy_cluster_state_age_seconds", meaning, time.time() - heard)
+            else:
+                yield family
+
+
 def exposition() -> bytes:
     registry = CollectorRegistry()
-    multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    _Exposed(registry)  # type: ignore[no-untyped-call]
     return generate_latest(registry)
 
 

@@ -21,6 +21,9 @@ class Options:
     # The arguments for the certificate keeper, if the server looks after its own certificates.
     keeper_arguments: list[str] | None
     trusted_operators: tuple[str, ...] = ()
+    watches_cluster: bool = False
+    # Empty for the pod's own account.
+    kubeconfig: str = ""
 
     @property
     def address(self) -> str:

@@ -1,91 +1,123 @@
-"""Policy reload. The master vets each edit and publishes the good ones; the workers follow what is published.
+"""Policy reload. The master vets each edit of the files and publishes the good ones; the workers follow.
 
-So a worker that starts while the files are broken still gets the last good policies.
+So a worker that starts while the files are broken still gets the last good policies. Every process adds the cluster's
+policy objects for itself, which is quicker than a round through the master.
 """
 
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
-import orjson
-
 from webhook.files.source import InputError, Locations, paths_in
+from webhook.handover import ClusterFiles, Shared
 from webhook.logs import log
-from webhook.policy import loader
-from webhook.policy.rules import PolicySet
+from webhook.policy import assembly, loader
+from webhook.policy.assembly import Assembler, Assembly
+from webhook.policy.proposals import Surroundings
 from webhook.server import metrics
+from webhook.server.cluster_view import ClusterView
 from webhook.text import listed
 
-_FOLLOW_INTERVAL = 0.25
+_FOLLOW_INTERVAL = 0.2
 
 
 class LivePolicies:
-    def __init__(self, path: Locations, run_folder: Path) -> None:
+    def __init__(self, path: Locations, run_folder: Path, *, watches_cluster: bool = False) -> None:
         self._path = path
-        self._published = run_folder / "policies.json"
-        sources = loader.read_sources(path)
-        self._settled: dict[str, str] | str = sources
-        self._previous: dict[str, str] | str = sources
-        self._publish(sources)
+        self._watches_cluster = watches_cluster
+        self._published = Shared(run_folder / "policies.json", {})
+        self.cluster = ClusterView(ClusterFiles(run_folder))
+        self._assembler = Assembler(listed(paths_in(path)), sees_namespaces=watches_cluster)
+        self._rejection = ""
+        self._previous: dict[str, str] | str = loader.read_sources(path)
+        self._settled: dict[str, str] | str | None = self._previous
+        self.cluster.refresh()
+        self._publish(self._previous)
+        self._report()
 
     def watch(self) -> None:
         """In the master, about once a second. Files must read the same twice, as a writer may be half way."""
-        if self._path is None:
-            return
         reading: dict[str, str] | str
         try:
-            reading = loader.read_sources(self._path)
+            reading = loader.read_sources(self._path) if self._path else self._previous
         except InputError as error:
             reading = str(error)
         is_steady, self._previous = reading == self._previous, reading
-        if not is_steady or reading == self._settled:
-            return
-        self._settled = reading
+        if self.cluster.refresh():
+            # A catalog in the cluster can mend or break the files, so they are vetted again.
+            self._settled = None
+            with suppress(InputError):
+                self._use(self._assemble(self._published.value))
+        if is_steady and reading != self._settled:
+            self._settled = reading
+            self._vet(reading)
+        self._report()
+
+    def follow(self) -> None:
+        """In a new worker."""
+        self._catch_up()
+        threading.Thread(target=self._follow, name="policy-follower", daemon=True).start()
+
+    def surroundings(self) -> Surroundings:
+        """What a proposed policy would join."""
+        objects = self.cluster.objects_with_latest_catalogs() if self._watches_cluster else None
+        return Surroundings(self._published.value, objects, self.cluster.namespace_now)
+
+    def _vet(self, reading: dict[str, str] | str) -> None:
         try:
             if isinstance(reading, str):
                 self._reject(reading)
             else:
                 self._publish(reading)
+        except OSError as error:
+            self._settled = None
+            self._reject(f"they cannot be handed to the workers ({error}). Make room in the folder for working files.")
         except Exception as error:  # Whatever an edit sets off, the last good policies go on serving.
             self._reject(str(error))
 
-    def follow(self) -> None:
-        """In a new worker."""
-        metrics.POLICY_REVISION.labels(self.current.revision).set(1)
-        threading.Thread(target=self._follow, name="policy-follower", daemon=True).start()
-
     def _publish(self, sources: dict[str, str]) -> None:
-        policies = self._compile(sources)
-        draft = self._published.with_suffix(".new")
-        draft.write_bytes(orjson.dumps(sources))
-        draft.replace(self._published)
-        self.current, self._version = policies, self._published_version()
-        metrics.POLICY_STALE.set(0)
-        warnings = [str(warning) for warning in policies.warnings]
-        log("info", "policies loaded", revision=policies.revision, policies=len(policies.policies), warnings=warnings)
+        made = self._assemble(sources)
+        if sources != self._published.value:
+            self._published.write(sources)
+            self._published.refresh()
+        self._use(made)
+        self._rejection = ""
 
     def _reject(self, cause: str) -> None:
-        metrics.POLICY_LOAD_ERRORS.inc()
-        metrics.POLICY_STALE.set(1)
-        log("error", "policies not loaded; the last good ones serve", revision=self.current.revision, cause=cause)
+        if cause != self._rejection:
+            metrics.POLICY_LOAD_ERRORS.inc()
+            log("error", "policies not loaded; the last good ones serve", revision=self.current.revision, cause=cause)
+        self._rejection = cause
+
+    def _report(self) -> None:
+        made = self._assembly
+        metrics.POLICY_STALE.set(bool(self._rejection or made.broken))
+        if self._watches_cluster:
+            self.cluster.report(made.verdicts, self.current)
+
+    def _use(self, made: Assembly) -> None:
+        """In the master, which logs for the replica."""
+        earlier: Assembly | None = getattr(self, "_assembly", None)
+        self._assembly, self.current = made, made.policies.with_namespaces(self.cluster.namespace)
+        for cause in set(made.broken) - set(earlier.broken if earlier else ()):
+            metrics.POLICY_LOAD_ERRORS.inc()
+            log("error", "a policy object is broken and not in force", cause=cause)
+        if not earlier or self._rejection or earlier.policies.revision != self.current.revision:
+            counts = {"policies": len(self.current.policies), "warnings": list(map(str, self.current.warnings))}
+            log("info", "policies loaded", revision=self.current.revision, **counts)
 
     def _follow(self) -> None:
         while True:
             time.sleep(_FOLLOW_INTERVAL)
-            try:
-                if (version := self._published_version()) == self._version:
-                    continue
-                policies = self._compile(orjson.loads(self._published.read_bytes()))
-            except OSError:
-                continue
-            metrics.POLICY_REVISION.labels(self.current.revision).set(0)
-            # A request reads `current` once, so it sees one whole set.
-            self.current, self._version = policies, version
-            metrics.POLICY_REVISION.labels(policies.revision).set(1)
+            self._catch_up()
 
-    def _compile(self, sources: dict[str, str]) -> PolicySet:
-        return loader.compile_sources(sources, where=listed(paths_in(self._path)))
+    def _catch_up(self) -> None:
+        if self._published.refresh() | self.cluster.refresh():
+            with suppress(InputError):  # The master reports it.
+                # A request reads `current` once, so it sees one whole set.
+                self.current = self._assemble(self._published.value).policies.with_namespaces(self.cluster.namespace)
+        metrics.serve_revision(self.current.revision)
 
-    def _published_version(self) -> tuple[int, int]:
-        status = self._published.stat()
-        return status.st_ino, status.st_mtime_ns
+    def _assemble(self, sources: dict[str, str]) -> Assembly:
+        return self._assembler.assemble(sources, assembly.documents_of(self.cluster.objects))

@@ -9,13 +9,14 @@ from webhook import admission
 from webhook.admission import Answer
 from webhook.kube.objects import Object, text_at
 from webhook.logs import log
+from webhook.policy.schema import KINDS
 from webhook.ray.targets import CLUSTER_SPECS
 from webhook.server import budget, metrics
 from webhook.server.reload import LivePolicies
 
 JSON = "application/json"
 TEXT = "text/plain; charset=utf-8"
-_KNOWN_KINDS = {"Pod", "ConfigMap", *CLUSTER_SPECS}
+_KNOWN_KINDS = {"Pod", "ConfigMap", *KINDS, *CLUSTER_SPECS}
 _MOST_LOGGED = 20
 _OVER_BUDGET = (
     f"raypolicy gave up on this object after {budget.BUDGET_SECONDS} s of computing. "
@@ -46,6 +47,7 @@ class Reviewer:
         budget.install()
 
     def mutate(self, body: bytes) -> Reply:
+        """Raises `UnseenNamespace` if it needs labels that must be fetched first."""
         policies = self.policies.current
 
         def decide(request: Object) -> Answer:
@@ -57,8 +59,12 @@ class Reviewer:
 
         return _answer(body, policies.revision, decide)
 
+    def refuse(self, body: bytes, message: str) -> Reply:
+        return _answer(body, self.policies.current.revision, partial(admission.refuse, message=message))
+
     def validate(self, body: bytes) -> Reply:
-        return _answer(body, self.policies.current.revision, admission.validate)
+        decide = partial(admission.validate, surroundings=self.policies.surroundings)
+        return _answer(body, self.policies.current.revision, decide)
 
 
 def _answer(body: bytes, revision: str, decide: Callable[[Object], Answer]) -> Reply:
@@ -78,7 +84,8 @@ def _answer(body: bytes, revision: str, decide: Callable[[Object], Answer]) -> R
 def _count(answer: Answer, kind: str, seconds: float) -> None:
     metrics.duration(answer.result).observe(seconds)
     pods = answer.outcome.pods if answer.outcome else ()
-    counted = {(pod.role, policy.name) for pod in pods for policy in pod.policies}
+    # Teams choose their policies' names, and must not be able to multiply the series.
+    counted = {(pod.role, "(team)" if policy.team else policy.name) for pod in pods for policy in pod.policies}
     for role, policy in counted or {(pod.role, "") for pod in pods} or {("", "")}:
         metrics.decisions(kind, role, policy, answer.result).inc()
     if answer.outcome and answer.outcome.audit:

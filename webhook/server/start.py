@@ -54,20 +54,24 @@ def _serve(options: Options, cleanup: ExitStack) -> None:
     from webhook.server.master import Server
     from webhook.server.reload import LivePolicies
 
-    policies = LivePolicies(options.policies, run_folder)
     _check_address(options)
     _allow_many_connections()
     cert_dir, keeper = options.cert_dir or run_folder, None
-    if options.keeper_arguments:
-        keeper = KeeperProcess(options.keeper_arguments, cert_dir)
+    # Broken files are reported at once, unless they may need a catalog from the cluster.
+    policies = None if options.watches_cluster else LivePolicies(options.policies, run_folder)
+    if options.keeper_arguments or options.watches_cluster:
+        arguments = options.keeper_arguments or [options.kubeconfig, "", "", "", ""]
+        keeper = KeeperProcess(arguments, cert_dir, run_folder if options.watches_cluster else None)
         cleanup.callback(keeper.stop)
         keeper.wait_for_files()
-    elif options.cert_dir is None:
+    policies = policies or LivePolicies(options.policies, run_folder, watches_cluster=True)
+    is_self_made = not (options.cert_dir or options.keeper_arguments)
+    if is_self_made:
         make_own_pair(cert_dir, options.host)
 
     def announce() -> None:
         log("info", "serving", address=f"https://{options.address}", workers=options.workers, version=__version__)
-        if not (options.cert_dir or keeper):
+        if is_self_made:
             print(f"\nSend it an example review:\n\n{_example_command(options, cert_dir)}\n", flush=True)
 
     Server(options, run_folder, policies, ServedCertificate(cert_dir), keeper, announce).run()

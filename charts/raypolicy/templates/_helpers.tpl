@@ -57,3 +57,32 @@ clientConfig:
 cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "raypolicy.name" . }}
 {{- end -}}
 {{- end }}
+
+{{/* Empty if false. Values from before there was such a key lack it, and then it is on. */}}
+{{- define "raypolicy.watches" -}}
+{{- if ne (toString .Values.watchCluster) "false" }}true{{ end -}}
+{{- end }}
+
+{{/* A ClusterRole up to its rules. Takes the root context, a name and, optionally, the built-in role that it adds to. */}}
+{{- define "raypolicy.clusterRole" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ index . 1 }}
+  labels:
+    {{- include "raypolicy.labels" (first .) | nindent 4 }}
+    {{- range slice . 2 }}
+    rbac.authorization.k8s.io/aggregate-to-{{ . }}: "true"
+    {{- end }}
+{{- end }}
+
+{{/* A ClusterRoleBinding up to its subjects. Takes the root context and the role's name. */}}
+{{- define "raypolicy.clusterRoleBinding" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ index . 1 }}
+  labels:
+    {{- include "raypolicy.labels" (first .) | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ index . 1 }}}
+{{- end }}

@@ -23,7 +23,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "raypolicy.name" . }}
-      automountServiceAccountToken: {{ $keepsCertificates }}
+      automountServiceAccountToken: {{ or $keepsCertificates (eq (include "raypolicy.watches" .) "true") }}
       # A Service named raypolicy would otherwise set RAYPOLICY_PORT to a URL.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 30
@@ -56,6 +56,9 @@ spec:
             - --workloads={{ .Values.workloads }}
             {{- range .Values.trustedOperators }}
             - {{ printf "--trusted-operator=%s" . | quote }}
+            {{- end }}
+            {{- if include "raypolicy.watches" . }}
+            - --watch-cluster
             {{- end }}
             - --policies=/etc/raypolicy/policies
             {{- if $keepsCertificates }}

@@ -46,7 +46,12 @@ spec:
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: The policy files do not load. Older ones serve, and a replica that restarts will not start.
+            summary: A policy does not load. If it is a file, older ones serve and a replica that restarts will not start.
+        - alert: RaypolicyNotWatching
+          expr: max(raypolicy_cluster_state_age_seconds{ {{ $ours }} }) > 120
+          labels: {severity: warning}
+          annotations:
+            summary: A replica has not heard from the API server for two minutes, and serves what it last read.
         - alert: RaypolicyCertificateExpiring
           expr: min(raypolicy_certificate_expiry_timestamp_seconds{ {{ $ours }} }) - time() < 14 * 86400
           for: 1h

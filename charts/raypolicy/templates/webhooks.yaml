@@ -9,6 +9,7 @@ metadata:
   annotations:
     raypolicy.dev/policy-configmap: {{ .Release.Namespace }}/{{ include "raypolicy.configMap" . }}
     raypolicy.dev/workloads: {{ .Values.workloads }}
+    raypolicy.dev/watch-cluster: {{ include "raypolicy.watches" . | default "false" | quote }}
     raypolicy.dev/trusted-operators: {{ $trusts | default list | toJson | quote }}
     {{- include "raypolicy.injectCA" . | nindent 4 }}
 webhooks:
@@ -100,4 +101,14 @@ webhooks:
     matchConditions:
       - name: is-the-policy-configmap
         expression: request.name == '{{ include "raypolicy.configMap" . }}'
+  {{- if include "raypolicy.watches" . }}
+  - name: objects.raypolicy.dev
+    {{- include "raypolicy.call" (list . "/validate") | nindent 4 }}
+    failurePolicy: Ignore
+    rules:
+      - apiGroups: [raypolicy.dev]
+        apiVersions: [v1]
+        resources: [raypolicies, acceleratorcatalogs, rayteampolicies]
+        operations: [CREATE, UPDATE]
+  {{- end }}
 {{- end }}

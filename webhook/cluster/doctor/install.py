@@ -46,12 +46,14 @@ def served_policies(api: Api, installed: Installation | None, *, is_hidden: bool
         return loader.load(None), Finding("unknown", "policies", "", cause)
     reference = installed.config_map
     try:
-        policies = installed.policies(api)
+        policies, _ = made = installed.read(api)
     except ClusterError as error:
         return None, Finding("unknown", "policies", reference, f"they cannot be read ({error}), {unread}")
     except InputError as error:
         cause = f"broken, so a replica that restarts will not start: {error.problems[0]}"
         return None, Finding("fault", "policies", reference, cause)
+    if made.broken:
+        return policies, Finding("fault", "policies", reference, f"not in force: {'; '.join(made.broken)}")
     return policies, Finding("ok", "policies", reference, f"{len(policies.policies)} at revision {policies.revision}")
 
 

@@ -1,5 +1,6 @@
 """The policy files' format. Every scalar arrives as the text that was typed, so `4` and `"4"` are one value."""
 
+from webhook.kube.objects import Object
 from webhook.policy.schema.base import Strict, Text
 from webhook.policy.schema.documents import (
     API_VERSION,
@@ -8,14 +9,15 @@ from webhook.policy.schema.documents import (
     CatalogSpec,
     Metadata,
     ModelSpec,
+    PodSelector,
     RayPolicy,
     Section,
     SubmitterAllow,
     SubmitterSection,
     When,
-    json_schema,
 )
 from webhook.policy.schema.settings import PodSettings, Sets, Settings, Toleration
+from webhook.policy.schema.teams import RayTeamPolicy
 
 __all__ = [
     "API_VERSION",
@@ -24,8 +26,10 @@ __all__ = [
     "CatalogSpec",
     "Metadata",
     "ModelSpec",
+    "PodSelector",
     "PodSettings",
     "RayPolicy",
+    "RayTeamPolicy",
     "Section",
     "Sets",
     "Settings",
@@ -37,3 +41,17 @@ __all__ = [
     "When",
     "json_schema",
 ]
+
+POLICY_KIND, CATALOG_KIND, TEAM_KIND = KINDS = ("RayPolicy", "AcceleratorCatalog", "RayTeamPolicy")
+
+
+def json_schema() -> Object:
+    """One JSON Schema for every kind of document."""
+    kinds = {kind.__name__: kind.model_json_schema() for kind in (RayPolicy, AcceleratorCatalog, RayTeamPolicy)}
+    definitions = {name: part for schema in kinds.values() for name, part in schema.pop("$defs").items()}
+    chosen = kinds[POLICY_KIND]
+    for kind in (TEAM_KIND, CATALOG_KIND):
+        test = {"properties": {"kind": {"const": kind}}, "required": ["kind"]}
+        chosen = {"if": test, "then": kinds[kind], "else": chosen}
+    header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "raypolicy policy file"}
+    return header | chosen | {"$defs": definitions}

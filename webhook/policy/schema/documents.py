@@ -4,7 +4,6 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from webhook.kube.objects import Object
 from webhook.policy import values
 from webhook.policy.placeholders import templates_in
 from webhook.policy.schema.base import (
@@ -41,7 +40,12 @@ def _topology(text: str) -> str:
 
 
 NamespacePattern = Annotated[str, scalar(values.namespace_pattern), AS_SCALAR]
-_DEFAULTS = "Used where neither the pod nor an annotation says otherwise"
+NamespaceName = Annotated[str, scalar(values.namespace), AS_SCALAR]
+APPLY = "For every pod, for those with any raypolicy.dev/ annotation, or for those that name it in raypolicy.dev/policy"
+PRIORITY = "Between policies the higher one wins, and then the later name"
+POD_SELECTOR = "Selects by the pod's labels"
+WHEN = "Settings for some accelerators only. A later entry beats an earlier"
+DEFAULTS = "Used where neither the pod nor an annotation says otherwise"
 _OVERRIDES = "Used whatever the pod and its annotations say"
 _BOUNDS = "Bounds on the final pod; a breach is refused"
 
@@ -52,9 +56,9 @@ class Maximum(Sizes):
 
 
 class Allow(Strict):
-    accelerators: list[Text] | None = None
-    service_accounts: list[FillableName] | None = None
-    max: Maximum = Field(default_factory=Maximum)
+    accelerators: list[Text] | None = Field(default=None, description="The models that a pod may have")
+    service_accounts: list[FillableName] | None = Field(default=None, description="The accounts that a pod may have")
+    max: Maximum = Field(default_factory=Maximum, description="The most that one pod may request or be limited to")
 
 
 class AcceleratorCondition(Strict):
@@ -75,17 +79,15 @@ class AcceleratorCondition(Strict):
 
 class When(Strict):
     accelerators: AcceleratorCondition
-    defaults: NodeSettings | None = Field(default=None, description=_DEFAULTS)
+    defaults: NodeSettings | None = Field(default=None, description=DEFAULTS)
     overrides: NodeSettings | None = Field(default=None, description=_OVERRIDES)
 
 
 class Section(Strict):
-    defaults: Settings | None = Field(default=None, description=_DEFAULTS)
+    defaults: Settings | None = Field(default=None, description=DEFAULTS)
     overrides: Settings | None = Field(default=None, description=_OVERRIDES)
     allow: Allow | None = Field(default=None, description=_BOUNDS)
-    when: list[When] = Field(
-        default=[], description="Settings for some accelerators only. A later entry beats an earlier"
-    )
+    when: list[When] = Field(default=[], description=WHEN)
 
 
 class SubmitterAllow(Strict):
@@ -96,7 +98,7 @@ class SubmitterAllow(Strict):
 class SubmitterSection(Strict):
     NOT_HERE: ClassVar[dict[str, str]] = {"when": "a submitter has no accelerator to test. Move it to head or worker."}
 
-    defaults: PodSettings | None = Field(default=None, description=_DEFAULTS)
+    defaults: PodSettings | None = Field(default=None, description=DEFAULTS)
     overrides: PodSettings | None = Field(default=None, description=_OVERRIDES)
     allow: SubmitterAllow | None = Field(default=None, description=_BOUNDS)
 
@@ -119,21 +121,29 @@ class PodSelector(Strict):
 
 
 class Match(Strict):
-    namespaces: list[NamespacePattern] | None = None
-    exclude_namespaces: list[NamespacePattern] = []
-    pod_selector: PodSelector = Field(default_factory=PodSelector)
+    namespaces: list[NamespacePattern] | None = Field(default=None, description="Names or patterns. Without it, all")
+    exclude_namespaces: list[NamespacePattern] = Field(default=[], description="Names or patterns")
+    namespace_selector: PodSelector = Field(
+        default_factory=PodSelector, description="Selects by the namespace's labels"
+    )
+    pod_selector: PodSelector = Field(default_factory=PodSelector, description=POD_SELECTOR)
 
 
 class PolicySpec(Strict):
-    apply: Literal["always", "optIn", "byName"] = "always"
-    mode: Literal["enforce", "audit"] = "enforce"
-    priority: int = 0
-    match: Match = Field(default_factory=Match)
-    target_namespace: Annotated[str, fillable(values.namespace), AS_SCALAR] | None = None
-    allow_target_namespaces: list[NamespacePattern] = []
-    all: Section | None = None
-    head: Section | None = None
-    worker: Section | None = None
+    apply: Literal["always", "optIn", "byName"] = Field(default="always", description=APPLY)
+    mode: Literal["enforce", "audit"] = Field(default="enforce", description="An audit only reports what it would do")
+    priority: int = Field(default=0, description=PRIORITY)
+    match: Match = Field(default_factory=Match, description="Which pods it is for. All parts must hold")
+    target_namespace: Annotated[str, fillable(values.namespace), AS_SCALAR] | None = Field(
+        default=None, description="The namespace that what it matches belongs in"
+    )
+    allow_target_namespaces: list[NamespacePattern] = Field(
+        default=[], description="Those that the annotation raypolicy.dev/namespace may name"
+    )
+    allow_team_policies: bool = Field(default=False, description="Lets RayTeamPolicies count for the pods it matches")
+    all: Section | None = Field(default=None, description="For heads and workers")
+    head: Section | None = Field(default=None, description="For heads")
+    worker: Section | None = Field(default=None, description="For workers")
     submitter: SubmitterSection | None = Field(
         default=None, description="A RayJob's submitter; `all` does not reach it"
     )
@@ -147,6 +157,8 @@ class Metadata(Strict):
 
 
 class RayPolicy(Strict):
+    """Defaults, overrides and bounds for Ray pods, by role and namespace."""
+
     api_version: Literal["raypolicy.dev/v1"]
     kind: Literal["RayPolicy"]
     metadata: Metadata
@@ -167,11 +179,11 @@ class ModelSpec(Strict):
 
 
 class CatalogSpec(Strict):
-    platform: PlatformName = "nvidia"
+    platform: PlatformName = Field(default="nvidia", description="Whose labels the nodes have")
     mig_strategy: Literal["mixed", "single"] = Field(default="mixed", description="As set in NVIDIA's device plugin")
     available: list[Text] | None = Field(default=None, description="The models this cluster has, preferred first")
-    tolerations: list[Toleration] = []
-    accelerators: dict[str, ModelSpec] = {}
+    tolerations: list[Toleration] = Field(default=[], description="Added to every pod that gets an accelerator")
+    accelerators: dict[str, ModelSpec] = Field(default={}, description="Further models, or changes to built-in ones")
 
     @model_validator(mode="after")
     def _has_no_placeholder(self) -> Self:
@@ -181,21 +193,9 @@ class CatalogSpec(Strict):
 
 
 class AcceleratorCatalog(Strict):
+    """The accelerator models that a cluster has, and how its nodes are labelled. A cluster has one."""
+
     api_version: Literal["raypolicy.dev/v1"]
     kind: Literal["AcceleratorCatalog"]
     metadata: Metadata
     spec: CatalogSpec = Field(default_factory=CatalogSpec)
-
-
-def json_schema() -> Object:
-    """One JSON Schema for both kinds of document."""
-    kinds = {kind.__name__: kind.model_json_schema() for kind in (RayPolicy, AcceleratorCatalog)}
-    definitions = {name: part for schema in kinds.values() for name, part in schema.pop("$defs").items()}
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "raypolicy policy file",
-        "if": {"properties": {"kind": {"const": "AcceleratorCatalog"}}, "required": ["kind"]},
-        "then": kinds["AcceleratorCatalog"],
-        "else": kinds["RayPolicy"],
-        "$defs": definitions,
-    }

@@ -1,0 +1,1649 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: raypolicies.raypolicy.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: raypolicy.dev
+  scope: Cluster
+  names:
+    kind: RayPolicy
+    plural: raypolicies
+    categories:
+    - raypolicy-all
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Apply
+      type: string
+      jsonPath: .spec.apply
+    - name: Priority
+      type: string
+      jsonPath: .spec.priority
+    - name: Mode
+      type: string
+      jsonPath: .spec.mode
+    - name: Status
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Accepted")].reason
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Accepted")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: Defaults, overrides and bounds for Ray pods, by role and namespace.
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+        properties:
+          spec:
+            properties:
+              apply:
+                description: For every pod, for those with any raypolicy.dev/ annotation, or for those that name it in raypolicy.dev/policy.
+                  One of always, optIn, byName. The default is always.
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              mode:
+                description: An audit only reports what it would do. One of enforce, audit. The default is enforce.
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              priority:
+                description: Between policies the higher one wins, and then the later name. The default is 0.
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              match:
+                description: Which pods it is for. All parts must hold.
+                properties:
+                  namespaces:
+                    description: Names or patterns. Without it, all.
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  excludeNamespaces:
+                    description: Names or patterns.
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  namespaceSelector:
+                    description: Selects by the namespace's labels.
+                    properties: &id001
+                      matchLabels:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      matchExpressions:
+                        items:
+                          properties:
+                            key:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            operator:
+                              description: One of In, NotIn, Exists, DoesNotExist.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            values:
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  podSelector:
+                    description: Selects by the pod's labels.
+                    properties: *id001
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              targetNamespace:
+                description: The namespace that what it matches belongs in.
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              allowTargetNamespaces:
+                description: Those that the annotation raypolicy.dev/namespace may name.
+                items:
+                  x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              allowTeamPolicies:
+                description: Lets RayTeamPolicies count for the pods it matches. The default is false.
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              all:
+                description: For heads and workers.
+                properties: &id009
+                  defaults:
+                    description: Used where neither the pod nor an annotation says otherwise.
+                    properties: &id003
+                      cpu:
+                        description: 4, or [request, limit].
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      memory:
+                        description: 16Gi, or a pair.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      ephemeralStorage:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      limitRatio:
+                        description: limit = request x ratio; none is no limit.
+                        properties: &id004
+                          cpu:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          memory:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          ephemeralStorage:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      serviceAccount:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      tolerations:
+                        items:
+                          properties: &id005
+                            key:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            operator:
+                              description: One of Equal, Exists.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            value:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            effect:
+                              description: One of NoSchedule, PreferNoSchedule, NoExecute.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            tolerationSeconds:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      imagePullSecrets:
+                        description: Added to the pod's own.
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      nodeSelector:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      priorityClassName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      runtimeClassName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      schedulerName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      labels:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      annotations:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      env:
+                        description: 'For the Ray container: text, or what goes under valueFrom.'
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      volumes:
+                        description: 'By mount path: a volume source, with optional readOnly and subPath.'
+                        additionalProperties:
+                          description: One volume source, and how it is mounted.
+                          properties: &id006
+                            readOnly:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            subPath:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            persistentVolumeClaim:
+                              properties:
+                                claimName:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                readOnly:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            configMap:
+                              properties:
+                                items:
+                                  items:
+                                    properties: &id002
+                                      key:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        nullable: true
+                                      path:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        nullable: true
+                                      mode:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        nullable: true
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                defaultMode:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                optional:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                name:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            secret:
+                              properties:
+                                items:
+                                  items:
+                                    properties: *id002
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                defaultMode:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                optional:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                secretName:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            emptyDir:
+                              properties:
+                                medium:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                sizeLimit:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            hostPath:
+                              properties:
+                                path:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                type:
+                                  description: One of , DirectoryOrCreate, Directory, FileOrCreate, File, Socket, CharDevice,
+                                    BlockDevice.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            nfs:
+                              properties:
+                                server:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                path:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                readOnly:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            csi:
+                              properties:
+                                driver:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                readOnly:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                fsType:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                volumeAttributes:
+                                  additionalProperties:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                nodePublishSecretRef:
+                                  properties:
+                                    name:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            image:
+                              properties:
+                                reference:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                pullPolicy:
+                                  description: One of Always, IfNotPresent, Never.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            ephemeral:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            projected:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            downwardAPI:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            awsElasticBlockStore:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            azureDisk:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            azureFile:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            cephfs:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            cinder:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            fc:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            flexVolume:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            flocker:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            gcePersistentDisk:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            gitRepo:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            glusterfs:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            iscsi:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            photonPersistentDisk:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            portworxVolume:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            quobyte:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            rbd:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            scaleIO:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            storageos:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            vsphereVolume:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      devices:
+                        description: Extended resources other than accelerators.
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      shm:
+                        description: 8Gi, 30% or auto.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      hideGpus:
+                        description: Hide the node's GPUs from a Ray container that holds none.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      perAccelerator:
+                        description: The request is this times the count.
+                        properties: &id007
+                          cpu:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          memory:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          ephemeralStorage:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      accelerator:
+                        description: T4, A100:2, 'L4,A10G:2', 2 or none.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      gpuMemory:
+                        description: 'Least memory on each GPU: 24GB or 20Gi.'
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      partition:
+                        description: A MIG profile (1g.5gb), a TPU topology (2x2) or none.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  overrides:
+                    description: Used whatever the pod and its annotations say.
+                    properties: *id003
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  allow:
+                    description: Bounds on the final pod; a breach is refused.
+                    properties:
+                      accelerators:
+                        description: The models that a pod may have.
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      serviceAccounts:
+                        description: The accounts that a pod may have.
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      max:
+                        description: The most that one pod may request or be limited to.
+                        properties:
+                          cpu:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          memory:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          ephemeralStorage:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          shm:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          accelerators:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  when:
+                    description: Settings for some accelerators only. A later entry beats an earlier.
+                    items:
+                      properties:
+                        accelerators:
+                          properties:
+                            min:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            max:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            models:
+                              description: Holds if every model that the pod may get is listed.
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        defaults:
+                          description: Used where neither the pod nor an annotation says otherwise.
+                          properties: &id008
+                            cpu:
+                              description: 4, or [request, limit].
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            memory:
+                              description: 16Gi, or a pair.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            ephemeralStorage:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            limitRatio:
+                              description: limit = request x ratio; none is no limit.
+                              properties: *id004
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            serviceAccount:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            tolerations:
+                              items:
+                                properties: *id005
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            imagePullSecrets:
+                              description: Added to the pod's own.
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            nodeSelector:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            priorityClassName:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            runtimeClassName:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            schedulerName:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            labels:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            annotations:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            env:
+                              description: 'For the Ray container: text, or what goes under valueFrom.'
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            volumes:
+                              description: 'By mount path: a volume source, with optional readOnly and subPath.'
+                              additionalProperties:
+                                description: One volume source, and how it is mounted.
+                                properties: *id006
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            devices:
+                              description: Extended resources other than accelerators.
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            shm:
+                              description: 8Gi, 30% or auto.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            hideGpus:
+                              description: Hide the node's GPUs from a Ray container that holds none.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            perAccelerator:
+                              description: The request is this times the count.
+                              properties: *id007
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        overrides:
+                          description: Used whatever the pod and its annotations say.
+                          properties: *id008
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              head:
+                description: For heads.
+                properties: *id009
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              worker:
+                description: For workers.
+                properties: *id009
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              submitter:
+                description: A RayJob's submitter; `all` does not reach it.
+                properties:
+                  defaults:
+                    description: Used where neither the pod nor an annotation says otherwise.
+                    properties: &id010
+                      cpu:
+                        description: 4, or [request, limit].
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      memory:
+                        description: 16Gi, or a pair.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      ephemeralStorage:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      limitRatio:
+                        description: limit = request x ratio; none is no limit.
+                        properties: *id004
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      serviceAccount:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      tolerations:
+                        items:
+                          properties: *id005
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      imagePullSecrets:
+                        description: Added to the pod's own.
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      nodeSelector:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      priorityClassName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      runtimeClassName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      schedulerName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      labels:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      annotations:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      env:
+                        description: 'For the Ray container: text, or what goes under valueFrom.'
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      volumes:
+                        description: 'By mount path: a volume source, with optional readOnly and subPath.'
+                        additionalProperties:
+                          description: One volume source, and how it is mounted.
+                          properties: *id006
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      devices:
+                        description: Extended resources other than accelerators.
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  overrides:
+                    description: Used whatever the pod and its annotations say.
+                    properties: *id010
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  allow:
+                    description: Bounds on the final pod; a breach is refused.
+                    properties:
+                      serviceAccounts:
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      max:
+                        properties: *id007
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              groups:
+                description: By worker group name or pattern.
+                additionalProperties:
+                  properties: *id009
+                  x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+            x-kubernetes-preserve-unknown-fields: true
+            nullable: true
+          status:
+            type: object
+            properties:
+              conditions:
+                description: The condition Accepted says whether it is in force and, if not, why.
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: acceleratorcatalogs.raypolicy.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: raypolicy.dev
+  scope: Cluster
+  names:
+    kind: AcceleratorCatalog
+    plural: acceleratorcatalogs
+    categories:
+    - raypolicy-all
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Platform
+      type: string
+      jsonPath: .spec.platform
+    - name: Models
+      type: string
+      jsonPath: .spec.available
+    - name: Status
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Accepted")].reason
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Accepted")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: The accelerator models that a cluster has, and how its nodes are labelled. A cluster has one.
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+        properties:
+          spec:
+            properties:
+              platform:
+                description: Whose labels the nodes have. One of nvidia, gke, eks, eks-auto, karpenter, aks. The default is
+                  nvidia.
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              migStrategy:
+                description: As set in NVIDIA's device plugin. One of mixed, single. The default is mixed.
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              available:
+                description: The models this cluster has, preferred first.
+                items:
+                  x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              tolerations:
+                description: Added to every pod that gets an accelerator.
+                items:
+                  properties:
+                    key:
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    operator:
+                      description: One of Equal, Exists.
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    value:
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    effect:
+                      description: One of NoSchedule, PreferNoSchedule, NoExecute.
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    tolerationSeconds:
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              accelerators:
+                description: Further models, or changes to built-in ones.
+                additionalProperties:
+                  properties:
+                    resource:
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    memory:
+                      description: 'The size the card is sold as: 24GB.'
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    usableMemory:
+                      description: 'What its driver reports: 23034Mi.'
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    rayType:
+                      description: The name in Ray's accelerator_type.
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    aliases:
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    migProfiles:
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    topologies:
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    nodeLabels:
+                      description: A node has this model if, for each key, its label is one of the values.
+                      additionalProperties:
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+            x-kubernetes-preserve-unknown-fields: true
+            nullable: true
+          status:
+            type: object
+            properties:
+              conditions:
+                description: The condition Accepted says whether it is in force and, if not, why.
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rayteampolicies.raypolicy.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: raypolicy.dev
+  scope: Namespaced
+  names:
+    kind: RayTeamPolicy
+    plural: rayteampolicies
+    categories:
+    - raypolicy-all
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Apply
+      type: string
+      jsonPath: .spec.apply
+    - name: Priority
+      type: string
+      jsonPath: .spec.priority
+    - name: Status
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Accepted")].reason
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Accepted")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: Defaults and presets for one namespace's Ray pods. It counts where a RayPolicy has allowTeamPolicies.
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+        properties:
+          spec:
+            properties:
+              apply:
+                description: For every pod, for those with any raypolicy.dev/ annotation, or for those that name it in raypolicy.dev/policy.
+                  One of always, optIn, byName. The default is always.
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              priority:
+                description: Between policies the higher one wins, and then the later name. The default is 0.
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              match:
+                description: Which of the namespace's pods it is for.
+                properties:
+                  podSelector:
+                    description: Selects by the pod's labels.
+                    properties:
+                      matchLabels:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      matchExpressions:
+                        items:
+                          properties:
+                            key:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            operator:
+                              description: One of In, NotIn, Exists, DoesNotExist.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            values:
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              all:
+                description: For heads and workers.
+                properties: &id006
+                  defaults:
+                    description: Used where neither the pod nor an annotation says otherwise.
+                    properties:
+                      cpu:
+                        description: 4, or [request, limit].
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      memory:
+                        description: 16Gi, or a pair.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      ephemeralStorage:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      limitRatio:
+                        description: limit = request x ratio; none is no limit.
+                        properties: &id002
+                          cpu:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          memory:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          ephemeralStorage:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      serviceAccount:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      tolerations:
+                        items:
+                          properties: &id003
+                            key:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            operator:
+                              description: One of Equal, Exists.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            value:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            effect:
+                              description: One of NoSchedule, PreferNoSchedule, NoExecute.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            tolerationSeconds:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      imagePullSecrets:
+                        description: Added to the pod's own.
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      nodeSelector:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      priorityClassName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      runtimeClassName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      schedulerName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      labels:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      annotations:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      env:
+                        description: 'For the Ray container: text, or what goes under valueFrom.'
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      volumes:
+                        description: 'By mount path: a volume source, with optional readOnly and subPath.'
+                        additionalProperties:
+                          description: One volume source, and how it is mounted.
+                          properties: &id004
+                            readOnly:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            subPath:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            persistentVolumeClaim:
+                              properties:
+                                claimName:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                readOnly:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            configMap:
+                              properties:
+                                items:
+                                  items:
+                                    properties: &id001
+                                      key:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        nullable: true
+                                      path:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        nullable: true
+                                      mode:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        nullable: true
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                defaultMode:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                optional:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                name:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            secret:
+                              properties:
+                                items:
+                                  items:
+                                    properties: *id001
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                defaultMode:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                optional:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                secretName:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            emptyDir:
+                              properties:
+                                medium:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                sizeLimit:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            hostPath:
+                              properties:
+                                path:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                type:
+                                  description: One of , DirectoryOrCreate, Directory, FileOrCreate, File, Socket, CharDevice,
+                                    BlockDevice.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            nfs:
+                              properties:
+                                server:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                path:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                readOnly:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            csi:
+                              properties:
+                                driver:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                readOnly:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                fsType:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                volumeAttributes:
+                                  additionalProperties:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                nodePublishSecretRef:
+                                  properties:
+                                    name:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            image:
+                              properties:
+                                reference:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                                pullPolicy:
+                                  description: One of Always, IfNotPresent, Never.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            ephemeral:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            projected:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            downwardAPI:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            awsElasticBlockStore:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            azureDisk:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            azureFile:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            cephfs:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            cinder:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            fc:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            flexVolume:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            flocker:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            gcePersistentDisk:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            gitRepo:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            glusterfs:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            iscsi:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            photonPersistentDisk:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            portworxVolume:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            quobyte:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            rbd:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            scaleIO:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            storageos:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            vsphereVolume:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      devices:
+                        description: Extended resources other than accelerators.
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      shm:
+                        description: 8Gi, 30% or auto.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      hideGpus:
+                        description: Hide the node's GPUs from a Ray container that holds none.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      perAccelerator:
+                        description: The request is this times the count.
+                        properties: &id005
+                          cpu:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          memory:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          ephemeralStorage:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      accelerator:
+                        description: T4, A100:2, 'L4,A10G:2', 2 or none.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      gpuMemory:
+                        description: 'Least memory on each GPU: 24GB or 20Gi.'
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      partition:
+                        description: A MIG profile (1g.5gb), a TPU topology (2x2) or none.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  when:
+                    description: Settings for some accelerators only. A later entry beats an earlier.
+                    items:
+                      properties:
+                        accelerators:
+                          properties:
+                            min:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            max:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            models:
+                              description: Holds if every model that the pod may get is listed.
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        defaults:
+                          description: Used where neither the pod nor an annotation says otherwise.
+                          properties:
+                            cpu:
+                              description: 4, or [request, limit].
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            memory:
+                              description: 16Gi, or a pair.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            ephemeralStorage:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            limitRatio:
+                              description: limit = request x ratio; none is no limit.
+                              properties: *id002
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            serviceAccount:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            tolerations:
+                              items:
+                                properties: *id003
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            imagePullSecrets:
+                              description: Added to the pod's own.
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            nodeSelector:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            priorityClassName:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            runtimeClassName:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            schedulerName:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            labels:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            annotations:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            env:
+                              description: 'For the Ray container: text, or what goes under valueFrom.'
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            volumes:
+                              description: 'By mount path: a volume source, with optional readOnly and subPath.'
+                              additionalProperties:
+                                description: One volume source, and how it is mounted.
+                                properties: *id004
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            devices:
+                              description: Extended resources other than accelerators.
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            shm:
+                              description: 8Gi, 30% or auto.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            hideGpus:
+                              description: Hide the node's GPUs from a Ray container that holds none.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            perAccelerator:
+                              description: The request is this times the count.
+                              properties: *id005
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              head:
+                description: For heads.
+                properties: *id006
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              worker:
+                description: For workers.
+                properties: *id006
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              submitter:
+                description: For a RayJob's submitter.
+                properties:
+                  defaults:
+                    description: Used where neither the pod nor an annotation says otherwise.
+                    properties:
+                      cpu:
+                        description: 4, or [request, limit].
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      memory:
+                        description: 16Gi, or a pair.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      ephemeralStorage:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      limitRatio:
+                        description: limit = request x ratio; none is no limit.
+                        properties: *id002
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      serviceAccount:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      tolerations:
+                        items:
+                          properties: *id003
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      imagePullSecrets:
+                        description: Added to the pod's own.
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      nodeSelector:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      priorityClassName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      runtimeClassName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      schedulerName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      labels:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      annotations:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      env:
+                        description: 'For the Ray container: text, or what goes under valueFrom.'
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      volumes:
+                        description: 'By mount path: a volume source, with optional readOnly and subPath.'
+                        additionalProperties:
+                          description: One volume source, and how it is mounted.
+                          properties: *id004
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      devices:
+                        description: Extended resources other than accelerators.
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              groups:
+                description: By worker group name or pattern.
+                additionalProperties:
+                  properties: *id006
+                  x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+            x-kubernetes-preserve-unknown-fields: true
+            nullable: true
+          status:
+            type: object
+            properties:
+              conditions:
+                description: The condition Accepted says whether it is in force and, if not, why.
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true

@@ -1,0 +1,55 @@
+{{- $name := include "raypolicy.name" . }}
+{{- $policies := list "raypolicies" "acceleratorcatalogs" "rayteampolicies" | toJson }}
+{{- if include "raypolicy.watches" . }}
+{{- /* Here and not in crds/, which Helm does not read on an upgrade. Each is kept at an uninstall, with its objects. */}}
+{{ .Files.Get "files/definitions.yaml" }}
+---
+{{ include "raypolicy.clusterRole" (list . (print $name "-watch")) }}
+rules:
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [raypolicy.dev], resources: {{ $policies }}, verbs: [list, watch]}
+  - apiGroups: [raypolicy.dev]
+    resources: [raypolicies/status, acceleratorcatalogs/status, rayteampolicies/status]
+    verbs: [patch]
+---
+{{ include "raypolicy.clusterRoleBinding" (list . (print $name "-watch")) }}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+---
+{{ include "raypolicy.clusterRole" (list . (print $name "-team-admin") "admin") }}
+rules:
+  - apiGroups: [raypolicy.dev]
+    resources: [rayteampolicies]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+{{ include "raypolicy.clusterRole" (list . (print $name "-team-view") "view") }}
+rules:
+  - {apiGroups: [raypolicy.dev], resources: [rayteampolicies], verbs: [get, list, watch]}
+{{- end }}
+{{- with .Values.policyReaders }}
+{{- $readers := list }}
+{{- range . }}{{ $readers = append $readers (dict "apiGroup" "rbac.authorization.k8s.io" "kind" "Group" "name" .) }}{{ end }}
+---
+{{ include "raypolicy.clusterRole" (list $ (print $name "-reader")) }}
+rules:
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [list]}
+  {{- if include "raypolicy.watches" $ }}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  - {apiGroups: [raypolicy.dev], resources: {{ $policies }}, verbs: [get, list]}
+  {{- end }}
+---
+{{ include "raypolicy.clusterRoleBinding" (list $ (print $name "-reader")) }}
+subjects: {{ toJson $readers }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: {{ $name }}-reader, namespace: {{ $.Release.Namespace | quote }}}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "raypolicy.configMap" $ | quote }}], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: {{ $name }}-reader, namespace: {{ $.Release.Namespace | quote }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-reader}
+subjects: {{ toJson $readers }}
+{{- end }}

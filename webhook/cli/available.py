@@ -1,0 +1,85 @@
+"""raypolicy available"""
+
+from dataclasses import replace
+
+import click
+
+from webhook.cli import options, sources
+from webhook.cli.output import print_json, table
+from webhook.cli.sources import Source
+from webhook.kube import selectors
+from webhook.kube.objects import Object
+from webhook.policy import entitlements
+from webhook.policy.rules import Policy
+from webhook.text import listed
+
+
+@click.command("available")
+@options.namespace("Without it, the kubeconfig's namespace, or default with --policies.")
+@sources.option("the cluster's")
+@options.output()
+def command(namespace: str | None, source: Source, output: str) -> None:
+    """List the models, presets, accounts and caps that a namespace may ask for.
+
+    \b
+    Examples:
+      raypolicy available -n research
+      raypolicy available -n research --policies policies/ --namespace-labels tier=gold
+    """
+    source = source if source.path else replace(source, from_cluster=True)
+    policies = source.load()
+    if not namespace and source.from_cluster:
+        from webhook.cluster.api import Api
+
+        namespace = Api(source.kubeconfig).namespace
+    namespace = namespace or "default"
+    enforcing = entitlements.enforcing(policies, namespace)
+    report = {
+        "namespace": namespace,
+        "pods": [_as_json(each) for each in entitlements.by_pods(policies, namespace)],
+        "presets": [{"name": each.own_name, "sets": _settings(each)} for each in enforcing if each.apply == "byName"],
+        "targetNamespaces": [pattern for each in enforcing for pattern in each.allowed_targets.written],
+        "conditional": [
+            {"name": each.name, "pods": selectors.describe(each.selector)} for each in enforcing if each.selector
+        ],
+    }
+    if output == "json":
+        print_json(report)
+    else:
+        _print(report)
+
+
+def _as_json(entitlement: entitlements.Entitlement) -> Object:
+    caps = {cap.resource: {"max": entitlements.spelled(cap), "by": cap.cause} for cap in entitlement.caps}
+    return {"pods": entitlement.pods, "models": entitlement.models, "accounts": entitlement.accounts, "caps": caps}
+
+
+def _settings(preset: Policy) -> list[str]:
+    layers = (layer for section in preset.all_sections for layer in (section.defaults, section.overrides))
+    places = ((setting.cause.partition(" (")[2][:-1], setting.typed) for layer in layers for setting in layer.values())
+    return list(dict.fromkeys(f"{place}: {typed}" for place, typed in places))
+
+
+def _print(report: Object) -> None:
+    rows = [
+        (
+            each["pods"],
+            ", ".join(each["models"]) or "-",
+            ", ".join(each["accounts"]) or "-",
+            ", ".join(f"{name} {cap['max']}" for name, cap in each["caps"].items()) or "-",
+        )
+        for each in report["pods"]
+    ]
+    if rows:
+        table(("pods", "models", "accounts", "at most"), rows)
+    else:
+        click.echo(
+            f"No policy covers every pod in namespace {report['namespace']}, so annotations alone have no effect."
+        )
+    if report["presets"]:
+        click.echo("\nPresets, for the annotation raypolicy.dev/policy:")
+        table(("name", "sets"), ((each["name"], "; ".join(each["sets"])) for each in report["presets"]))
+    if report["targetNamespaces"]:
+        click.echo(f"\nThe annotation raypolicy.dev/namespace may name: {listed(report['targetNamespaces'])}.")
+    for each in report["conditional"]:
+        click.echo(f"\nPolicy {each['name']} also applies to pods with the label {each['pods']}.")

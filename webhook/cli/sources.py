@@ -1,0 +1,114 @@
+"""Where a command gets its policies and the labels of namespaces: files, flags, its input or the cluster."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, wraps
+from typing import Any
+
+import click
+
+from webhook.cli import options, output
+from webhook.files.source import Locations, Problem
+from webhook.kube.objects import Object, as_text, dig, map_at, text_at
+from webhook.policy import loader, values
+from webhook.policy.namespaces import Lookup, Namespace
+from webhook.policy.rules import PolicySet
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Locations
+    from_cluster: bool = False
+    kubeconfig: str | None = None
+    labels: dict[str, str] | None = None
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.path) or self.from_cluster
+
+    def load(self, inputs: Iterable[Object] = (), *, lookup: Lookup | None = None) -> PolicySet:
+        """Namespace objects among `inputs` give their labels. `lookup` is asked about the others."""
+        policies = self.read()
+        for warning in policies.warnings:
+            output.warn(warning)
+        described = {
+            text_at(each, "metadata", "name"): map_at(each, "metadata", "labels")
+            for each in inputs
+            if dig(each, ("kind",)) == "Namespace"
+        }
+        others = lookup or (policies.namespace if self.from_cluster else _unknown)
+
+        def namespace(name: str) -> Namespace:
+            if name not in described and self.labels is None:
+                return others(name)
+            own = {key: as_text(value) for key, value in described.get(name, {}).items()}
+            return Namespace.of(name, own | (self.labels or {}))
+
+        return policies.with_namespaces(cache(namespace))
+
+    def read(self) -> PolicySet:
+        if not self.from_cluster:
+            return loader.load(self.path)
+        from webhook.cluster import installation, served
+        from webhook.cluster.api import FORBIDDEN, Api, ClusterError
+
+        try:
+            api = Api(self.kubeconfig)
+            installed = installation.Installation.among(list(api.items(installation.PATH)))
+            if not (installed and installed.config_map):
+                raise ClusterError(f"the raypolicy chart is not installed at {api.host}. Use --policies alone.")
+            made = installed.read(api, loader.read_sources(self.path) if self.path else None)
+        except ClusterError as error:
+            advice = f". {served.ASK_FOR_RIGHTS}" if error.status == FORBIDDEN else ""
+            raise click.ClickException(f"{error}{advice}") from None
+        made.policies.warnings += (Problem("not in force", None, cause) for cause in made.broken)
+        return made.policies
+
+
+def _unknown(name: str) -> Namespace:
+    ways = "Give --namespace-labels or --from-cluster, or add the Namespace to the input."
+    output.warn(f"some policies depend on the labels of namespace {name}, which is taken to have none. {ways}")
+    return Namespace.of(name, {})
+
+
+def _parse_labels(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str] | None:
+    pairs = [pair.strip().partition("=") for text in texts for pair in text.split(",") if pair.strip()]
+    try:
+        if lone := [key for key, equals, _ in pairs if not equals]:
+            raise ValueError(f"{lone[0]!r} has no value. Write KEY=VALUE, with commas between labels.")
+        return {values.label_key(key): values.label_value(value) for key, _, value in pairs} if texts else None
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+namespace_labels = click.option(
+    "--namespace-labels",
+    metavar="KEY=VALUE,...",
+    multiple=True,
+    callback=_parse_labels,
+    help="The labels of the namespace, for policies that depend on them.",
+)
+_from_cluster = click.option(
+    "--from-cluster",
+    is_flag=True,
+    help="Use the cluster's policies and namespace labels. Any --policies add to those, or replace them by name.",
+)
+
+
+def option(default: str = "the bundled policy") -> options.Decorator:
+    """Adds the flags, and passes the command one `source` for them all."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def with_source(
+            policy_path: Locations,
+            from_cluster: bool,
+            kubeconfig: str | None,
+            namespace_labels: dict[str, str] | None,
+            **others: Any,
+        ) -> Any:
+            return command(source=Source(policy_path, from_cluster, kubeconfig, namespace_labels), **others)
+
+        return options.policies(default)(_from_cluster(namespace_labels(options.kubeconfig(with_source))))
+
+    return decorate

@@ -1,0 +1,72 @@
+"""How the processes of one replica pass things on: files that are replaced whole, and questions to the watcher."""
+
+import os
+import socket
+from pathlib import Path
+
+import orjson
+
+from webhook.kube.objects import Json
+
+# Well inside the webhook's timeout, so that the refusal is ours and says why.
+_ANSWER_SECONDS = 3
+
+
+class NoAnswerError(Exception):
+    """The watcher, or the API server behind it, did not give what was asked for."""
+
+
+class Shared:
+    """A JSON value that one process writes and others follow."""
+
+    def __init__(self, path: Path, empty: Json) -> None:
+        self.path = path
+        self.value = empty
+        self._version: tuple[int, int] | None = None
+
+    def write(self, value: Json) -> None:
+        draft = self.path.with_suffix(".new")
+        try:
+            draft.write_bytes(orjson.dumps(value))
+            draft.replace(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def refresh(self) -> bool:
+        """Whether there was a new value. While the file cannot be read, the last one stands."""
+        try:
+            with self.path.open("rb") as stream:
+                status = os.fstat(stream.fileno())
+                if (version := (status.st_ino, status.st_mtime_ns)) == self._version:
+                    return False
+                self.value, self._version = orjson.loads(stream.read()), version
+        except OSError:
+            return False
+        return True
+
+
+class ClusterFiles:
+    """What passes between the watcher and the server."""
+
+    def __init__(self, folder: Path) -> None:
+        # The watcher writes the policy objects, the labels by namespace, and where it takes questions.
+        self.objects = Shared(folder / "objects.json", [])
+        self.labels = Shared(folder / "labels.json", {})
+        self.desk = Shared(folder / "desk.json", None)
+        # Its modification time is when the API server last confirmed all of that. It comes last.
+        self.heard = folder / "heard"
+        # The master writes the condition that each object is to have, by uid.
+        self.conditions = Shared(folder / "conditions.json", {})
+
+    def ask(self, **question: Json) -> Json:
+        self.desk.refresh()
+        try:
+            with socket.create_connection(("127.0.0.1", self.desk.value["port"]), _ANSWER_SECONDS) as connection:
+                connection.sendall(orjson.dumps(question | {"token": self.desk.value["token"]}) + b"\n")
+                with connection.makefile("rb") as stream:
+                    answer = orjson.loads(stream.read())
+        except (OSError, orjson.JSONDecodeError) as error:
+            raise NoAnswerError(f"the watcher did not answer: {error}") from None
+        if "error" in answer:
+            raise NoAnswerError(answer["error"])
+        return answer["value"]

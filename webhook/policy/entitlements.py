@@ -1,0 +1,52 @@
+"""What a namespace may ask for, by the policies that hold for all of its pods that ask for anything."""
+
+from typing import NamedTuple
+
+from webhook.kube import quantity
+from webhook.policy.plan import plan_for
+from webhook.policy.rules import Cap, Policy, PolicySet
+from webhook.ray.targets import HEAD, SUBMITTER, WORKER
+
+
+class Entitlement(NamedTuple):
+    """For one kind of pod."""
+
+    pods: str
+    models: list[str]
+    accounts: list[str]
+    caps: list[Cap]
+
+
+def by_pods(policies: PolicySet, namespace: str) -> list[Entitlement]:
+    general = tuple(each for each in enforcing(policies, namespace) if each.apply != "byName" and not each.selector)
+    groups = dict.fromkeys(pattern.written[0] for policy in general for pattern, _ in policy.groups)
+    pods = [(HEAD, HEAD, ""), (WORKER, WORKER, ""), *((f"group {name}", WORKER, name) for name in groups)]
+    if any(SUBMITTER in policy.roles for policy in general):
+        pods.append((SUBMITTER, SUBMITTER, ""))
+    return [_entitlement(policies, general, namespace, *each) for each in pods] if general else []
+
+
+def enforcing(policies: PolicySet, namespace: str) -> list[Policy]:
+    found = [policy for policy in policies.covering(namespace) if not policy.audit]
+    return found if any(policy.allows_teams for policy in found) else [policy for policy in found if not policy.team]
+
+
+def spelled(cap: Cap) -> str:
+    return quantity.spell(cap.resource, cap.most)
+
+
+def _entitlement(
+    policies: PolicySet, general: tuple[Policy, ...], namespace: str, title: str, role: str, group: str
+) -> Entitlement:
+    catalog = policies.catalog
+    plan = plan_for(general, role, group, catalog).for_pod({}, policies.namespace(namespace))
+    caps = {cap.resource: cap for cap in sorted(plan.caps, key=lambda cap: -cap.most)}
+    has_none = role == SUBMITTER or ("accelerators" in caps and not caps["accelerators"].most)
+    models = [
+        name
+        for name in (() if has_none else catalog.selectable)
+        if all(catalog.models[name] in bound.models for bound in plan.allowed_models)
+    ]
+    lists = [set(bound.names) for bound in plan.allowed_accounts]
+    accounts = sorted(plan.chosen_accounts.union(set.intersection(*lists) if lists else ()))
+    return Entitlement(title, models, accounts, sorted(caps.values()))

@@ -1,0 +1,91 @@
+"""All the policies in force, indexed so that a review costs the same with ten as with a thousand."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from copy import copy
+from functools import lru_cache
+from operator import attrgetter
+from typing import TYPE_CHECKING, Self
+
+from webhook.files.source import Problem
+from webhook.kube import selectors
+from webhook.policy.catalog import Catalog
+from webhook.policy.namespaces import Lookup, Namespace, unlabelled
+
+if TYPE_CHECKING:
+    from webhook.policy.rules import Intent, Policy
+
+_STRENGTH = attrgetter("strength")
+
+
+class PolicySet:
+    """The policies and the catalog, and a way to learn a namespace's labels."""
+
+    def __init__(
+        self,
+        policies: Iterable["Policy"],
+        catalog: Catalog,
+        *,
+        revision: str,
+        places: dict[str, str],
+        warnings: list[Problem],
+    ) -> None:
+        self.policies = tuple(sorted(policies, key=_STRENGTH))
+        self.by_name = {policy.name: policy for policy in self.policies}
+        self.catalog = catalog
+        self.revision = revision
+        # File and line by cause. They stay out of the record, which must be the same wherever the files lie.
+        self.places = places
+        self.warnings = warnings
+        self.needs_labels = any(policy.needs_labels for policy in self.policies)
+        self._lookup: Lookup = unlabelled
+        # By a name or a label that a namespace must have. Under None are those that need neither.
+        self._index: dict[str | tuple[str, str] | None, list[Policy]] = defaultdict(list)
+        for policy in self.policies:
+            for key in _keys_of(policy):
+                self._index[key].append(policy)
+        self.covering_in = lru_cache(maxsize=16384)(self._covering)
+
+    def with_namespaces(self, lookup: Lookup) -> Self:
+        made = copy(self)
+        made._lookup = lookup
+        return made
+
+    def namespace(self, name: str) -> Namespace:
+        """Its labels are looked up only if some policy needs them."""
+        return self._lookup(name) if self.needs_labels else Namespace(name)
+
+    def covering(self, namespace: str) -> tuple["Policy", ...]:
+        """The policies for a namespace, weakest first."""
+        return self.covering_in(self.namespace(namespace))
+
+    def named(self, name: str, namespace: str) -> "Policy | None":
+        return self.by_name.get(f"{namespace}/{name}") or (None if "/" in name else self.by_name.get(name))
+
+    def why_not(self, policy: "Policy", namespace: str, labels: Mapping[str, str], intent: "Intent") -> str | None:
+        if reason := policy.why_not(namespace, labels, intent):
+            return reason
+        if unmet := selectors.unmet(policy.namespace_selector, dict(self.namespace(namespace).labels)):
+            return f"its namespaceSelector needs the label {selectors.describe(unmet)} on namespace {namespace}"
+        allowing = (each for each in self.covering(namespace) if each.allows_teams and not each.audit)
+        if policy.team and all(each.why_not(namespace, labels, intent) for each in allowing):
+            return "no RayPolicy that matches this pod has allowTeamPolicies: true"
+        return None
+
+    def _covering(self, namespace: Namespace) -> tuple["Policy", ...]:
+        labels = dict(namespace.labels)
+        candidates = (each for key in (None, namespace.name, *namespace.labels) for each in self._index.get(key, ()))
+        found = [
+            policy
+            for policy in candidates
+            if policy.covers(namespace.name) and not selectors.unmet(policy.namespace_selector, labels)
+        ]
+        has_teams = any(policy.allows_teams for policy in found)
+        return tuple(sorted((policy for policy in found if has_teams or not policy.team), key=_STRENGTH))
+
+
+def _keys_of(policy: "Policy") -> Iterable[str | tuple[str, str] | None]:
+    if policy.namespaces is not None and not policy.namespaces.has_globs:
+        return policy.namespaces.literal
+    needed = next((each for each in policy.namespace_selector if each.operator == "In"), None)
+    return {(needed.key, value) for value in needed.values} if needed else [None]

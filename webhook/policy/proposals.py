@@ -1,0 +1,88 @@
+"""Checks a policy ConfigMap or a policy object before it is stored, beside the policies that it would join."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from webhook.files.source import InputError, Problem
+from webhook.kube.objects import Object, text_at
+from webhook.policy import assembly, loader
+from webhook.policy.assembly import Assembler
+from webhook.policy.documents import Document
+from webhook.policy.namespaces import Lookup, UnseenNamespace
+from webhook.policy.schema import CATALOG_KIND, POLICY_KIND, TEAM_KIND
+
+
+class RefusedError(Exception):
+    pass
+
+
+class Surroundings(NamedTuple):
+    sources: Mapping[str, str]
+    # None for a server that does not watch the cluster.
+    objects: list[Object] | None
+    lookup: Lookup
+
+
+def check(proposed: Object, surroundings: Surroundings) -> list[str]:
+    """The warnings, if it may be stored."""
+    try:
+        if proposed["kind"] == "ConfigMap":
+            return _check_files(proposed, surroundings)
+        if surroundings.objects is None:
+            return [
+                "It has no effect, as this server does not watch the cluster. Set the chart's watchCluster to true."
+            ]
+        stored = assembly.documents_of(surroundings.objects)
+        check_object = _check_catalog if proposed["kind"] == CATALOG_KIND else _check_policy
+        return check_object(Document.of_object(proposed), stored, surroundings)
+    except InputError as error:
+        raise RefusedError("; ".join(map(str, error.problems))) from None
+
+
+def _check_files(config_map: Object, surroundings: Surroundings) -> list[str]:
+    sources, unread = loader.config_map_sources(config_map)
+    stored = assembly.documents_of(surroundings.objects or ())
+    where = f"ConfigMap {text_at(config_map, 'metadata', 'name')}"
+    made = Assembler(where, sees_namespaces=surroundings.objects is not None).assemble(sources, stored)
+    own: list[Problem] = [each for each in made.policies.warnings if each.file in sources]
+    # An object that this would break does not stand in the way, as the files must always be mendable.
+    return [*map(str, own + unread), *(f"not in force with these files: {cause}" for cause in made.broken)]
+
+
+def _check_policy(document: Document, stored: list[Document], surroundings: Surroundings) -> list[str]:
+    catalogs = [each for each in stored if each.kind == CATALOG_KIND]
+    made = Assembler("the policy files").assemble(surroundings.sources, [*catalogs, document])
+    verdict = made.verdicts[document.title]
+    if verdict.reason == "Invalid":
+        raise RefusedError(verdict.message)
+    warnings = [str(each) for each in made.policies.warnings if each.file == document.file]
+    if verdict.reason == "Accepted" and document.kind == TEAM_KIND:
+        allowing = [each for each in stored if text_at(each.data, "spec", "allowTeamPolicies")]
+        policies = Assembler("the policy files").assemble(surroundings.sources, catalogs + allowing).policies
+        with suppress(UnseenNamespace):
+            namespace = text_at(document.data, "metadata", "namespace")
+            verdict = assembly.not_allowed(policies.with_namespaces(surroundings.lookup), namespace) or verdict
+    return warnings if verdict.reason == "Accepted" else [verdict.message, *warnings]
+
+
+def _check_catalog(document: Document, stored: list[Document], surroundings: Surroundings) -> list[str]:
+    assembler = Assembler("the policy files")
+    is_new = all(each.title != document.title for each in stored)
+    proposed = (
+        [*stored, document] if is_new else [document if each.title == document.title else each for each in stored]
+    )
+    after = assembler.assemble(surroundings.sources, proposed).verdicts
+    verdict = after.pop(document.title)
+    if verdict.reason == "Invalid":
+        raise RefusedError(verdict.message)
+    broken = {title: each.message for title, each in after.items() if each.reason == "Invalid"}
+    if broken:
+        with suppress(InputError):
+            before = assembler.assemble(surroundings.sources, stored).verdicts
+            broken = {title: cause for title, cause in broken.items() if before[title].reason != "Invalid"}
+    # A broken policy's bounds would no longer hold. A team's policy has none, and must not bind the platform team.
+    if causes := [cause for title, cause in broken.items() if title.startswith(f"{POLICY_KIND} ")]:
+        raise RefusedError(f"this catalog would break other policies. Change those first: {'; '.join(causes)}")
+    warnings = [f"not in force with this catalog: {cause}" for cause in broken.values()]
+    return warnings if verdict.reason == "Accepted" else [verdict.message, *warnings]

@@ -1,0 +1,73 @@
+"""A RayTeamPolicy: the part of a policy that a namespace's own administrators may write."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from webhook.policy.schema.base import Strict
+from webhook.policy.schema.documents import (
+    APPLY,
+    DEFAULTS,
+    POD_SELECTOR,
+    PRIORITY,
+    WHEN,
+    AcceleratorCondition,
+    Metadata,
+    NamespaceName,
+    PodSelector,
+)
+from webhook.policy.schema.settings import NodeSettings, PodSettings, Settings
+
+_PLATFORMS = "a team policy gives defaults in its own namespace, and no more. Ask your platform team for a RayPolicy."
+
+
+class _TeamPart(Strict):
+    NOT_HERE: ClassVar[dict[str, str]] = dict.fromkeys(
+        (
+            *("overrides", "allow", "mode", "targetNamespace", "allowTargetNamespaces", "allowTeamPolicies"),
+            *("namespaces", "excludeNamespaces", "namespaceSelector"),
+        ),
+        _PLATFORMS,
+    )
+
+
+class TeamWhen(_TeamPart):
+    accelerators: AcceleratorCondition
+    defaults: NodeSettings | None = Field(default=None, description=DEFAULTS)
+
+
+class TeamSection(_TeamPart):
+    defaults: Settings | None = Field(default=None, description=DEFAULTS)
+    when: list[TeamWhen] = Field(default=[], description=WHEN)
+
+
+class TeamSubmitterSection(_TeamPart):
+    defaults: PodSettings | None = Field(default=None, description=DEFAULTS)
+
+
+class TeamMatch(_TeamPart):
+    pod_selector: PodSelector = Field(default_factory=PodSelector, description=POD_SELECTOR)
+
+
+class TeamPolicySpec(_TeamPart):
+    apply: Literal["always", "optIn", "byName"] = Field(default="always", description=APPLY)
+    priority: int = Field(default=0, description=PRIORITY)
+    match: TeamMatch = Field(default_factory=TeamMatch, description="Which of the namespace's pods it is for")
+    all: TeamSection | None = Field(default=None, description="For heads and workers")
+    head: TeamSection | None = Field(default=None, description="For heads")
+    worker: TeamSection | None = Field(default=None, description="For workers")
+    submitter: TeamSubmitterSection | None = Field(default=None, description="For a RayJob's submitter")
+    groups: dict[str, TeamSection | None] = Field(default={}, description="By worker group name or pattern")
+
+
+class TeamMetadata(Metadata):
+    namespace: NamespaceName | None = None
+
+
+class RayTeamPolicy(Strict):
+    """Defaults and presets for one namespace's Ray pods. It counts where a RayPolicy has allowTeamPolicies."""
+
+    api_version: Literal["raypolicy.dev/v1"]
+    kind: Literal["RayTeamPolicy"]
+    metadata: TeamMetadata
+    spec: TeamPolicySpec = Field(default_factory=TeamPolicySpec)

@@ -1,0 +1,105 @@
+"""What a process of the server knows of the cluster, all of it by way of the watcher."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from webhook.handover import ClusterFiles, NoAnswerError
+from webhook.kube.objects import Object
+from webhook.policy import assembly, values
+from webhook.policy.assembly import Verdict
+from webhook.policy.documents import title_of
+from webhook.policy.namespaces import Namespace, UnseenNamespace
+from webhook.policy.rules import PolicySet
+from webhook.policy.schema import CATALOG_KIND, TEAM_KIND
+from webhook.server import metrics
+
+# By then the watch has brought a fetched namespace, unless it is behind; and then it is right to fetch again.
+_FETCHED_SECONDS = 10
+_LONGEST_MESSAGE = 4096
+
+
+class ClusterView:
+    """Without a watcher there are no objects and no namespaces."""
+
+    def __init__(self, files: ClusterFiles) -> None:
+        self._files = files
+        self._seen: dict[str, Namespace] = {}
+        self._fetched: dict[str, tuple[Namespace, float]] = {}
+        self._reported: Object | None = None
+
+    @property
+    def objects(self) -> list[Object]:
+        found: list[Object] = self._files.objects.value
+        return found
+
+    def refresh(self) -> bool:
+        """Whether the objects changed. New labels take effect by themselves."""
+        earlier = self._files.labels.value
+        if self._files.labels.refresh():
+            self._seen = {
+                name: self._seen[name] if labels == earlier.get(name) else Namespace.of(name, labels)
+                for name, labels in self._files.labels.value.items()
+            }
+        return self._files.objects.refresh()
+
+    def namespace(self, name: str) -> Namespace:
+        if found := self._seen.get(name):
+            return found
+        found, until = self._fetched.get(name, (None, 0.0))
+        if found is None or until < time.monotonic():
+            raise UnseenNamespace(name)
+        return found
+
+    def fetch(self, name: str) -> Namespace:
+        """It waits for the API server, so it must not run on the event loop."""
+        try:
+            found = Namespace.of(name, self._files.ask(namespace=values.namespace(name)))
+        except ValueError as error:
+            raise NoAnswerError(str(error)) from None
+        now = time.monotonic()
+        self._fetched[name] = found, now + _FETCHED_SECONDS
+        for old in [each for each, (_, until) in self._fetched.copy().items() if until < now]:
+            self._fetched.pop(old, None)
+        return found
+
+    def namespace_now(self, name: str) -> Namespace:
+        try:
+            return self.namespace(name)
+        except UnseenNamespace:
+            with suppress(NoAnswerError):
+                return self.fetch(name)
+            raise
+
+    def objects_with_latest_catalogs(self) -> list[Object]:
+        """One `kubectl apply` may bring a catalog and, a moment later, a policy that names its models."""
+        try:
+            return self._files.ask(catalogs=True) + [each for each in self.objects if each["kind"] != CATALOG_KIND]  # type: ignore[no-any-return]
+        except NoAnswerError:
+            return self.objects
+
+    def report(self, verdicts: Mapping[str, Verdict], policies: PolicySet) -> None:
+        """In the master: the age of what it knows, and the conditions for the watcher to write."""
+        with suppress(OSError):
+            metrics.CLUSTER_HEARD.set(self._files.heard.stat().st_mtime)
+        judged = ((each, verdicts.get(title_of(each))) for each in self.objects)
+        conditions = {
+            each["metadata"]["uid"]: _condition(each, verdict, policies) for each, verdict in judged if verdict
+        }
+        if conditions != self._reported:
+            with suppress(OSError):
+                self._files.conditions.write(conditions)
+                self._reported = conditions
+
+
+def _condition(stored: Object, verdict: Verdict, policies: PolicySet) -> Object:
+    if stored["kind"] == TEAM_KIND and verdict.reason == "Accepted":
+        with suppress(UnseenNamespace):
+            verdict = assembly.not_allowed(policies, stored["metadata"]["namespace"]) or verdict
+    return {
+        "type": "Accepted",
+        "status": str(verdict.reason == "Accepted"),
+        "reason": verdict.reason,
+        "message": verdict.message[:_LONGEST_MESSAGE],
+        "observedGeneration": stored["metadata"]["generation"],
+    }
