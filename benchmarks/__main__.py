@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks import creation, diagnosis, report, scaling, throughput, watching, workload
+from benchmarks import creation, diagnosis, relaying, report, scaling, throughput, watching, workload
 from benchmarks.report import Row
 from tests.support.control_plane import ControlPlane
 
@@ -35,6 +35,7 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
         load = throughput.measure(folder, bodies, rounds=rounds, seconds=seconds)
         click.echo("Watching a small cluster and a large one", err=True)
         watched = watching.measure(folder, bodies, rounds=3)
+        relayed = relaying.measure(folder / "relay")
     click.echo("Scaling policies and groups", err=True)
     policies, groups = scaling.by_policies(bodies, rounds=rounds), scaling.by_groups(rounds=51)
     pending = diagnosis.measure(rounds=rounds)
@@ -95,6 +96,10 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
     click.echo(f" with OPA behind the chart's match conditions: {ms['opa-conditions']:.2f} ms.")
     burst = f"{creation.BURST_PODS:,} pods from {creation.BURST_CLIENTS} clients"
     click.echo(f"{burst}: none failed and all were patched, in {created['burst_seconds']:.1f} s.")
+    click.echo(
+        f"The relay: {relayed['delay_ms']:.0f} ms from stand-in to real object. {relaying.BURST_JOBS} jobs at once: "
+        f"submitted in {relayed['submitted']:.1f} s, all real after {relayed['burst']:.1f} s."
+    )
     machine = f"{processor[1] if processor else platform.machine()}, {os.cpu_count()} cores"
     click.echo(f"Median review: {median(map(len, bodies)):,.0f} bytes. {machine}, Python {platform.python_version()}.")
     if chart:

@@ -3,11 +3,13 @@
 import base64
 import traceback
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 import orjson
 
-from webhook.engine import Outcome, decide
+from webhook import stand_ins
+from webhook.engine import Outcome, decide, relaying
 from webhook.kube.objects import Object, map_at, text_at
 from webhook.policy import proposals
 from webhook.policy.namespaces import unlabelled
@@ -21,6 +23,11 @@ _WARNINGS_BUDGET = 3900
 _LONGEST_WARNING = 1000
 _LONGEST_REFUSAL = 64 * 1024
 _LONGEST_AUDIT_ANNOTATION = 16 * 1024
+# The API server drops a field that a definition lacks, and only a validating webhook sees what is left.
+_NO_MANAGED_BY = (
+    "it belongs in another namespace, but this KubeRay's {} has no spec.managedBy, so a stand-in would run here. "
+    "Upgrade KubeRay, or send it with `raypolicy mutate`."
+)
 _ALONE = Surroundings({}, None, unlabelled)
 
 Result = Literal["patched", "unchanged", "refused", "error"]
@@ -61,9 +68,14 @@ def parse(body: bytes) -> Object:
 
 
 def mutate(
-    request: Object, policies: PolicySet, *, write_templates: bool = True, trusted_operators: Collection[str] = ()
+    request: Object,
+    policies: PolicySet,
+    *,
+    write_templates: bool = True,
+    trusted_operators: Collection[str] = (),
+    relays: bool = False,
 ) -> Answer:
-    return _guarded(request, lambda: _mutate(request, policies, write_templates, trusted_operators))
+    return _guarded(request, lambda: _mutate(request, policies, write_templates, trusted_operators, relays))
 
 
 def validate(request: Object, surroundings: Callable[[], Surroundings] = lambda: _ALONE) -> Answer:
@@ -90,22 +102,25 @@ def _guarded(request: Object, handle: Callable[[], Answer]) -> Answer:
         return Answer(request, _refused(request, 500, message), "error", stack=[*frames, type(error).__name__])
 
 
-def _mutate(request: Object, policies: PolicySet, write_templates: bool, trusted: Collection[str]) -> Answer:
+def _mutate(
+    request: Object, policies: PolicySet, write_templates: bool, trusted: Collection[str], relays: bool
+) -> Answer:
     document = request["object"]
     if "kind" not in document:
         group, version, kind = (text_at(request, "kind", part) for part in ("group", "version", "kind"))
         document = document | {"kind": kind, "apiVersion": f"{group}/{version}".removeprefix("/")}
     old = map_at(request, "oldObject") if request["operation"] == "UPDATE" else None
     namespace = text_at(request, "namespace") or text_at(document, "metadata", "namespace") or "default"
-    outcome = decide(
-        document,
-        policies,
-        namespace,
-        old=old,
+    judge = partial(
+        decide,
+        policies=policies,
         write_templates=write_templates,
         field_manager=text_at(request, "options", "fieldManager"),
         trusts_operators=bool(trusted),
         is_from_trusted_operator=text_at(request, "userInfo", "username") in trusted,
+    )
+    outcome = (
+        relaying.admit(document, namespace, old, judge) if relays else judge(document, namespace=namespace, old=old)
     )
     result: Result = "refused" if outcome.problems else "unchanged"
     response = _refused(request, 403, outcome.refusal) if outcome.problems else _allowed(request)
@@ -122,6 +137,8 @@ def _mutate(request: Object, policies: PolicySet, write_templates: bool, trusted
 
 def _validate(request: Object, surroundings: Callable[[], Surroundings]) -> Answer:
     proposed, old = request["object"], map_at(request, "oldObject")
+    if stand_ins.has_role(proposed, stand_ins.STAND_IN) and not stand_ins.is_left_alone(proposed):
+        return refuse(request, _NO_MANAGED_BY.format(proposed["kind"]))
     # A label or a finalizer can be edited on a broken object too.
     is_same = bool(old) and proposed.get("kind") in KINDS and proposed | {"metadata": None} == old | {"metadata": None}
     if is_same or proposed.get("kind") not in ("ConfigMap", *KINDS):

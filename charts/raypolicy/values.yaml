@@ -31,6 +31,14 @@ timeoutSeconds: 10
 # false is the off switch: it removes the webhook configurations and leaves the rest.
 enabled: true
 
+relay:
+  # Send a RayJob, RayCluster or RayService on to its target namespace, where it would otherwise be refused.
+  # The relay may create and delete those in every namespace.
+  enabled: false
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {memory: 1Gi}
+
 certificates:
   # self: the replicas make and renew their own. certManager: cert-manager does. secret: you do.
   mode: self

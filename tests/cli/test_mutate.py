@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import kuberay
-from tests.support.objects import GPU, cluster, group, policy, review, sizes, templates_of
+from tests.support.objects import GPU, cluster, group, policy, review, sizes, template, templates_of
 from tests.support.tools import ROOT
 from webhook import admission
 from webhook.files import nodes, writer
@@ -205,3 +205,14 @@ def test_recorded_objects_are_edited_in_place(run, write):
     objects = [*kuberay.recorded(pods=True).values(), *kuberay.recorded(pods=False).values()]
     write("all.yaml", "".join(f"--- # kept\n{writer.dump(each)}" for each in objects))
     assert run("mutate", "all.yaml", "--policies", "policies").stdout.count("--- # kept\n") == len(objects)
+
+
+def test_it_names_what_a_moved_object_leaves_behind(run, write):
+    write("policy.yaml", policy("{match: {namespaces: [default]}, targetNamespace: other}"))
+    volumes = [
+        {"name": "a", "configMap": {"name": "code"}},
+        {"name": "b", "persistentVolumeClaim": {"claimName": "data"}},
+    ]
+    made = cluster(head=template(volumes=volumes, imagePullSecrets=[{"name": "pull"}]))
+    said = run("mutate", "-", "--policies", "policy.yaml", stdin=json.dumps(made)).stderr
+    assert "other must have its own ConfigMap code, PersistentVolumeClaim data, Secret pull" in said

@@ -3,18 +3,51 @@
 import base64
 import json
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
+import pytest
 import yaml
 
+from tests.support import network
+from tests.support.control_plane import ControlPlane
 from tests.support.go_tools import KUBERAY, KUEUE
+from tests.support.nodes import add_node
+from tests.support.objects import GPU
 from tests.support.processes import Process, free_port, wait_for
 from tests.support.server import write_certificates
+from tests.support.team import EFA, KUEUE_API, PRODUCT, PRODUCTS, kueue_object
 from tests.support.tools import tool
 
 OPERATOR = "system:serviceaccount:ray-system:kuberay-operator"
-KUEUE_API = "kueue.x-k8s.io/v1beta2"
 _RBAC = "rbac.authorization.k8s.io"
+
+
+@contextmanager
+def ecosystem(folder, kuberay=KUBERAY):
+    """One node and one flavor for each of three GPU models. Only a pod that Kueue has admitted gets past the taint."""
+    if not network.is_isolated():
+        pytest.exit("The operator calls each Ray dashboard, so these need a network of their own: make ecosystem-test")
+    network.raise_loopback()
+    plane = ControlPlane(folder)
+    kubelet = Kubelet(plane)
+    try:
+        plane.start()
+        plane.start_scheduler()
+        start_operator(plane, kuberay)
+        start_kueue(plane)
+        start_controllers(plane)
+        kubelet.start()
+        add_node(plane, "cpu", {"pool": "system"})
+        for name, product in PRODUCTS.items():
+            add_node(plane, name, {PRODUCT: product, "zone": "a"}, {GPU: "64", EFA: "64"}, [f"{GPU}=present"])
+            tolerations = [{"key": GPU, "operator": "Equal", "value": "present", "effect": "NoSchedule"}]
+            spec = {"nodeLabels": {PRODUCT: product}, "tolerations": tolerations}
+            plane.create(kueue_object("ResourceFlavor", name, spec=spec))
+        plane.create(kueue_object("WorkloadPriorityClass", "urgent", value=100))
+        yield plane
+    finally:
+        kubelet.stopping.set()
+        plane.stop()
 
 
 def start_controllers(plane):
@@ -22,14 +55,14 @@ def start_controllers(plane):
     _start(plane, "controllers", [tool("kube-controller-manager"), f"--kubeconfig={plane.kubeconfig}", *flags])
 
 
-def start_operator(plane):
+def start_operator(plane, kuberay=KUBERAY):
     """Under its own account and with its own role, as in a cluster."""
-    _define(plane, KUBERAY.folder.glob("ray.io_*.yaml"))
-    role = plane.create(_documents(KUBERAY.folder / "role.yaml")[0])["metadata"]["name"]
+    _define(plane, kuberay.folder.glob("ray.io_*.yaml"))
+    role = plane.create(_documents(kuberay.folder / "role.yaml")[0])["metadata"]["name"]
     kubeconfig = account_with_role(plane, "ray-system", "kuberay-operator", role)
     flags = ("--metrics-addr=0", "--enable-leader-election=false", "--reconcile-concurrency=4")
     probes = f"--health-probe-bind-address=127.0.0.1:{free_port()}"
-    _start(plane, "kuberay", [KUBERAY.program, f"--kubeconfig={kubeconfig}", probes, *flags])
+    _start(plane, "kuberay", [kuberay.program, f"--kubeconfig={kubeconfig}", probes, *flags])
 
 
 def start_kueue(plane):

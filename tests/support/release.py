@@ -11,7 +11,7 @@ import yaml
 
 from tests.support.kuberay import pod
 from tests.support.processes import wait_for
-from tests.support.server import RAYPOLICY, Server, project
+from tests.support.server import RAYPOLICY, Relay, Server, project
 from tests.support.tools import ROOT
 
 CHART = ROOT / "charts/raypolicy"
@@ -66,7 +66,7 @@ class Release:
     def __init__(self, plane, folder):
         self.plane, self.folder = plane, folder
         self.replicas = []
-        self.router = None
+        self.router = self.relay = None
         plane.namespace(NAMESPACE, **{"pod-security.kubernetes.io/enforce": "restricted"})
 
     def helm(self, verb, values=None, *flags, check=True):
@@ -110,6 +110,20 @@ class Release:
         )
         self.replicas.append(Server(self.folder, arguments, **options))
         return self.replicas[-1]
+
+    def start_relay(self):
+        """With the chart's arguments and account."""
+        spec = self.plane.call("GET", f"/apis/apps/v1/{_IN_NAMESPACE}/deployments/raypolicy-relay")["spec"]["template"][
+            "spec"
+        ]
+        arguments = [each.replace("/etc/raypolicy", str(self.folder)) for each in spec["containers"][0]["args"]]
+        kubeconfig = self.plane.account_kubeconfig(NAMESPACE, spec["serviceAccountName"])
+        self.relay = Relay(self.folder, arguments, env={"RAYPOLICY_KUBECONFIG": str(kubeconfig)})
+        return self.relay.ready()
+
+    def stop_relay(self):
+        if self.relay:
+            self.relay.kill()
 
     def _with_mounted_token(self, kubeconfig):
         """As in a pod, the token is under /var/run: here in a mount namespace that only the replica sees."""
@@ -169,6 +183,7 @@ class Release:
             self.wait_until_trusted()
 
     def remove(self):
+        self.stop_relay()
         self.outage()
         if self.router:
             self.router.close()

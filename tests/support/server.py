@@ -107,6 +107,13 @@ class Server(Process):
         return [json.loads(line) for line in self.output.splitlines()]
 
 
+class Relay(Server):
+    """A real `raypolicy relay` process."""
+
+    def connection(self):
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+
+
 def _any_certificate():
     """Trust is proven where the API server calls. Here the certificate is what is being looked at."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

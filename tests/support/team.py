@@ -5,10 +5,10 @@ from collections import Counter
 
 from kubernetes.utils import parse_quantity
 
-from tests.support.neighbours import KUEUE_API
 from tests.support.objects import GPU, cluster, group, template
 from tests.support.processes import wait_for
 
+KUEUE_API = "kueue.x-k8s.io/v1beta2"
 PRODUCT = "nvidia.com/gpu.product"
 PRODUCTS = {"t4": "Tesla-T4", "l4": "NVIDIA-L4", "a100": "NVIDIA-A100-SXM4-40GB"}
 EFA = "vpc.amazonaws.com/efa"

@@ -11,6 +11,7 @@ from webhook.files.source import InputError
 
 _COMMANDS = (
     "serve",
+    "relay",
     "mutate",
     "explain",
     "validate",

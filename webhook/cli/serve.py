@@ -31,6 +31,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
     help="What this user makes from an admitted template is not judged again. Repeatable.",
 )
 @click.option("--watch-cluster", is_flag=True, help="Also use the cluster's policy objects and namespace labels.")
+@click.option("--relay", is_flag=True, help="Admit what belongs elsewhere as a stand-in, for `raypolicy relay`.")
 @click.option("--cert-secret", metavar="NAME", help="Keep certificates in this Secret, shared by all replicas.")
 @click.option("--namespace", help="With --cert-secret: the namespace of the Secret and the Service.")
 @click.option("--service", default="raypolicy", help="With --cert-secret: the Service to issue the certificate for.")
@@ -45,6 +46,7 @@ def command(
     workloads: str,
     trusted_operator: tuple[str, ...],
     watch_cluster: bool,
+    relay: bool,
     cert_secret: str | None,
     namespace: str | None,
     service: str,
@@ -88,6 +90,7 @@ def command(
                 trusted_operator,
                 watch_cluster,
                 kubeconfig,
+                relay,
             )
         )
     except StartError as error:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from webhook import stand_ins
 from webhook.cli import options, sources
 from webhook.cli.output import cell, print_json, table, track, warn
 from webhook.cli.sources import Source
@@ -89,7 +90,8 @@ def command(
     elif not rows:
         click.echo(f"There is no Ray workload in {where}.", err=True)
     else:
-        table(_COLUMNS, ([row[column] for column in _COLUMNS] for row in rows))
+        columns = (*_COLUMNS, "target") if any("target" in row for row in rows) else _COLUMNS
+        table(columns, ([row.get(column, "-") for column in columns] for row in rows))
         for row in rows if workload else ():
             _print_details(row)
 
@@ -101,10 +103,16 @@ def _named(survey: "Survey", kind: str, name: str) -> list[Object]:
 
 
 def _row(resource: Object, survey: "Survey", previewer: "Previewer", *, detailed: bool) -> Object:
-    preview, standing = previewer.preview(resource), survey.standing(resource, explain=detailed)
+    from webhook.cluster.currency import Preview
+
+    is_stand_in = stand_ins.is_stand_in(resource)
+    real = survey.real_of(resource) if is_stand_in else resource
+    preview = previewer.preview(real) if real else Preview("unknown")
+    standing = survey.standing(resource, explain=detailed)
     metadata = resource["metadata"]
     cells = (metadata["namespace"], resource["kind"], metadata["name"], preview.policy, standing.state)
     row = dict(zip(_COLUMNS, cells, strict=True))
+    row |= {"target": stand_ins.target_of(resource)} if is_stand_in else {}
     if not detailed:
         return row
     return row | {

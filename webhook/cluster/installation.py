@@ -42,6 +42,10 @@ class Installation(NamedTuple):
         return self._noted("workloads") != "check"
 
     @property
+    def relays(self) -> bool:
+        return self._noted("relay") == "true"
+
+    @property
     def trusted_operators(self) -> list[str]:
         try:
             return list(orjson.loads(self._noted("trusted-operators")))

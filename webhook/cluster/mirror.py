@@ -32,10 +32,13 @@ def end_with_any_thread() -> None:
 
 
 class Mirror:
-    """While the API server is away, the last copy stands. `keep` cuts an object down to what is needed of it."""
+    """While the API server is away, the last copy stands.
+
+    `keep` cuts an object down to what is needed of it. `on_change` gets that, or for a deleted object its last version.
+    """
 
     def __init__(
-        self, api: Api, path: str, on_change: Callable[[Key], None], keep: Callable[[Object], Object], **query: str
+        self, api: Api, path: str, on_change: Callable[[Object], None], keep: Callable[[Object], Object], **query: str
     ) -> None:
         self._api, self._path, self._query = api, path, query
         self._on_change, self._keep = on_change, keep
@@ -73,7 +76,9 @@ class Mirror:
         earlier, self.objects = self.objects, found
         for key in earlier | found:
             if earlier.get(key) != found.get(key):
-                self._on_change(key)
+                # It may have been deleted and made anew, so both versions are news.
+                for version in (each[key] for each in (earlier, found) if key in each):
+                    self._on_change(version)
         self.heard_at = time.time()
         return text_at(page, "metadata", "resourceVersion")
 
@@ -82,10 +87,10 @@ class Mirror:
             key, version = key_of(event["object"]), event["object"]["metadata"]["resourceVersion"]
             if event["type"] == "DELETED":
                 self.objects.pop(key, None)
-                self._on_change(key)
+                self._on_change(self._keep(event["object"]))
             elif event["type"] != "BOOKMARK" and (kept := self._keep(event["object"])) != self.objects.get(key):
                 self.objects[key] = kept
-                self._on_change(key)
+                self._on_change(kept)
             self.heard_at = time.time()
         self.heard_at = time.time()
         return version

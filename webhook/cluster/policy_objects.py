@@ -31,9 +31,9 @@ class PolicyMirrors:
 
     def __init__(self, api: Api, on_objects: Callable[[], None], on_labels: Callable[[], None]) -> None:
         self._api = api
-        self._namespaces = Mirror(api, NAMESPACES, lambda key: on_labels(), labels_of)
+        self._namespaces = Mirror(api, NAMESPACES, lambda changed: on_labels(), labels_of)
         self._kinds = [
-            Mirror(api, f"{ROOT}/{plural}", lambda key: on_objects(), trimmed) for plural in PLURALS.values()
+            Mirror(api, f"{ROOT}/{plural}", lambda changed: on_objects(), trimmed) for plural in PLURALS.values()
         ]
 
     @property

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from webhook import kueue
+from webhook import kueue, stand_ins
 from webhook.cluster import pending
 from webhook.cluster.nodes import Nodes
 from webhook.cluster.queues import Queues
 from webhook.cluster.reader import Reader
+from webhook.cluster.relayed import Relayed
 from webhook.engine import differences, render
 from webhook.kube.objects import Object, dig, list_at, text_at
 from webhook.mutations import affinity
@@ -44,6 +45,7 @@ class Survey:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self.queues = Queues(reader)
+        self.relayed = Relayed(reader)
 
     @cached_property
     def resources(self) -> list[Object]:
@@ -84,6 +86,8 @@ class Survey:
         """With `explain` it also says why a pod is Pending, for which it reads the nodes."""
         if targets.is_finished(resource):
             return Standing("finished")
+        if stand_ins.is_stand_in(resource):
+            return self._stand_in_standing(resource)
         if any(targets.suspension(resource)):
             return Standing("queued", tuple(self._why_queued(resource)) if explain else ())
         if resource["kind"] == "RayCluster":
@@ -117,6 +121,20 @@ class Survey:
         templates = {each.key: each for each in targets.template_targets(resource) if not faults_in(each)}
         behind = (pod for pod in pods if pod and pod.key in templates and differences.predates(pod, templates[pod.key]))
         return list(dict.fromkeys(pod.title for pod in behind))
+
+    def real_of(self, stand_in: Object) -> Object | None:
+        return self.relayed.real_of(stand_in, f"{RAY_API}/namespaces/{{}}/{plural_of(stand_in['kind'])}")
+
+    def _stand_in_standing(self, stand_in: Object) -> Standing:
+        """By the status that the relay has copied, as the caller may have no rights in the target."""
+        if obstacle := self.relayed.obstacle(stand_in):
+            return Standing("blocked", (obstacle,))
+        said = {text_at(stand_in, "status", key).lower() for key in ("jobDeploymentStatus", "state", "serviceStatus")}
+        if said & {"running", "ready"}:
+            return Standing("running")
+        target = stand_ins.target_of(stand_in)
+        where = f"it is a stand-in. For more: raypolicy status -n {target} {stand_in['kind'].lower()}/{_name(stand_in)}"
+        return Standing("queued" if "suspended" in said else "pending", (where,))
 
     def _cluster_standing(self, cluster: Object, explain: bool) -> Standing:
         conditions = {each.get("type"): each for each in list_at(cluster, "status", "conditions")}

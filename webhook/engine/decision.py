@@ -5,12 +5,14 @@ from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
 from webhook.engine.request import Request
 from webhook.engine.workloads import Workload, policies_in_force
+from webhook.kube import references
 from webhook.kube.editor import Editor
 from webhook.kube.objects import Object
 from webhook.notes import Note
 from webhook.policy.rules import PolicySet
 from webhook.ray import targets
 from webhook.record import is_marked
+from webhook.text import listed
 
 
 def decide(
@@ -50,8 +52,12 @@ def _decide(document: Object, matcher: Matcher, request: Request) -> Outcome:
         matcher.namespace = there.namespace
         outcome = _render(editor.document, matcher, request)
         outcome.original, outcome.moved_by = document, there.cause
+        if left_behind := references.named_in(document.get("spec")):
+            said = f"what it uses does not move with it. Namespace {there.namespace} must have its own"
+            outcome.warnings.append(Note(f"{said} {listed(left_behind)}."))
         there = _destination(outcome, matcher, request.old)
     if there:
+        outcome.belongs_in = there.namespace
         outcome.problems.insert(0, namespaces.directions(matcher.namespace, there))
     if outcome.problems:
         outcome.result = document

@@ -1,4 +1,4 @@
-"""Which namespace an object belongs in. Only `raypolicy mutate` can move it: the API server refuses such a patch."""
+"""Which namespace an object belongs in. Only `mutate` and the relay can move it there."""
 
 from typing import NamedTuple
 

@@ -49,6 +49,8 @@ class Outcome:
     # Each role and audit policy that matched.
     audit_matches: list[tuple[str, str]] = field(default_factory=list)
     moved_by: str | None = None
+    # The namespace, if it is refused for being in another.
+    belongs_in: str | None = None
 
     def report(self, target: Target, match: Match, pod: RayPod | None = None, faults: Sequence[Fault] = ()) -> None:
         """Add what became of one pod or template."""

@@ -94,6 +94,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             self._policies,
             write_templates=self._options.write_templates,
             trusted_operators=self._options.trusted_operators,
+            relays=self._options.relays,
         )
         return Application(reviewer, create_app(reviewer))
 

@@ -24,6 +24,7 @@ class Options:
     watches_cluster: bool = False
     # Empty for the pod's own account.
     kubeconfig: str = ""
+    relays: bool = False
 
     @property
     def address(self) -> str:

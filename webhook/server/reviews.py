@@ -40,10 +40,17 @@ class Reviewer:
     """Answers reviews under the policies of the moment."""
 
     def __init__(
-        self, policies: LivePolicies, *, write_templates: bool, trusted_operators: tuple[str, ...] = ()
+        self,
+        policies: LivePolicies,
+        *,
+        write_templates: bool,
+        trusted_operators: tuple[str, ...] = (),
+        relays: bool = False,
     ) -> None:
         self.policies = policies
-        self._mutate = partial(admission.mutate, write_templates=write_templates, trusted_operators=trusted_operators)
+        self._mutate = partial(
+            admission.mutate, write_templates=write_templates, trusted_operators=trusted_operators, relays=relays
+        )
         budget.install()
 
     def mutate(self, body: bytes) -> Reply:

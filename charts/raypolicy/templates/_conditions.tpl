@@ -53,9 +53,21 @@
   {{ last . }}.metadata.?annotations[?key] != {{ first . }}.metadata.?annotations[?key])
 {{- end }}
 
+{{- define "raypolicy.cel.isStandIn" -}}
+{{ . }}.metadata.?labels[?'relay.raypolicy.dev/role'].orValue('') == 'stand-in'
+{{- end }}
+
+{{/* An update counts too if it would turn a stand-in back into its manifest. */}}
 {{/* The operator respells templates as it drops its finalizer, so an object that is being deleted never counts. */}}
 {{- define "raypolicy.cel.concernsUs" -}}
 request.operation == 'CREATE' || (!has(object.metadata.deletionTimestamp) && (
+{{- if include "raypolicy.relays" . }}
+({{ include "raypolicy.cel.isStandIn" "oldObject" }} && (
+  !({{ include "raypolicy.cel.isStandIn" "object" }}) || !has(object.spec.managedBy) ||
+  'kueue.x-k8s.io/queue-name' in object.metadata.labels ||
+  {{ include "raypolicy.cel.annotations" "oldObject" }}.exists(key,
+    key.startsWith('relay.raypolicy.dev/') && !(key in {{ include "raypolicy.cel.annotations" "object" }})))) ||
+{{- end }}
 {{ include "raypolicy.cel.annotationDiffers" (list "object" "oldObject") }} ||
 {{ include "raypolicy.cel.annotationDiffers" (list "oldObject" "object") }} ||
 {{ include "raypolicy.cel.templates" "object" }} !=
@@ -79,6 +91,10 @@ request.operation == 'CREATE' || (!has(object.metadata.deletionTimestamp) && (
 {{- else -}}
 {{ include "raypolicy.cel.resourceAsks" "object" }} ||
 (request.operation == 'UPDATE' && {{ include "raypolicy.cel.resourceAsks" "oldObject" }})
+{{- if include "raypolicy.relays" (first .) }} ||
+'relay.raypolicy.dev/role' in object.metadata.?labels.orValue({}) ||
+(request.operation == 'UPDATE' && {{ include "raypolicy.cel.isStandIn" "oldObject" }})
+{{- end }}
 {{- if (first .).Values.trustedOperators }} ||
 {{ include "raypolicy.cel.templatesMarked" (list "exists" "object") }} ||
 (request.operation == 'UPDATE' && {{ include "raypolicy.cel.templatesMarked" (list "exists" "oldObject") }})

@@ -86,3 +86,31 @@ metadata:
     {{- include "raypolicy.labels" (first .) | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ index . 1 }}}
 {{- end }}
+
+{{/* Empty if false. */}}
+{{- define "raypolicy.relays" -}}
+{{- if (.Values.relay).enabled }}true{{ end -}}
+{{- end }}
+
+{{/* What the webhook's pods and the relay's have in common. */}}
+{{- define "raypolicy.podSettings" -}}
+# A Service named raypolicy would otherwise set RAYPOLICY_PORT to a URL.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+{{- range list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- if get $.Values . }}
+{{ pick $.Values . | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "raypolicy.containerSettings" -}}
+image: {{ printf "%s:%v" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}

@@ -24,12 +24,8 @@ spec:
     spec:
       serviceAccountName: {{ include "raypolicy.name" . }}
       automountServiceAccountToken: {{ or $keepsCertificates (eq (include "raypolicy.watches" .) "true") }}
-      # A Service named raypolicy would otherwise set RAYPOLICY_PORT to a URL.
-      enableServiceLinks: false
+      {{- include "raypolicy.podSettings" . | nindent 6 }}
       terminationGracePeriodSeconds: 30
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
@@ -39,15 +35,9 @@ spec:
             matchLabels:
               {{- include "raypolicy.selector" $ | nindent 14 }}
         {{- end }}
-      {{- range list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-      {{- if get $.Values . }}
-      {{- pick $.Values . | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
       containers:
         - name: raypolicy
-          image: {{ printf "%s:%v" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "raypolicy.containerSettings" . | nindent 10 }}
           args:
             - serve
             - {{ printf "--host=%s" .Values.host | quote }}
@@ -59,6 +49,9 @@ spec:
             {{- end }}
             {{- if include "raypolicy.watches" . }}
             - --watch-cluster
+            {{- end }}
+            {{- if include "raypolicy.relays" . }}
+            - --relay
             {{- end }}
             - --policies=/etc/raypolicy/policies
             {{- if $keepsCertificates }}
@@ -87,10 +80,6 @@ spec:
             # Time for the Service to stop sending new connections here before the server is told to stop.
             preStop:
               sleep: {seconds: 10}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           volumeMounts:

@@ -49,5 +49,6 @@ def examine(
             track(survey.pods), survey, policies, installed.excluded_namespaces if installed else set()
         )
     findings += pods.blocked_workloads(survey)
+    findings += pods.unserved_stand_ins(survey, relay_is_off=installed is not None and not installed.relays)
     findings += (Finding("unknown", "rights", what, f"not checked: {cause}") for what, cause in reader.unread.items())
     return Diagnosis(findings, catalog)

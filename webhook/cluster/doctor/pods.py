@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from webhook import stand_ins
 from webhook.cluster import pending
 from webhook.cluster.doctor.finding import Finding
 from webhook.cluster.survey import Survey
@@ -37,6 +38,21 @@ def blocked_workloads(survey: Survey) -> list[Finding]:
         )
         for each, (state, reasons) in standings
         if state == "blocked"
+    ]
+
+
+def unserved_stand_ins(survey: Survey, *, relay_is_off: bool) -> list[Finding]:
+    fix = "Set the chart's relay.enabled to true." if relay_is_off else "Check that the relay runs, and read its log."
+    return [
+        Finding(
+            "fault",
+            "relay",
+            "{1[namespace]}/{0}/{1[name]}".format(each["kind"], each["metadata"]),
+            f"no relay serves this stand-in. {fix}",
+        )
+        for each in survey.resources
+        if stand_ins.is_stand_in(each) and not targets.is_finished(each)
+        if relay_is_off or survey.relayed.is_unserved(each, survey.real_of(each))
     ]
 
 

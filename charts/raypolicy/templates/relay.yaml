@@ -1,0 +1,81 @@
+{{- if include "raypolicy.relays" . }}
+{{- $name := print (include "raypolicy.name" .) "-relay" }}
+{{- $selector := dict "app.kubernetes.io/name" "raypolicy-relay" "app.kubernetes.io/instance" .Release.Name }}
+{{- $labels := merge (dict) $selector (include "raypolicy.labels" . | fromYaml) }}
+{{- $metadata := dict "name" $name "namespace" .Release.Namespace "labels" $labels | toJson }}
+{{- if has (printf "system:serviceaccount:%s:%s" .Release.Namespace $name) (.Values.trustedOperators | default list) }}
+{{- fail "trustedOperators must not name the relay, which passes on what users wrote. Remove it" }}
+{{- end }}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{ $metadata }}
+---
+{{ include "raypolicy.clusterRole" (list . $name) }}
+rules:
+  - {apiGroups: [ray.io], resources: [rayjobs, rayclusters, rayservices], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [ray.io], resources: [rayjobs/status], verbs: [update, patch]}
+  - {apiGroups: [ray.io], resources: [rayclusters/status, rayservices/status], verbs: [update]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- if include "raypolicy.watches" . }}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [raypolicy.dev], resources: [raypolicies, acceleratorcatalogs, rayteampolicies], verbs: [list, watch]}
+  {{- end }}
+---
+{{ include "raypolicy.clusterRoleBinding" (list . $name) }}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{ $metadata }}
+spec:
+  # Nothing waits on it for long, so one at a time is simpler than electing a leader.
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {{ toJson $selector }}
+  template:
+    metadata:
+      labels: {{ merge (dict) $labels .Values.podLabels | toJson }}
+      annotations: {{ toJson .Values.podAnnotations }}
+    spec:
+      serviceAccountName: {{ $name }}
+      {{- include "raypolicy.podSettings" . | nindent 6 }}
+      containers:
+        - name: relay
+          {{- include "raypolicy.containerSettings" . | nindent 10 }}
+          args:
+            - relay
+            - {{ printf "--host=%s" .Values.host | quote }}
+            - --port=8080
+            - --policies=/etc/raypolicy/policies
+            {{- if include "raypolicy.watches" . }}
+            - --watch-cluster
+            {{- end }}
+          ports:
+            - {name: http, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            initialDelaySeconds: 20
+            timeoutSeconds: 5
+          resources: {{ .Values.relay.resources | default .Values.resources | toJson }}
+          volumeMounts:
+            - {name: policies, mountPath: /etc/raypolicy/policies, readOnly: true}
+      volumes:
+        - name: policies
+          configMap: {name: {{ include "raypolicy.configMap" . | quote }}}
+{{- if .Values.serviceMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata: {{ dict "name" $name "namespace" .Release.Namespace "labels" (merge (dict) $labels .Values.serviceMonitor.labels) | toJson }}
+spec:
+  selector:
+    matchLabels: {{ toJson $selector }}
+  podMetricsEndpoints:
+    - port: http
+{{- end }}
+{{- end }}

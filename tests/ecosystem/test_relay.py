@@ -1,0 +1,296 @@
+"""Target namespaces for clients that only talk to the API server, with the real operator and Kueue."""
+
+import json
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+from tests.support import neighbours
+from tests.support.commands import ask, rows
+from tests.support.go_tools import LATER_KUBERAY
+from tests.support.kuberay import pod
+from tests.support.objects import GPU, group, load, policy, sizes, template
+from tests.support.team import SMALL, Team, manifest, uids
+from tests.support.tools import tool
+from webhook.cluster.api import Api
+from webhook.relay.pairs import Key, Pairs
+
+VALUES = {"relay": {"enabled": True}, "trustedOperators": [neighbours.OPERATOR]}
+MULTIKUEUE = "kueue.x-k8s.io/multikueue"
+ASKING = {"accelerator": "L4:1"}
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    with neighbours.ecosystem(tmp_path_factory.mktemp("plane"), LATER_KUBERAY) as running:
+        yield running
+
+
+def sending(team, target, **fields):
+    at_home = {
+        "match": {"namespaces": [team.namespace]},
+        "allowTargetNamespaces": [target.namespace, "missing"],
+    } | fields
+    there = {"match": {"namespaces": [target.namespace, "missing"]}, "all": {"defaults": {"serviceAccount": "ray"}}}
+    return policy(at_home, "source") + policy(there | {"worker": {"allow": {"max": {"accelerators": 2}}}}, "target")
+
+
+@pytest.fixture
+def target(release, team):
+    made = Team(release).queue()
+    made.plane.account(made.namespace, "ray")
+    team.queue().use(sending(team, made, targetNamespace=made.namespace))
+    yield made
+    release.stop_relay()
+    made.remove()
+
+
+@pytest.fixture
+def relay(release, target):
+    return release.start_relay()
+
+
+def status(team, made):
+    return team.live(made).get("status", {})
+
+
+def told(team, reason):
+    events = team.wait_for(lambda: [each for each in team.list("events", "v1") if each["reason"] == reason], reason)
+    return events[0]["message"]
+
+
+def names(team, plural="rayjobs"):
+    return [each["metadata"]["name"] for each in team.list(plural)]
+
+
+@pytest.mark.parametrize("by", ["annotation", "policy"])
+@pytest.mark.parametrize("kind", ["RayJob", "RayCluster", "RayService"])
+def test_pods_come_in_the_target_only_and_go_with_the_stand_in(team, target, relay, kind, by):
+    if by == "annotation":
+        team.use(sending(team, target))
+    made = manifest(kind, ASKING | ({"namespace": target.namespace} if by == "annotation" else {}))
+    assert f"it runs in namespace {target.namespace}" in team.apply(made).stderr
+    pods = target.started(made)
+    assert (pods[1]["spec"]["serviceAccountName"], sizes(pods[1], GPU)) == ("ray", ("1", "1"))
+    target.assert_quota_is_what_the_pods_hold()
+    assert (team.pods(), team.charged(), team.list("workloads", neighbours.KUEUE_API)) == ([], {}, [])
+    assert not team.live(made)["metadata"].get("finalizers")
+
+    generation = target.live(made)["metadata"]["generation"]
+    for flags in ((), ("--server-side", "--force-conflicts")):
+        team.apply(made, *flags)
+    made["metadata"]["labels"]["seen"] = "yes"
+    team.apply(made)
+    target.wait_for(lambda: "seen" in target.live(made)["metadata"]["labels"], "the label")
+    assert (target.live(made)["metadata"]["generation"], uids(target.started(made))) == (generation, uids(pods))
+    assert team.list("workloads", neighbours.KUEUE_API) == []
+
+    team.kubectl("delete", f"{kind}/demo")
+    target.wait_for(lambda: not target.pods() and not target.list(kind.lower() + "s"), "the real one to go")
+
+
+def test_a_client_that_watches_its_own_job_sees_it_fail_and_then_go_as_the_real_one_deletes_itself(team, target, relay):
+    made = manifest("RayJob", queued=False)
+    rules = [{"policy": "DeleteSelf", "condition": {"jobDeploymentStatus": "Failed"}}]
+    made["spec"] |= {
+        "shutdownAfterJobFinishes": False,
+        "activeDeadlineSeconds": 6,
+        "deletionStrategy": {"deletionRules": rules},
+    }
+    team.apply(made)
+    command = [
+        tool("kubectl"),
+        f"--kubeconfig={team.plane.kubeconfig}",
+        "-n",
+        team.namespace,
+        "get",
+        "rayjob/demo",
+        "-w",
+    ]
+    with subprocess.Popen(
+        [*command, "-o", "jsonpath={.status.jobDeploymentStatus} "], stdout=subprocess.PIPE, text=True
+    ) as client:
+        try:
+            team.wait_for(lambda: not names(team), "the stand-in to go")
+        finally:
+            client.terminate()
+        seen = list(dict.fromkeys(client.stdout.read().split()))
+    assert (seen[-2:], names(target)) == (["Running", "Failed"], [])
+
+
+def test_success_reaches_the_stand_in(team, target, relay):
+    made = manifest("RayJob")
+    team.apply(made)
+    team.wait_for(lambda: status(team, made).get("jobDeploymentStatus") == "Running", "the status")
+    assert rows(team) == {"RayJob/demo": ("current", "running")}
+    assert ask(team, "status").stdout.split()[-1] == target.namespace
+    # No Ray runs here, so the test writes what the operator would.
+    done = json.dumps({"status": {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}})
+    target.kubectl("patch", "rayjob/demo", "--subresource=status", "--type=merge", "-p", done)
+    team.wait_for(lambda: status(team, made).get("jobStatus") == "SUCCEEDED", "success")
+
+
+def test_edits_reach_the_real_object_and_leave_what_others_wrote(team, target, relay):
+    made = manifest("RayCluster", ASKING, queued=False)
+    team.apply(made)
+    target.started(made)
+    target.plane.patch(target.live(made), [{"op": "replace", "path": "/spec/workerGroupSpecs/0/replicas", "value": 2}])
+    workers = target.running("worker", 2)
+
+    made["spec"]["workerGroupSpecs"].append(group("cpu", template(requests=SMALL)))
+    team.apply(made)
+    assert set(uids(workers)) < set(uids(target.running("worker", 3)))
+    made["spec"]["workerGroupSpecs"] = [made["spec"]["workerGroupSpecs"][0] | {"replicas": 0, "minReplicas": 0}]
+    team.apply(made)
+    target.wait_for(
+        lambda: not [each for each in target.pods("worker") if "gpu" in each["metadata"]["name"]], "scaling"
+    )
+
+    assert "above the maximum of policy target" in team.annotate(made, "accelerator=L4:4", check=False).stderr
+    assert "cannot be moved" in team.annotate(made, "namespace=missing", check=False).stderr
+    # A policy edit moves nothing, and edits still go to where it runs.
+    team.use(sending(team, target, targetNamespace="missing"))
+    team.annotate(made, "accelerator=L4:2")
+    target.wait_for(
+        lambda: sizes(target.live(made)["spec"]["workerGroupSpecs"][0]["template"], GPU) == ("2", "2"), "the edit"
+    )
+    team.plane.patch(team.live(made), {"spec": {"suspend": True}})
+    team.wait_for(lambda: status(team, made).get("state") == "suspended" and not target.pods(), "the suspension")
+
+
+def test_a_template_edit_under_kueue_is_queued_again_and_counted(team, target, relay):
+    made = manifest("RayCluster", ASKING)
+    team.apply(made)
+    before = target.started(made)
+    team.apply(manifest("RayCluster", ASKING, template(requests=SMALL | {"cpu": "3"})))
+    assert sizes(target.running("worker", but_not=before)[0], "cpu")[0] == "3"
+    target.assert_quota_is_what_the_pods_hold()
+
+
+class Killed(BaseException):
+    pass
+
+
+class MortalApi(Api):
+    """Dies after so many writes have reached the API server."""
+
+    writes_left = 0
+
+    def request(self, method, *arguments, **options):
+        reply = super().request(method, *arguments, **options)
+        self.writes_left -= method != "GET"
+        if not self.writes_left:
+            raise Killed
+        return reply
+
+
+def test_a_relay_that_dies_at_any_step_leaves_one_real_object_or_none_and_runs_no_job_twice(release, team, target):
+    api, policies = MortalApi(str(team.plane.kubeconfig)), load(sending(team, target, targetNamespace=target.namespace))
+    steps = range(1, 5)
+    for name, step in ((f"{fate}-{step}", step) for fate in ("kept", "deleted", "ended") for step in steps):
+        team.apply(manifest("RayJob", name=name, queued=False))
+        api.writes_left = step
+        with suppress(Killed):
+            Pairs(api, lambda: policies).reconcile(Key("RayJob", team.namespace, name), [])
+        assert api.writes_left == 0
+    made = {each["metadata"]["name"]: each for each in target.list("rayjobs")}
+    # Until the stand-in notes it, the real job would not delete itself.
+    assert ("ended-1" in made, made["ended-2"]["spec"]["ttlSecondsAfterFinished"] > 10**9) == (False, True)
+    team.kubectl("delete", "rayjob", *(f"deleted-{step}" for step in steps))
+    target.kubectl("delete", "rayjob", "ended-3", "ended-4")
+
+    release.start_relay()
+    left = ["ended-1", "ended-2", *(f"kept-{step}" for step in steps)]
+    team.wait_for(lambda: names(team) == names(target) == left, "the pairs")
+    team.wait_for(
+        lambda: all(not each["spec"].get("ttlSecondsAfterFinished") for each in target.list("rayjobs")), "the edits"
+    )
+    assert {made[name]["metadata"]["uid"] for name in left if name in made} < set(uids(target.list("rayjobs")))
+
+
+def test_forged_marks_reach_nothing(release, team, target):
+    closed = Team(release)
+    theirs = manifest("RayCluster", name="theirs", queued=False, suspend=True)
+    closed.apply(theirs)
+    forged = manifest("RayJob", {"namespace": closed.namespace}, queued=False)
+    forged["metadata"]["labels"] = {"relay.raypolicy.dev/role": "stand-in"}
+    forged["spec"]["managedBy"] = MULTIKUEUE
+    assert "allowTargetNamespaces" in team.apply(forged, check=False).stderr
+
+    # With the webhook off, anything can be stored.
+    release.helm("upgrade", {"enabled": False}, "--reuse-values")
+    try:
+        team.wait_for(lambda: team.apply(forged, check=False).returncode == 0, "the webhook to go")
+        team.apply(
+            theirs
+            | {"metadata": forged["metadata"] | {"name": "theirs"}, "spec": theirs["spec"] | {"managedBy": MULTIKUEUE}}
+        )
+    finally:
+        release.helm("upgrade", {"enabled": True}, "--reuse-values")
+        release.wait_until_trusted()
+    for made, is_made in ((forged, False), (theirs, True)):
+        note = {"uid": team.live(made)["metadata"]["uid"], "namespace": closed.namespace, "made": is_made}
+        team.plane.patch(
+            team.live(made), {"metadata": {"annotations": {"relay.raypolicy.dev/placed": json.dumps(note)}}}
+        )
+    lookalike = manifest("RayCluster", name="lookalike", queued=False, suspend=True)
+    marks = {"relay.raypolicy.dev/source": f"{team.namespace}/lookalike/0"}
+    lookalike["metadata"] |= {"labels": {"relay.raypolicy.dev/role": "real"}, "annotations": marks}
+    closed.apply(lookalike)
+
+    release.start_relay()
+    assert "allowTargetNamespaces" in told(team, "Refused")
+    team.wait_for(
+        lambda: status(team, forged).get("jobStatus") == "FAILED" and not names(team, "rayclusters"), "the relay"
+    )
+    assert (names(closed), names(closed, "rayclusters")) == ([], ["lookalike", "theirs"])
+    assert closed.live(theirs)["metadata"]["generation"] == 1
+
+
+def test_what_stands_in_the_way_is_told_and_fails_a_job(team, target, relay):
+    target.apply(manifest("RayJob", name="taken", queued=False))
+    taken, lost = manifest("RayJob", name="taken"), manifest("RayJob", {"namespace": "missing"}, name="lost")
+    # Kueue refuses a queued job that keeps its cluster, and sees the queue only in the target.
+    refused = manifest("RayJob", name="refused")
+    refused["spec"]["shutdownAfterJobFinishes"] = False
+    for made in (taken, lost, refused):
+        team.apply(made)
+    assert "already has a RayJob named taken" in told(team, "NameTaken")
+    assert "namespace missing does not exist" in told(team, "NoTarget")
+    assert "shutdownAfterJobFinishes" in told(team, "Refused")
+    team.wait_for(
+        lambda: all(status(team, each).get("jobDeploymentStatus") == "Failed" for each in (taken, lost, refused)),
+        "the failures",
+    )
+    assert "relay.raypolicy.dev/role" not in target.live(taken)["metadata"].get("labels", {})
+    assert relay.metric("raypolicy_relay_actions_total", action="failed") == 3
+
+
+def test_what_cannot_be_sent_on_is_refused_with_the_reason(team, target):
+    multikueues = manifest("RayJob")
+    multikueues["spec"]["managedBy"] = MULTIKUEUE
+    bare = pod()
+    bare["metadata"] = {"name": "bare", "labels": bare["metadata"]["labels"]}
+    reasons = {
+        "a RayCronJob has no": manifest("RayCronJob", queued=False),
+        "a Pod has no": bare,
+        "it is MultiKueue's": multikueues,
+    }
+    for reason, made in reasons.items():
+        refusal = team.apply(made, check=False).stderr
+        assert f"it belongs in namespace {target.namespace}" in refusal and reason in refusal
+
+
+def test_doctor_finds_a_stand_in_that_no_relay_serves_and_its_namespace_can_be_deleted(release, team, target):
+    uses = template(requests=SMALL, container={"envFrom": [{"secretRef": {"name": "token"}}]})
+    made = manifest("RayCluster", worker=uses)
+    assert "must have its own Secret token" in team.apply(made).stderr
+    team.wait_for(lambda: "no relay serves" in ask(team, "doctor").stdout, "the finding")
+    release.start_relay()
+    target.started(made)
+    team.wait_for(lambda: "no relay serves" not in ask(team, "doctor").stdout, "the finding to go")
+    release.stop_relay()
+    team.kubectl("delete", "namespace", team.namespace)
+    release.start_relay()
+    target.wait_for(lambda: not target.list("rayclusters"), "the real one to go")

@@ -1,0 +1,36 @@
+"""raypolicy relay"""
+
+import click
+
+from webhook.cli import options
+from webhook.files.source import Locations
+
+
+@click.command("relay", context_settings={"auto_envvar_prefix": "RAYPOLICY", "show_default": True})
+@options.policies()
+@click.option("--watch-cluster", is_flag=True, help="Also use the cluster's policy objects and namespace labels.")
+@click.option(
+    "--kubeconfig", envvar=["RAYPOLICY_KUBECONFIG", "KUBECONFIG"], help="Without it, the pod's service account."
+)
+@click.option("--host", default="127.0.0.1", help="The address for probes and metrics.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Their port. 0 is any free one.")
+def command(policy_path: Locations, watch_cluster: bool, kubeconfig: str | None, host: str, port: int) -> None:
+    """Create the real object for each stand-in that `serve --relay` admits, and keep the two in step.
+
+    Give it the same policies as the webhook. Run one at a time.
+
+    \b
+    Example:
+      raypolicy relay --policies policies/ --watch-cluster --kubeconfig cluster.yaml
+    """
+    from webhook.cluster.api import Api, ClusterError
+    from webhook.relay.process import Relay, serve
+
+    try:
+        serve(Relay(Api(kubeconfig, in_cluster=True), policy_path, watches_cluster=watch_cluster), host, port)
+    except ClusterError as error:
+        raise click.ClickException(str(error)) from None
+    except OSError as error:
+        raise click.ClickException(
+            f"cannot listen on {host}:{port}: {error}. Choose another --host or --port."
+        ) from None

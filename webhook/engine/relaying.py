@@ -1,0 +1,71 @@
+"""Admission with the relay on: what belongs elsewhere is judged as it will be there, and becomes a stand-in."""
+
+from collections.abc import Callable
+
+from webhook import stand_ins
+from webhook.engine import namespaces
+from webhook.engine.outcome import Outcome
+from webhook.kube.objects import Object, text_at
+from webhook.notes import Note
+from webhook.policy import values
+from webhook.ray.targets import is_ray_resource
+
+# `decide`, with all given but the object, the namespace, `old` and `may_move`.
+Decide = Callable[..., Outcome]
+
+
+def admit(document: Object, namespace: str, old: Object | None, decide: Decide) -> Outcome:
+    if old is not None and stand_ins.is_stand_in(old):
+        return _edited(document, namespace, old, decide)
+    is_marked = stand_ins.has_role(document, stand_ins.STAND_IN)
+    obstacle = _obstacle(document, old, is_marked)
+    authored = stand_ins.authored(document) if is_marked and not obstacle else document
+    outcome = decide(authored, namespace=namespace, old=old, may_move=not obstacle)
+    if obstacle and outcome.belongs_in:
+        outcome.problems.insert(1, Note(f"The relay cannot send it on, as {obstacle}."))
+    elif is_marked and not outcome.moved_by and not outcome.problems:
+        fix = f"Remove the label {stand_ins.ROLE} and spec.managedBy."
+        outcome.problems.append(Note(f"it is marked as a stand-in, but no policy sends it on from here. {fix}"))
+    elif outcome.moved_by:
+        said = (
+            f"it runs in namespace {outcome.namespace}, by {outcome.moved_by}. The object in {namespace} is a stand-in"
+        )
+        outcome.warnings.insert(0, Note(f"{said}, which shows its status and passes on edits and deletion."))
+    return _stored(outcome, document, None) if outcome.moved_by or outcome.problems else outcome
+
+
+def _obstacle(document: Object, old: Object | None, is_marked: bool) -> str | None:
+    if not is_ray_resource(document) or document["kind"] not in stand_ins.KINDS:
+        return f"a {text_at(document, 'kind')} has no spec.managedBy, by which a stand-in is kept from running"
+    if old is not None:
+        return "it exists here already. Delete it and create it again"
+    if stand_ins.has_role(document, stand_ins.REAL):
+        return "it has been sent on once already"
+    if stand_ins.is_left_alone(document) and not is_marked:
+        return "it is MultiKueue's, by its spec.managedBy"
+    return None
+
+
+def _edited(document: Object, namespace: str, old: Object, decide: Decide) -> Outcome:
+    """It stays where it went, whatever the policies now say of targets."""
+    before, after = stand_ins.authored(old), stand_ins.authored(document)
+    try:
+        target = values.namespace(stand_ins.target_of(old))
+    except ValueError:
+        target = namespace
+    asked = namespaces.asked_for(after)
+    if asked not in ([], [target], namespaces.asked_for(before)):
+        outcome = Outcome(document, document, target)
+        outcome.problems.append(
+            Note(f"it runs in namespace {target}, and cannot be moved. Delete it and create it again.")
+        )
+        return outcome
+    return _stored(decide(after, namespace=target, old=before, may_move=False), document, old)
+
+
+def _stored(outcome: Outcome, document: Object, old: Object | None) -> Outcome:
+    """A stand-in keeps its author's templates. The real object's are rendered when that is admitted."""
+    outcome.original = document
+    outcome.result = document if outcome.problems else stand_ins.made_of(document, outcome.namespace, old)
+    outcome.pods = [pod._replace(changes=()) for pod in outcome.pods]
+    return outcome

@@ -1,0 +1,25 @@
+"""The ConfigMaps, Secrets and claims that an object names. They must be in its own namespace."""
+
+from webhook.kube.objects import Json, text_at
+
+_KINDS = {
+    **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), "ConfigMap"),
+    **dict.fromkeys(("secret", "secretRef", "secretKeyRef", "nodePublishSecretRef", "imagePullSecrets"), "Secret"),
+    "authOptions": "Secret",
+    "persistentVolumeClaim": "PersistentVolumeClaim",
+}
+
+
+def named_in(spec: Json) -> list[str]:
+    """Each as KIND NAME."""
+    found: set[str] = set()
+    unread = [("", spec)]
+    while unread:
+        key, value = unread.pop()
+        if isinstance(value, list):
+            unread += ((key, item) for item in value)
+        elif isinstance(value, dict):
+            names = (text_at(value, each) for each in ("name", "secretName", "claimName") if key in _KINDS)
+            found.update(f"{_KINDS[key]} {name}" for name in names if name)
+            unread += value.items()
+    return sorted(found)

@@ -1,0 +1,143 @@
+"""Carries an author's edits from a stand-in to the real object, and nothing else.
+
+The object is cut into parts, and the real one keeps a digest of each as the author last wrote it. A part is written
+only when its digest changes, so what the autoscaler, Kueue or raypolicy has made of the others stays.
+"""
+
+import hashlib
+from contextlib import suppress
+from copy import deepcopy
+
+import orjson
+
+from webhook import kueue, stand_ins
+from webhook.kube.meaning import meaning
+from webhook.kube.objects import Json, Object, dig, list_at, map_at, text_at
+from webhook.ray.targets import CLUSTER_SPECS
+
+# By these, a tool would take the real object for one that it applied, and prune it.
+_NOT_COPIED = ("kubectl.kubernetes.io/", "applyset.kubernetes.io/", "argocd.argoproj.io/", "meta.helm.sh/")
+_HEAD, _WORKERS = "headGroupSpec", "workerGroupSpecs"
+# raypolicy renders these together, so it must get all of them as their author wrote them.
+_RENDERED = ("template", "rayStartParams", "resources", "labels")
+_LONGEST_WAIT = 2**31 - 1
+
+
+def wanted(stand_in: Object, namespace: str) -> Object:
+    """The real object as its author would have created it there."""
+    authored = stand_ins.authored(stand_in)
+    labels, annotations = (
+        {key: value for key, value in map_at(authored, "metadata", part).items() if not key.startswith(_NOT_COPIED)}
+        for part in ("labels", "annotations")
+    )
+    metadata = {
+        "name": stand_in["metadata"]["name"],
+        "namespace": namespace,
+        "labels": labels,
+        "annotations": annotations,
+    }
+    return {key: stand_in[key] for key in ("apiVersion", "kind")} | {
+        "metadata": metadata,
+        "spec": map_at(authored, "spec"),
+    }
+
+
+def to_create(stand_in: Object, namespace: str) -> Object:
+    """A job cannot delete itself yet. If it could, a relay that died before noting it would run it a second time.
+
+    The author's own settings for that follow as the first edit.
+    """
+    made = deepcopy(wanted(stand_in, namespace))
+    if made["kind"] == "RayJob":
+        made["spec"].pop("deletionStrategy", None)
+        if made["spec"].get("shutdownAfterJobFinishes"):
+            made["spec"]["ttlSecondsAfterFinished"] = _LONGEST_WAIT
+    return _marked(made, stand_in, _digests(made))
+
+
+def edited(real: Object, stand_in: Object) -> Object | None:
+    """None if the real object has every edit."""
+    source = wanted(stand_in, real["metadata"]["namespace"])
+    digests, sent = _digests(source), _sent_to(real)
+    if digests == sent:
+        return None
+    result = deepcopy(real)
+    _match_groups(result, source, sent)
+    is_queued = kueue.has_queue(source)
+    sections, new_sections = _sections(result), _sections(source)
+    for title, section in sections.items():
+        earlier, now = map_at(sent, title), map_at(digests, title)
+        for part in (key for key in earlier | now if title in digests and earlier.get(key) != now.get(key)):
+            for key in _RENDERED if part == "template" and _is_group(title) else (part,):
+                if key == "suspend" and is_queued and not _is_group(title) and not new_sections[title].get(key):
+                    continue  # When it starts is for Kueue to say.
+                if key in new_sections[title]:
+                    section[key] = new_sections[title][key]
+                else:
+                    section.pop(key, None)
+    return _marked(result, stand_in, digests)
+
+
+def _marked(real: Object, stand_in: Object, digests: Object) -> Object:
+    metadata = real["metadata"]
+    metadata["labels"] = map_at(metadata, "labels") | {stand_ins.ROLE: stand_ins.REAL}
+    marks = {stand_ins.SOURCE: stand_ins.source_mark(stand_in), stand_ins.SENT: orjson.dumps(digests).decode()}
+    metadata["annotations"] = map_at(metadata, "annotations") | marks
+    return real
+
+
+def _sent_to(real: Object) -> Object:
+    with suppress(orjson.JSONDecodeError):
+        return map_at(orjson.loads(text_at(real, "metadata", "annotations", stand_ins.SENT)))
+    return {}
+
+
+def _sections(resource: Object) -> dict[str, Object]:
+    """The maps whose entries are the parts. They are the resource's own, not copies."""
+    found = {part: map_at(resource, "metadata", part) for part in ("labels", "annotations")}
+    found["spec"] = map_at(resource, "spec")
+    if (cluster := dig(resource, CLUSTER_SPECS[resource["kind"]])) is not None:
+        found |= {"spec" if cluster is found["spec"] else "cluster": cluster, "head": map_at(cluster, _HEAD)}
+        found |= {_title_of(group): group for group in list_at(cluster, _WORKERS)}
+    return found
+
+
+def _digests(resource: Object) -> Object:
+    digests = {}
+    inner = {_HEAD, _WORKERS, *CLUSTER_SPECS[resource["kind"]][1:]}
+    for title, section in _sections(resource).items():
+        left_out = _RENDERED if _is_group(title) else inner if title in ("spec", "cluster") else ()
+        # A Go client writes empty fields back, and that is no edit.
+        parts = meaning({key: value for key, value in section.items() if key not in left_out}, title)
+        if _is_group(title):
+            parts["template"] = [meaning(section.get("template")), *(section.get(key) or {} for key in _RENDERED[1:])]
+        digests[title] = {key: _digest(value) for key, value in parts.items()}
+    return digests
+
+
+def _match_groups(real: Object, source: Object, sent: Object) -> None:
+    """Add the groups that the author added, and remove those that the author removed."""
+    path = CLUSTER_SPECS[real["kind"]]
+    cluster, theirs = dig(real, path), dig(source, path)
+    if cluster is None or theirs is None:
+        if theirs is not None or "head" in sent:
+            real["spec"][path[-1]] = deepcopy(theirs)
+        return
+    groups = {_title_of(group): group for group in list_at(theirs, _WORKERS)}
+    kept = {_title_of(each): each for each in list_at(cluster, _WORKERS)}
+    kept = {title: group for title, group in kept.items() if title in groups or title not in sent}
+    kept |= {title: deepcopy(group) for title, group in groups.items() if title not in sent and title not in kept}
+    if kept or _WORKERS in cluster:
+        cluster[_WORKERS] = list(kept.values())
+
+
+def _title_of(group: Object) -> str:
+    return f"group {text_at(group, 'groupName')}"
+
+
+def _is_group(title: str) -> bool:
+    return title == "head" or title.startswith("group ")
+
+
+def _digest(value: Json) -> str:
+    return hashlib.sha256(orjson.dumps(value, default=str, option=orjson.OPT_SORT_KEYS)).hexdigest()[:12]

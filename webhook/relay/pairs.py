@@ -1,0 +1,229 @@
+"""Brings one stand-in and its real object into step. Every step reads the live objects, and may be repeated."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from webhook import stand_ins
+from webhook.cluster.api import CONFLICT, NOT_FOUND, Api, ClusterError
+from webhook.cluster.survey import RAY_API, plural_of
+from webhook.engine import decide
+from webhook.kube.objects import Object, dig, list_at, map_at, text_at
+from webhook.logs import log
+from webhook.policy import values
+from webhook.policy.rules import PolicySet
+from webhook.ray import targets
+from webhook.relay import edits, metrics
+from webhook.stand_ins import Placement
+
+MANAGER = "raypolicy-relay"
+_AS_RELAY = {"fieldManager": MANAGER}
+# A namespace, an account or a policy that is applied together with a job may arrive a little after it.
+_PATIENCE_SECONDS = 20
+_REFUSALS = (400, 403, NOT_FOUND, CONFLICT, 413, 422)
+
+
+class Key(NamedTuple):
+    """A stand-in, which may be gone."""
+
+    kind: str
+    namespace: str
+    name: str
+
+    def path_in(self, namespace: str) -> str:
+        return f"{RAY_API}/namespaces/{namespace}/{plural_of(self.kind)}/{self.name}"
+
+
+class ObstacleError(Exception):
+    """What the stand-in's author must be told. One that `may_pass` never fails a job."""
+
+    def __init__(self, reason: str, message: str, *, may_pass: bool = False) -> None:
+        super().__init__(message)
+        self.reason, self.may_pass = reason, may_pass
+
+
+class Pairs:
+    def __init__(self, api: Api, policies: Callable[[], PolicySet]) -> None:
+        self._api = api
+        self._policies = policies
+        # For each stand-in that is held up: its uid, since when, and what its author was last told.
+        self._held_up: dict[Key, tuple[str, float, str]] = {}
+
+    def reconcile(self, key: Key, seen: Iterable[Object]) -> bool:
+        """Whether all is done. `seen` are the last versions of the real objects that name this stand-in."""
+        stand_in = self._find(key, key.namespace)
+        if stand_in and (not stand_ins.is_stand_in(stand_in) or _is_being_deleted(stand_in)):
+            stand_in = None
+        mark = stand_in and stand_ins.source_mark(stand_in)
+        last = None
+        for real in seen:
+            if stand_ins.source_of(real) != mark:
+                self._remove_orphan(key, real)
+            elif stand_in and real["metadata"]["namespace"] == stand_ins.target_of(stand_in):
+                last = real
+        if stand_in:
+            try:
+                self._serve(key, stand_in, last)
+            except ObstacleError as obstacle:
+                if not self._report(key, stand_in, obstacle):
+                    return False
+        self._held_up.pop(key, None)
+        return True
+
+    def _serve(self, key: Key, stand_in: Object, last: Object | None) -> None:
+        placement = stand_ins.placement_of(stand_in)
+        real = self._own_real(key, stand_in, placement.namespace) if placement else None
+        if real is None and placement and placement.is_made:
+            # It has deleted itself, or was deleted. A client that watches should still see how it ended.
+            self._delete(key, self._show_status(key, stand_in, last, is_behind=False) if last else stand_in)
+            return
+        if real is None:
+            if targets.is_finished(stand_in):
+                return
+            stand_in, real = self._create(key, stand_in)
+        stand_in = self._note(key, stand_in, real["metadata"]["namespace"], is_made=True)
+        changed = edits.edited(real, stand_in)
+        self._show_status(key, stand_in, real, is_behind=changed is not None)
+        if changed and not _is_being_deleted(real):
+            self._send_edit(key, changed)
+
+    def _create(self, key: Key, stand_in: Object) -> tuple[Object, Object]:
+        outcome = decide(stand_ins.authored(stand_in), self._policies(), key.namespace, may_move=True)
+        if outcome.problems or not outcome.moved_by:
+            cause = outcome.refusal if outcome.problems else f"no policy sends it on from namespace {key.namespace}."
+            raise ObstacleError("Refused", f"raypolicy does not allow it: {cause}")
+        target = outcome.namespace
+        # Noted first, so that a relay that dies now looks there even if the policies have changed.
+        stand_in = self._note(key, stand_in, target, is_made=False)
+        collection = key.path_in(target).rpartition("/")[0]
+        try:
+            real = self._api.request("POST", collection, edits.to_create(stand_in, target), _AS_RELAY).body
+        except ClusterError as error:
+            raise self._obstacle_to_creation(key, target, error) from None
+        metrics.ACTIONS.labels(key.kind, "created").inc()
+        log("info", "sent on", **key._asdict(), target=target, by=outcome.moved_by)
+        return stand_in, real
+
+    def _obstacle_to_creation(self, key: Key, target: str, error: ClusterError) -> ObstacleError:
+        if error.status == NOT_FOUND:
+            return ObstacleError("NoTarget", f"namespace {target} does not exist. Create it, or name another.")
+        if error.status == CONFLICT:
+            other = self._find(key, target)
+            is_leaving = (
+                other is None
+                or _is_being_deleted(other)
+                or stand_ins.source_of(other).startswith(f"{key.namespace}/{key.name}/")
+            )
+            cause = f"namespace {target} already has a {key.kind} named {key.name}. Choose another name."
+            return ObstacleError("NameTaken", cause, may_pass=is_leaving)
+        may_pass = error.status not in _REFUSALS or "exceeded quota" in str(error)
+        return ObstacleError("Refused", f"it could not be created in namespace {target}: {error}", may_pass=may_pass)
+
+    def _send_edit(self, key: Key, real: Object) -> None:
+        target = real["metadata"]["namespace"]
+        try:
+            self._api.request("PUT", key.path_in(target), real, _AS_RELAY)
+        except ClusterError as error:
+            if error.status in (CONFLICT, NOT_FOUND):
+                raise
+            raise ObstacleError(
+                "EditRefused", f"an edit has not reached namespace {target}: {error}", may_pass=True
+            ) from None
+        metrics.ACTIONS.labels(key.kind, "edited").inc()
+
+    def _report(self, key: Key, stand_in: Object, obstacle: ObstacleError) -> bool:
+        """Whether it is final."""
+        uid, now = stand_in["metadata"]["uid"], time.monotonic()
+        known, since, said = self._held_up.get(key, (uid, now, ""))
+        since, said = (since, said) if known == uid else (now, "")
+        if said != str(obstacle):
+            self._tell(key, stand_in, obstacle)
+        self._held_up[key] = uid, now if obstacle.may_pass else since, str(obstacle)
+        if key.kind != "RayJob" or obstacle.may_pass or now - since < _PATIENCE_SECONDS:
+            return False
+        failure = {"jobDeploymentStatus": "Failed", "jobStatus": "FAILED", "reason": "SubmissionFailed"}
+        patch = {"metadata": {"uid": uid}, "status": failure | {"message": str(obstacle), "endTime": _now()}}
+        self._api.request("PATCH", f"{key.path_in(key.namespace)}/status", patch, _AS_RELAY)
+        metrics.ACTIONS.labels(key.kind, "failed").inc()
+        return True
+
+    def _tell(self, key: Key, stand_in: Object, obstacle: ObstacleError) -> None:
+        uid, message = stand_in["metadata"]["uid"], str(obstacle)[:1000]
+        log("warning", "held up", **key._asdict(), reason=obstacle.reason)
+        metrics.ACTIONS.labels(key.kind, "held-up").inc()
+        event = {
+            # The same news has the same name, so a relay that starts again does not repeat it.
+            "metadata": {"name": f"{key.name[:200]}.{hashlib.sha256((uid + message).encode()).hexdigest()[:16]}"},
+            "involvedObject": {"apiVersion": stand_in["apiVersion"], "uid": uid, **key._asdict()},
+            "type": "Warning",
+            "reason": obstacle.reason,
+            "message": message,
+            "source": {"component": MANAGER},
+            "firstTimestamp": _now(),
+            "lastTimestamp": _now(),
+        }
+        # A job must be marked as failed even where no event can be written.
+        with suppress(ClusterError):
+            self._api.request("POST", f"/api/v1/namespaces/{key.namespace}/events", event)
+
+    def _note(self, key: Key, stand_in: Object, target: str, *, is_made: bool) -> Object:
+        placement = Placement(stand_in["metadata"]["uid"], target, is_made)
+        if placement == stand_ins.placement_of(stand_in):
+            return stand_in
+        notes = {stand_ins.PLACED: placement.encoded()}
+        patch = {"metadata": {"resourceVersion": stand_in["metadata"]["resourceVersion"], "annotations": notes}}
+        return self._api.request("PATCH", key.path_in(key.namespace), patch, _AS_RELAY).body
+
+    def _show_status(self, key: Key, stand_in: Object, real: Object, *, is_behind: bool) -> Object:
+        status = dict(map_at(real, "status"))
+        if "observedGeneration" in status:
+            # The two objects count their generations apart.
+            is_current = status["observedGeneration"] == real["metadata"]["generation"] and not is_behind
+            earlier = dig(stand_in, ("status", "observedGeneration")) or 0
+            status["observedGeneration"] = stand_in["metadata"]["generation"] if is_current else earlier
+        if status == map_at(stand_in, "status"):
+            return stand_in
+        return self._api.request(
+            "PUT", f"{key.path_in(key.namespace)}/status", stand_in | {"status": status}, _AS_RELAY
+        ).body
+
+    def _own_real(self, key: Key, stand_in: Object, namespace: str) -> Object | None:
+        try:
+            real = self._find(key, values.namespace(namespace))
+        except ValueError:
+            return None
+        return real if real and stand_ins.source_of(real) == stand_ins.source_mark(stand_in) else None
+
+    def _remove_orphan(self, key: Key, seen: Object) -> None:
+        """A copy that someone made of a real object has its marks too, but not the relay among its managers."""
+        real = self._find(key, seen["metadata"]["namespace"])
+        is_ours = any(each.get("manager") == MANAGER for each in list_at(real, "metadata", "managedFields"))
+        if real and is_ours and stand_ins.source_of(real) == stand_ins.source_of(seen) and not _is_being_deleted(real):
+            self._delete(key, real)
+
+    def _delete(self, key: Key, document: Object) -> None:
+        namespace = document["metadata"]["namespace"]
+        options = {"preconditions": {"uid": document["metadata"]["uid"]}, "propagationPolicy": "Background"}
+        self._api.request("DELETE", key.path_in(namespace), options)
+        metrics.ACTIONS.labels(key.kind, "deleted").inc()
+        log("info", "deleted", kind=key.kind, namespace=namespace, name=key.name)
+
+    def _find(self, key: Key, namespace: str) -> Object | None:
+        try:
+            return self._api.get(key.path_in(namespace))
+        except ClusterError as error:
+            # Only an answer about this very object counts. A 404 for the whole kind says nothing of it.
+            if error.status == NOT_FOUND and f'"{key.name}" not found' in str(error):
+                return None
+            raise
+
+
+def _is_being_deleted(document: Object) -> bool:
+    return bool(text_at(document, "metadata", "deletionTimestamp"))
+
+
+def _now() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"

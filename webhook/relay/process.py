@@ -1,0 +1,155 @@
+"""The relay's process: its watches, its workers, and the routes for probes and metrics."""
+
+import signal
+import socket
+import sys
+import threading
+import time
+import traceback
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from webhook import stand_ins
+from webhook.cluster import mirror
+from webhook.cluster.api import CONFLICT, NOT_FOUND, Api, ClusterError
+from webhook.cluster.mirror import Mirror
+from webhook.cluster.survey import RAY_API, plural_of
+from webhook.files.source import Locations
+from webhook.kube.objects import Object, dig
+from webhook.logs import log
+from webhook.policy import values
+from webhook.relay import metrics
+from webhook.relay.backlog import Backlog
+from webhook.relay.pairs import Key, Pairs
+from webhook.relay.policies import RelayPolicies
+
+_WORKERS = 8
+
+
+class Relay:
+    def __init__(self, api: Api, path: Locations, *, watches_cluster: bool) -> None:
+        self._policies = RelayPolicies(api, path, watches_cluster=watches_cluster)
+        self._pairs = Pairs(api, self._policies.current)
+        self._backlog = Backlog()
+        # For each stand-in, by uid, the versions of real objects that have come since it was last in step.
+        self._seen: dict[Key, dict[str, Object]] = {}
+        self._lock = threading.Lock()
+        self.is_ready = False
+        self._mirrors = [
+            Mirror(
+                api,
+                f"{RAY_API}/{plural_of(kind)}",
+                partial(self._on_change, kind),
+                _outline,
+                labelSelector=stand_ins.ROLE,
+            )
+            for kind in stand_ins.KINDS
+        ]
+        metrics.WAITING.set_function(lambda: len(self._backlog))
+        metrics.STATE_AGE.set_function(lambda: time.time() - (self._heard_at() or time.time()))
+
+    def run(self) -> None:
+        while not self._heard_at():
+            time.sleep(0.1)
+        log("info", "relaying", revision=self._policies.current().revision)
+        for _ in range(_WORKERS):
+            threading.Thread(target=self._work, daemon=True).start()
+        self.is_ready = True
+        threading.Event().wait()
+
+    def _heard_at(self) -> float:
+        return min(each.heard_at for each in (*self._mirrors, self._policies.mirrors) if each)
+
+    def _on_change(self, kind: str, outline: Object) -> None:
+        namespace, name = mirror.key_of(outline)
+        if outline["metadata"]["labels"].get(stand_ins.ROLE) != stand_ins.REAL:
+            self._backlog.add(Key(kind, namespace, name))
+            return
+        source_namespace, _, rest = stand_ins.source_of(outline).partition("/")
+        try:
+            key = Key(kind, values.namespace(source_namespace), name)
+        except ValueError:
+            return
+        if rest.startswith(f"{name}/"):
+            with self._lock:
+                self._seen.setdefault(key, {})[outline["metadata"]["uid"]] = outline
+            self._backlog.add(key)
+
+    def _work(self) -> None:
+        while True:
+            key = self._backlog.take()
+            with self._lock:
+                seen = dict(self._seen.get(key, {}))
+            is_done = self._reconcile(key, list(seen.values()))
+            if is_done:
+                self._forget_deleted(key, seen)
+            self._backlog.give_back(key, is_done=is_done)
+
+    def _reconcile(self, key: Key, seen: list[Object]) -> bool:
+        try:
+            return self._pairs.reconcile(key, seen)
+        except ClusterError as error:
+            # Those two mean that an object changed under it, which is usual.
+            if error.status not in (CONFLICT, NOT_FOUND):
+                metrics.ACTIONS.labels(key.kind, "error").inc()
+                log("warning", "not in step; trying again", **key._asdict(), cause=str(error)[:1000])
+        except Exception as error:  # One odd object must not stop the others. The message might quote an env value.
+            metrics.ACTIONS.labels(key.kind, "error").inc()
+            log(
+                "error",
+                "internal error",
+                **key._asdict(),
+                stack=[*traceback.format_tb(error.__traceback__), type(error).__name__],
+            )
+        return False
+
+    def _forget_deleted(self, key: Key, handled: dict[str, Object]) -> None:
+        live = self._mirrors[stand_ins.KINDS.index(key.kind)].objects
+        with self._lock:
+            left = {
+                uid: outline
+                for uid, outline in self._seen.pop(key, {}).items()
+                if outline is not handled.get(uid) or dig(live.get(mirror.key_of(outline)), ("metadata", "uid")) == uid
+            }
+            if left:
+                self._seen[key] = left
+
+
+def _outline(resource: Object) -> Object:
+    """Enough to know that it changed, whose it is, and how it ended."""
+    kept = ("name", "namespace", "uid", "generation", "deletionTimestamp", "labels", "annotations")
+    metadata = {key: resource["metadata"][key] for key in kept if key in resource["metadata"]}
+    return {"kind": resource["kind"], "metadata": {"labels": {}} | metadata, "status": resource.get("status")}
+
+
+def serve(relay: Relay, host: str, port: int) -> None:
+    """Returns only by an exception. Nothing needs finishing, as every step may be cut short."""
+
+    class Routes(BaseHTTPRequestHandler):
+        timeout = 10
+
+        def do_GET(self) -> None:
+            status, body = 404, b"The routes are GET /healthz, GET /readyz, GET /metrics.\n"
+            if self.path == "/metrics":
+                status, body = 200, generate_latest(metrics.REGISTRY)
+            elif self.path in ("/healthz", "/readyz"):
+                status, body = (
+                    (200, b"ok\n") if relay.is_ready or self.path == "/healthz" else (503, b"still reading\n")
+                )
+            self.send_response(status)
+            self.send_header("Content-Type", CONTENT_TYPE_LATEST)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, format: str, *args: object) -> None:
+            """A probe is no news."""
+
+    class Server(ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+    mirror.end_with_any_thread()
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
+    threading.Thread(target=Server((host, port), Routes).serve_forever, daemon=True).start()
+    relay.run()

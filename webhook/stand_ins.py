@@ -1,0 +1,102 @@
+"""The marks on a stand-in and on the real object that the relay makes for it.
+
+Anyone can write them. So the relay takes a target from the policies, and pairs two objects only if the real one, which
+lives where a tenant may have no rights, names the stand-in's uid.
+"""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import orjson
+
+from webhook import kueue
+from webhook.kube.editor import Editor
+from webhook.kube.objects import Object, map_at, text_at
+from webhook.ray.targets import is_ray_resource
+
+PREFIX = "relay.raypolicy.dev/"
+ROLE = PREFIX + "role"
+STAND_IN, REAL = "stand-in", "real"
+# On a stand-in: where admission said that it goes, its queue there, and how far the relay has got.
+TARGET, QUEUE, PLACED = PREFIX + "target", PREFIX + "queue", PREFIX + "placed"
+# On a real object: its stand-in as NAMESPACE/NAME/UID, and digests of what the author last wrote.
+SOURCE, SENT = PREFIX + "source", PREFIX + "sent"
+# KubeRay's definitions allow no other value that makes its operator leave an object alone.
+MANAGER = "kueue.x-k8s.io/multikueue"
+KINDS = ("RayJob", "RayCluster", "RayService")
+
+_LABELS, _ANNOTATIONS = ("metadata", "labels"), ("metadata", "annotations")
+_MANAGED_BY = ("spec", "managedBy")
+
+
+class Placement(NamedTuple):
+    """The relay's note on a stand-in. It holds the stand-in's uid, so that it is void on a copy."""
+
+    uid: str
+    namespace: str
+    is_made: bool
+
+    def encoded(self) -> str:
+        return orjson.dumps({"uid": self.uid, "namespace": self.namespace, "made": self.is_made}).decode()
+
+
+def has_role(document: Object, role: str) -> bool:
+    return is_ray_resource(document) and text_at(document, *_LABELS, ROLE) == role
+
+
+def is_left_alone(document: Object) -> bool:
+    return text_at(document, *_MANAGED_BY) == MANAGER
+
+
+def is_stand_in(document: Object) -> bool:
+    return is_left_alone(document) and (has_role(document, STAND_IN) or placement_of(document) is not None)
+
+
+def placement_of(stand_in: Object) -> Placement | None:
+    with suppress(orjson.JSONDecodeError):
+        note = orjson.loads(text_at(stand_in, *_ANNOTATIONS, PLACED))
+        if (uid := text_at(note, "uid")) and uid == text_at(stand_in, "metadata", "uid"):
+            return Placement(uid, text_at(note, "namespace"), note.get("made") is True)
+    return None
+
+
+def target_of(stand_in: Object) -> str:
+    placement = placement_of(stand_in)
+    return placement.namespace if placement else text_at(stand_in, *_ANNOTATIONS, TARGET)
+
+
+def source_mark(stand_in: Object) -> str:
+    return "/".join(text_at(stand_in, "metadata", key) for key in ("namespace", "name", "uid"))
+
+
+def source_of(real: Object) -> str:
+    return text_at(real, *_ANNOTATIONS, SOURCE)
+
+
+def made_of(document: Object, target: str, stored: Object | None = None) -> Object:
+    """The stand-in for what an author sent. Kueue charges no quota for an object with no queue label."""
+    editor = Editor(document)
+    # What an update leaves out is put back, as a manifest has none of it.
+    for key in (QUEUE, PLACED):
+        if key not in map_at(document, *_ANNOTATIONS) and (kept := text_at(stored, *_ANNOTATIONS, key)):
+            editor.set((*_ANNOTATIONS, key), kept)
+    editor.set((*_LABELS, ROLE), STAND_IN)
+    editor.set((*_ANNOTATIONS, TARGET), target)
+    editor.set(_MANAGED_BY, MANAGER)
+    if kueue.has_queue(document):
+        editor.set((*_ANNOTATIONS, QUEUE), text_at(document, *_LABELS, kueue.QUEUE_LABEL))
+        editor.remove((*_LABELS, kueue.QUEUE_LABEL), keep=0)
+    return editor.document
+
+
+def authored(stand_in: Object) -> Object:
+    """What its author sent."""
+    editor = Editor(stand_in)
+    if not kueue.has_queue(stand_in) and (queue := text_at(stand_in, *_ANNOTATIONS, QUEUE)):
+        editor.set((*_LABELS, kueue.QUEUE_LABEL), queue)
+    marks = [
+        (*part, key) for part in (_LABELS, _ANNOTATIONS) for key in map_at(stand_in, *part) if key.startswith(PREFIX)
+    ]
+    for path in marks + [_MANAGED_BY] * is_left_alone(stand_in):
+        editor.remove(path, keep=1)
+    return editor.document
