@@ -11,9 +11,10 @@ from tests.support.commands import ask, rows
 from tests.support.go_tools import LATER_KUBERAY
 from tests.support.kuberay import pod
 from tests.support.objects import GPU, group, load, policy, sizes, template
+from tests.support.release import WEBHOOKS
 from tests.support.team import SMALL, Team, manifest, uids
 from tests.support.tools import tool
-from webhook.cluster.api import Api
+from webhook.cluster.api import Api, ClusterError
 from webhook.relay.pairs import Key, Pairs
 
 VALUES = {"relay": {"enabled": True}, "trustedOperators": [neighbours.OPERATOR]}
@@ -49,6 +50,12 @@ def target(release, team):
 @pytest.fixture
 def relay(release, target):
     return release.start_relay()
+
+
+def cron_job(annotations=None):
+    made = manifest("RayCronJob", annotations, queued=False)
+    made["spec"]["jobTemplate"] = {"spec": made["spec"]["jobTemplate"]}
+    return made
 
 
 def status(team, made):
@@ -192,7 +199,9 @@ def test_a_relay_that_dies_at_any_step_leaves_one_real_object_or_none_and_runs_n
         team.apply(manifest("RayJob", name=name, queued=False))
         api.writes_left = step
         with suppress(Killed):
-            Pairs(api, lambda: policies).reconcile(Key("RayJob", team.namespace, name), [])
+            for _ in range(10):
+                with suppress(ClusterError):  # The operator's own writes make conflicts.
+                    Pairs(api, lambda: policies).reconcile(Key("RayJob", team.namespace, name), [])
         assert api.writes_left == 0
     made = {each["metadata"]["name"]: each for each in target.list("rayjobs")}
     # Until the stand-in notes it, the real job would not delete itself.
@@ -219,7 +228,8 @@ def test_forged_marks_reach_nothing(release, team, target):
     assert "allowTargetNamespaces" in team.apply(forged, check=False).stderr
 
     # With the webhook off, anything can be stored.
-    release.helm("upgrade", {"enabled": False}, "--reuse-values")
+    configuration = team.plane.call("GET", WEBHOOKS)
+    team.plane.delete(configuration)
     try:
         team.wait_for(lambda: team.apply(forged, check=False).returncode == 0, "the webhook to go")
         team.apply(
@@ -227,7 +237,8 @@ def test_forged_marks_reach_nothing(release, team, target):
             | {"metadata": forged["metadata"] | {"name": "theirs"}, "spec": theirs["spec"] | {"managedBy": MULTIKUEUE}}
         )
     finally:
-        release.helm("upgrade", {"enabled": True}, "--reuse-values")
+        del configuration["metadata"]["resourceVersion"]
+        team.plane.create(configuration)
         release.wait_until_trusted()
     for made, is_made in ((forged, False), (theirs, True)):
         note = {"uid": team.live(made)["metadata"]["uid"], "namespace": closed.namespace, "made": is_made}
@@ -273,7 +284,7 @@ def test_what_cannot_be_sent_on_is_refused_with_the_reason(team, target):
     bare = pod()
     bare["metadata"] = {"name": "bare", "labels": bare["metadata"]["labels"]}
     reasons = {
-        "a RayCronJob has no": manifest("RayCronJob", queued=False),
+        "a RayCronJob has no": cron_job(),
         "a Pod has no": bare,
         "it is MultiKueue's": multikueues,
     }
@@ -294,3 +305,14 @@ def test_doctor_finds_a_stand_in_that_no_relay_serves_and_its_namespace_can_be_d
     team.kubectl("delete", "namespace", team.namespace)
     release.start_relay()
     target.wait_for(lambda: not target.list("rayclusters"), "the real one to go")
+
+
+def test_this_kuberays_cron_job_is_patched_and_so_is_an_edit_of_its_template(team):
+    team.use(policy())
+    made = cron_job(ASKING)
+    for memory in ("2Gi", "3Gi"):
+        workers = made["spec"]["jobTemplate"]["spec"]["rayClusterSpec"]["workerGroupSpecs"][0]
+        workers["template"] = template(requests={"memory": memory})
+        team.apply(made)
+        stored = team.live(made)["spec"]["jobTemplate"]["spec"]["rayClusterSpec"]["workerGroupSpecs"][0]["template"]
+        assert (sizes(stored, GPU), sizes(stored, "memory")[0]) == (("1", "1"), memory)

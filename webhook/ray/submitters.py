@@ -2,26 +2,25 @@
 
 from webhook.kube.meaning import meaning
 from webhook.kube.objects import Json, Object, Path, as_text, dig, map_at, text_at
-from webhook.ray.targets import CLUSTER_SPECS, SUBMITTER, Cluster, Target, is_ray_resource, targets_in
+from webhook.ray.targets import SUBMITTER, Cluster, Target, cluster_path, is_ray_resource, targets_in
 
-_JOB_SPECS: dict[str, Path] = {kind: CLUSTER_SPECS[kind][:-1] for kind in ("RayJob", "RayCronJob")}
 _TEMPLATE = "submitterPodTemplate"
 _IMAGE = ("spec", "containers", 0, "image")
 
 
 def template_path(resource: Object) -> Path | None:
-    job = _JOB_SPECS.get(resource["kind"])
+    job = _job_path(resource)
     return job and (*job, _TEMPLATE)
 
 
 def has_own_pod(resource: Object) -> bool:
     """In the other submission modes, the submitter is a sidecar or there is none."""
-    job = _JOB_SPECS.get(resource["kind"])
+    job = _job_path(resource)
     return job is not None and text_at(resource, *job, "submissionMode") in ("", "K8sJobMode")
 
 
 def head_image(resource: Object) -> str:
-    return text_at(resource, *CLUSTER_SPECS[resource["kind"]], "headGroupSpec", "template", *_IMAGE)
+    return text_at(resource, *cluster_path(resource), "headGroupSpec", "template", *_IMAGE)
 
 
 def target_of(resource: Object) -> Target | None:
@@ -52,3 +51,7 @@ def generated(image: Json) -> Object:
 
 def is_generated(template: Object) -> bool:
     return bool(meaning(template) == meaning(generated(dig(template, _IMAGE))))
+
+
+def _job_path(resource: Object) -> Path | None:
+    return cluster_path(resource)[:-1] if resource["kind"] in ("RayJob", "RayCronJob") else None

@@ -38,7 +38,7 @@ class Cluster(NamedTuple):
     def of(cls, resource: Object) -> "Cluster":
         return cls(
             is_owned_by_ray(resource),
-            bool(dig(resource, (*CLUSTER_SPECS[resource["kind"]], "enableInTreeAutoscaling"))),
+            bool(dig(resource, (*cluster_path(resource), "enableInTreeAutoscaling"))),
             _overwrites_command(resource),
             _resized_groups(resource),
         )
@@ -104,13 +104,20 @@ def is_ray_resource(document: Json) -> bool:
     return text_at(document, "kind") in CLUSTER_SPECS and text_at(document, "apiVersion").startswith("ray.io/")
 
 
+def cluster_path(resource: Object) -> Path:
+    """In KubeRay 1.8 a RayCronJob's template has metadata and a spec. In earlier ones it is the spec itself."""
+    if resource["kind"] == "RayCronJob" and dig(resource, ("spec", "jobTemplate", "spec")) is not None:
+        return ("spec", "jobTemplate", "spec", "rayClusterSpec")
+    return CLUSTER_SPECS[resource["kind"]]
+
+
 def is_owned_by_ray(document: Object) -> bool:
     return any(map(is_ray_resource, list_at(document, "metadata", "ownerReferences")))
 
 
 def suspension(resource: Object) -> tuple[bool, bool]:
     """Whether the resource is suspended, and whether its cluster is."""
-    cluster = CLUSTER_SPECS[resource["kind"]]
+    cluster = cluster_path(resource)
     return bool(dig(resource, ("spec", "suspend"))), bool(dig(resource, (*cluster, "suspend")))
 
 
@@ -141,7 +148,7 @@ def pod_target(document: Object) -> Target | None:
 
 
 def template_targets(resource: Object) -> list[Target]:
-    cluster = CLUSTER_SPECS[resource["kind"]]
+    cluster = cluster_path(resource)
     workers = list_at(resource, *cluster, "workerGroupSpecs")
     targets, whole = [], Cluster.of(resource)
     if dig(resource, (*cluster, "headGroupSpec")) is not None:

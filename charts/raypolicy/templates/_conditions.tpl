@@ -14,13 +14,13 @@
 {{/* The head's and the workers' group specs of any Ray resource. */}}
 {{- define "raypolicy.cel.groups" -}}
 [{{ . }}.?spec.orValue({})].map(spec,
-  spec.?rayClusterSpec.or(spec.?rayClusterConfig).or(spec.?jobTemplate.?rayClusterSpec).orValue(spec)
+  spec.?rayClusterSpec.or(spec.?rayClusterConfig).or(spec.?jobTemplate.?rayClusterSpec).or(spec.?jobTemplate.?spec.?rayClusterSpec).orValue(spec)
 ).map(cluster, [cluster.?headGroupSpec.orValue({})] + cluster.?workerGroupSpecs.orValue([]))[0]
 {{- end }}
 
 {{/* A job's submitter as one more group, if it has a template. Its mode stands in for a name. */}}
 {{- define "raypolicy.cel.submitters" -}}
-[{{ . }}.?spec.orValue({})].map(spec, spec.?jobTemplate.orValue(spec)).filter(job, has(job.submitterPodTemplate)).map(job,
+[{{ . }}.?spec.orValue({})].map(spec, spec.?jobTemplate.?spec.or(spec.?jobTemplate).orValue(spec)).filter(job, has(job.submitterPodTemplate)).map(job,
   dyn({'groupName': dyn(job.?submissionMode.orValue('')), 'template': dyn(job.submitterPodTemplate)}))
 {{- end }}
 

@@ -25,6 +25,39 @@ rules:
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
 ---
+# An older KubeRay's definition drops spec.managedBy as the object is stored, after every webhook has seen it. The stand-in
+# would then run where it is. Only the API server can check the definition without further rights for the webhook.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{ dict "name" $name "labels" $labels | toJson }}
+spec:
+  paramKind: {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition}
+  matchConstraints:
+    objectSelector:
+      matchLabels: {relay.raypolicy.dev/role: stand-in}
+    resourceRules:
+      - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters, rayjobs, rayservices], operations: [CREATE]}
+  validations:
+    - expression: |-
+        dyn(params).spec.versions.filter(version, version.name == 'v1').all(version,
+          'managedBy' in version.schema.openAPIV3Schema.?properties.?spec.?properties.orValue({'managedBy': {}}))
+      message: >-
+        it belongs in another namespace, but this KubeRay's definition has no spec.managedBy, so a stand-in would run here.
+        Upgrade KubeRay, or send it with `raypolicy mutate`.
+{{- range list "rayclusters" "rayjobs" "rayservices" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {{ dict "name" (print $name "-" .) "labels" $labels | toJson }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [Deny]
+  paramRef: {name: {{ . }}.ray.io, parameterNotFoundAction: Deny}
+  matchResources:
+    resourceRules:
+      - {apiGroups: [ray.io], apiVersions: [v1], resources: [{{ . }}], operations: [CREATE]}
+{{- end }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{ $metadata }}
