@@ -8,14 +8,15 @@ from typing import Literal, NamedTuple
 
 import orjson
 
-from webhook import stand_ins
 from webhook.engine import Outcome, decide, relaying
-from webhook.kube.objects import Object, map_at, text_at
+from webhook.files.nodes import MAX_DEPTH
+from webhook.kube.objects import Object, dig, is_deeper, map_at, text_at
 from webhook.policy import proposals
 from webhook.policy.namespaces import unlabelled
 from webhook.policy.proposals import Surroundings
 from webhook.policy.rules import PolicySet
 from webhook.policy.schema import KINDS
+from webhook.text import one_line
 
 API_VERSION = "admission.k8s.io/v1"
 # The API server drops a warning with a line break, and cuts them all once they pass 4 KiB together.
@@ -23,11 +24,6 @@ _WARNINGS_BUDGET = 3900
 _LONGEST_WARNING = 1000
 _LONGEST_REFUSAL = 64 * 1024
 _LONGEST_AUDIT_ANNOTATION = 16 * 1024
-# The API server drops a field that a definition lacks, and only a validating webhook sees what is left.
-_NO_MANAGED_BY = (
-    "it belongs in another namespace, but this KubeRay's {} has no spec.managedBy, so a stand-in would run here. "
-    "Upgrade KubeRay, or send it with `raypolicy mutate`."
-)
 _ALONE = Surroundings({}, None, unlabelled)
 
 Result = Literal["patched", "unchanged", "refused", "error"]
@@ -93,6 +89,9 @@ def _guarded(request: Object, handle: Callable[[], Answer]) -> Answer:
             return Answer(request, _allowed(request), "unchanged")
         return handle()
     except Exception as error:
+        # Measuring every object would cost each review time, so depth is looked at only once it has done harm.
+        if is_deeper([[dig(request, (side, "spec"))] for side in ("object", "oldObject")], MAX_DEPTH):
+            return refuse(request, f"it is nested more than {MAX_DEPTH} levels deep. Flatten it.")
         frames = [
             f"{frame.filename}:{frame.lineno} {frame.name}" for frame in traceback.extract_tb(error.__traceback__, -20)
         ]
@@ -131,14 +130,12 @@ def _mutate(
     if outcome.warnings or outcome.audit:
         response["warnings"] = _fitted(outcome.notices)
     if outcome.audit:
-        response["auditAnnotations"] = {"audit": "; ".join(outcome.audit)[:_LONGEST_AUDIT_ANNOTATION]}
+        response["auditAnnotations"] = {"audit": one_line("; ".join(outcome.audit))[:_LONGEST_AUDIT_ANNOTATION]}
     return Answer(request, response, result, outcome)
 
 
 def _validate(request: Object, surroundings: Callable[[], Surroundings]) -> Answer:
     proposed, old = request["object"], map_at(request, "oldObject")
-    if stand_ins.has_role(proposed, stand_ins.STAND_IN) and not stand_ins.is_left_alone(proposed):
-        return refuse(request, _NO_MANAGED_BY.format(proposed["kind"]))
     # A label or a finalizer can be edited on a broken object too.
     is_same = bool(old) and proposed.get("kind") in KINDS and proposed | {"metadata": None} == old | {"metadata": None}
     if is_same or proposed.get("kind") not in ("ConfigMap", *KINDS):
@@ -155,6 +152,7 @@ def _allowed(request: Object) -> Object:
 
 
 def _refused(request: Object, code: int, message: str) -> Object:
+    message = one_line(message)
     if len(message) > _LONGEST_REFUSAL:
         message = f"{message[:_LONGEST_REFUSAL]}... (cut short; `raypolicy explain` or `validate` shows the rest)"
     return {"uid": request["uid"], "allowed": False, "status": {"code": code, "message": message}}

@@ -1,20 +1,65 @@
-"""The server's log: one JSON object a line, on stderr."""
+"""The server's log: one JSON object a line, on stderr. A reader that falls behind loses lines, and stalls nothing."""
 
+import fcntl
 import logging
 import os
+import stat
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import orjson
 
+from webhook.text import for_terminal
+
 _STDERR = 2
+_PIPE_BYTES = 2**20
+
+
+@dataclass
+class _Stream:
+    on_drop: Callable[[], None] = lambda: None
+    dropped: int = 0
+    # The rest of a line that only partly fitted. It goes out before any other.
+    unfinished: bytes = b""
+
+
+_stream = _Stream()
+
+
+def never_wait(on_drop: Callable[[], None]) -> None:
+    """For this process and those that it starts. A terminal is left alone, as the shell shares it."""
+    _stream.on_drop = on_drop
+    with suppress(OSError, AttributeError):
+        if stat.S_ISFIFO(mode := os.fstat(_STDERR).st_mode) or stat.S_ISSOCK(mode):
+            os.set_blocking(_STDERR, False)
+            fcntl.fcntl(_STDERR, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 def log(level: str, message: str, **fields: object) -> None:
     line = {"time": datetime.now(UTC), "level": level, "message": message, **fields}
-    # One write a line keeps the workers' lines apart, and a closed pipe must not fail a request.
-    with suppress(OSError):
-        os.write(_STDERR, orjson.dumps(line, default=str, option=orjson.OPT_APPEND_NEWLINE))
+    if _stream.dropped:
+        line["droppedBefore"] = _stream.dropped
+    data = orjson.dumps(line, default=str, option=orjson.OPT_APPEND_NEWLINE)
+    if not data.isascii():
+        data = for_terminal(data.decode()).encode()
+    if _stream.unfinished:
+        _stream.unfinished = _write(_stream.unfinished)
+    # One write a line keeps the workers' lines apart.
+    if _stream.unfinished or len(rest := _write(data)) == len(data):
+        _stream.dropped += 1
+        _stream.on_drop()
+    else:
+        _stream.unfinished, _stream.dropped = rest, 0
+
+
+def _write(data: bytes) -> bytes:
+    """What is left of it."""
+    try:
+        return data[os.write(_STDERR, data) :]
+    except OSError:
+        return data
 
 
 class Handler(logging.Handler):

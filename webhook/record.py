@@ -10,6 +10,7 @@ from webhook.kube.fields import ANNOTATIONS, LABELS, Field, Form
 from webhook.kube.objects import Json, Object, map_at
 from webhook.notes import Cause
 from webhook.ray import fields, reserved
+from webhook.text import one_line
 
 PREFIX = "raypolicy.dev/"
 RECORD = PREFIX + "applied"
@@ -17,6 +18,8 @@ RECORD_FIELD = ANNOTATIONS(RECORD)
 VERSION = 1
 # Far deeper than any value we write, and shallow enough to be written back.
 _DEEPEST_VALUE = 16
+# The API server's limit for all of a pod's annotations. It does not check those of a template.
+_LONGEST_TEXT = 256 * 1024
 
 
 class Record(NamedTuple):
@@ -47,7 +50,7 @@ def encode(
 
 def decode(text: object) -> Record | None:
     """Anyone can write the annotation: a malformed record counts as none, and an impossible change is left out."""
-    if not isinstance(text, str):
+    if not isinstance(text, str) or len(text) > _LONGEST_TEXT:
         return None
     try:
         stored = orjson.loads(text)
@@ -65,7 +68,7 @@ def decode(text: object) -> Record | None:
     if not well_formed:
         return None
     changes = (
-        Change(field, old, new, Cause.from_record(by))
+        Change(field, old, new, Cause.from_record(by if by.isprintable() else one_line(by)))
         for name, old, new, by in entries
         if (field := fields.named(name))
     )

@@ -1,10 +1,13 @@
 """Small helpers for messages."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import chain
 
 _LONGEST_SHOWN = 80
+# Control characters, and those that reorder or break a line. A line feed and a tab are left to the caller.
+_UNSAFE = re.compile("[\\x00-\\x08\\x0b-\\x1f\\x7f-\\x9f\\u2028-\\u202e\\u2066-\\u2069\\ud800-\\udfff]")
 # Words that people use for our settings, and the settings that they mean.
 _MEANINGS = {
     "gpu gpus numgpus gpucount gputype gpumodel tpu tpus model": "accelerator accelerators",
@@ -24,6 +27,16 @@ def shown(value: object) -> str:
     """Quote a user's value so that it stays short and on one line."""
     text = str(value)
     return repr(text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "...")
+
+
+def for_terminal(text: str) -> str:
+    """Text that cannot steer a terminal. The escapes are JSON's, so JSON stays valid and means the same."""
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def one_line(text: str) -> str:
+    """The same for a user's text that must not pass for a line of ours either."""
+    return for_terminal(text).replace("\n", "\\n")
 
 
 def listed(items: Iterable[object]) -> str:

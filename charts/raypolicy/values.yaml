@@ -28,6 +28,8 @@ failClosed: false
 # Beside kube-system and this namespace.
 excludeNamespaces: []
 timeoutSeconds: 10
+# For both webhook configurations.
+webhookAnnotations: {}
 # false is the off switch: it removes the webhook configurations and leaves the rest.
 enabled: true
 
@@ -62,6 +64,11 @@ affinity: {}
 priorityClassName: ""
 podAnnotations: {}
 podLabels: {}
+
+networkPolicy:
+  enabled: false
+  # Who may connect, as in a NetworkPolicy: the API server, such as {ipBlock: {cidr: 10.0.0.0/28}}, and Prometheus.
+  from: []
 
 serviceMonitor:
   enabled: false

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from tests.support.kuberay import pod
-from tests.support.objects import admit, catalog, cluster, group, load, policy
+from tests.support.objects import admit, catalog, cluster, group, load, policy, template
 from tests.support.tools import ROOT
 
 EXAMPLES = sorted(each for each in (ROOT / "policies/examples").iterdir() if each.is_dir())
@@ -207,3 +207,25 @@ def test_a_namespaces_labels_come_from_the_input_or_a_flag_and_their_absence_is_
     assert "ray-b" in run(*mutate, "--namespace-labels", "tier=x,team=b").stdout
     assert "Give --namespace-labels" in run(*mutate, status=1).stderr
     assert "Write KEY=VALUE" in run(*mutate, "--namespace-labels", "team", status=2).stderr
+
+
+@pytest.mark.parametrize("output", ["text", "json"])
+def test_no_command_passes_a_terminal_escape_on(run, write, output):
+    evil = "\x1b]0;title\x07\x9b2J\u202e"
+    changes = [{"field": "requests.cpu", "old": None, "new": "1", "by": f"{evil}\nwarning: forged"}]
+    record = json.dumps({"v": 1, "asked": {}, "changes": changes})
+    made = cluster({evil: evil}, group(evil), head=template({"applied": record}, requests={"cpu": "1"}), name=evil)
+    write("new.json", json.dumps(made))
+    write("live.json", json.dumps(made | {"metadata": {"name": evil, "uid": "1"}}))
+    folders = write("a.yaml", policy("{match: {namespaces: [none]}}")), write("b.yaml", policy())
+    results = [
+        run("explain", "live.json", "-o", output),
+        run("explain", "new.json", "-o", output, status=1),
+        run("diff", *folders, "new.json", "-o", output, status=1),
+        run("mutate", "new.json", status=1),
+        run("mutate", "live.json", "-o", "yaml" if output == "text" else output),
+        run("doctor", "--kubeconfig", "missing", "-n", evil, status=2),
+    ]
+    for result in results:
+        assert result.output and not set(result.output) & set("\x1b\x07\x9b\u202e")
+        assert not any(line.strip().startswith("warning: forged") for line in result.output.splitlines())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -300,3 +301,27 @@ def test_with_every_replica_down(release):
     wait_for(lambda: "failed calling webhook" in release.dry_run().text, "all Ray pods to fail closed")
     release.helm("upgrade", {"enabled": False})
     wait_for(lambda: release.dry_run(ASKING).ok, "the off switch")
+
+
+def test_the_network_policy_selects_the_webhooks_pods_and_the_relays(release):
+    peers = [{"ipBlock": {"cidr": "10.0.0.0/28"}}]
+    installed = release.helm("install", {"networkPolicy": {"enabled": True, "from": peers}, "relay": {"enabled": True}})
+    assert "PodSecurity" not in installed.stderr
+    spec = release.plane.call("GET", f"/apis/networking.k8s.io/v1/namespaces/{NAMESPACE}/networkpolicies/raypolicy")[
+        "spec"
+    ]
+    described = release.plane.kubectl("get", "networkpolicy", "-n", NAMESPACE, "--no-headers").stdout
+    selector = " ".join(described.split()[1:-1])
+    selected = release.plane.kubectl("get", "deployments", "-n", NAMESPACE, "-l", selector, "-o", "name").stdout.split()
+    assert (spec["ingress"][0]["from"], len(selected)) == (peers, 2)
+
+
+def test_a_deleted_secret_is_logged_with_a_remedy_that_works(release):
+    [replica] = release.install({"replicas": 1}).replicas
+    release.plane.kubectl("delete", "secret/raypolicy-tls", "-n", NAMESPACE)
+    remedy = wait_for(lambda: re.search("`kubectl (create secret .*?)`", replica.output), "the remedy")[1]
+    release.plane.kubectl(*remedy.split())
+    wait_for(
+        lambda: "tls.key" in release.plane.kubectl("get", "secret/raypolicy-tls", "-n", NAMESPACE, "-oyaml").stdout,
+        "the files",
+    )

@@ -73,6 +73,11 @@ def test_policies_as_text_a_document_or_a_list():
         ({"trustedOperators": ["operator"], "workloads": "check"}, "cannot be combined"),
         ({"trustedOperators": [""]}, "trustedOperators"),
         ({"workloads": "off"}, "workloads"),
+        ({"networkPolicy": {"enabled": True}}, "needs networkPolicy.from"),
+        (
+            {"relay": {"enabled": True}, "trustedOperators": ["system:serviceaccount:system:raypolicy-relay"]},
+            "must not name the relay",
+        ),
         ({"catalog": {"platform": "aws"}}, "platform"),
         ({"certificates": {"mode": "secret"}}, "certificates.mode=secret needs"),
         ({"existingConfigMap": "mine", "catalog": {"platform": "gke"}}, "existingConfigMap replaces"),
@@ -126,3 +131,10 @@ def test_prometheus_accepts_the_alerts_and_the_dashboards_queries_and_their_metr
     assert used
     assert used <= set(re.findall(r"raypolicy_\w+", (ROOT / "webhook/server/metrics.py").read_text()))
     assert objects["ServiceMonitor", "raypolicy"]["metadata"]["labels"]["team"] == "a"
+
+
+def test_both_configurations_keep_akss_enforcer_away_and_take_further_annotations():
+    objects = rendered({"webhookAnnotations": {"a": "b"}})
+    for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
+        annotations = objects[kind, "raypolicy"]["metadata"]["annotations"]
+        assert (annotations["admissions.enforcer/disabled"], annotations["a"]) == ("true", "b")

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import atheris
 
 FINDINGS = Path(__file__).with_name("findings")
-NAMES = ("quantities", "annotations", "records", "reviews", "policies", "manifests")
+NAMES = ("quantities", "annotations", "records", "reviews", "policies", "placeholders", "objects", "manifests")
 
 
 def fuzz(seconds, name, folder):

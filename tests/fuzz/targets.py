@@ -4,9 +4,11 @@ import base64
 import json
 from contextlib import suppress
 from copy import deepcopy
+from functools import partial
 
 import jsonpatch
 import orjson
+import yaml
 
 from tests.support.kuberay import pod
 from tests.support.objects import GPU, RECORD, admit, cluster, group, load, policy, requiring, review, template
@@ -17,7 +19,9 @@ from webhook.files import source
 from webhook.files.manifests import ManifestFile
 from webhook.files.source import InputError
 from webhook.kube import quantity
-from webhook.policy import lint, loader
+from webhook.policy import assembly, lint, loader, schema
+from webhook.policy.namespaces import Namespace
+from webhook.policy.proposals import Surroundings
 
 EVERY_SETTING = (ROOT / "tests/support/every_setting.yaml").read_text()
 POLICIES = [
@@ -59,6 +63,10 @@ _ODD_VALUES = [
 ]
 _ANNOTATIONS = ["cpu", "memory", "accelerator", "gpu-memory", "partition", "shm", "policy", "namespace", "enabled"]
 
+_EXAMPLES = [(ROOT / f"policies/examples/{name}/policy.yaml").read_text() for name in ("gpu-team", "tiers-and-teams")]
+_OBJECTS = [each for text in (EVERY_SETTING, *_EXAMPLES) for each in yaml.safe_load_all(text) if each]
+_LABELLED = partial(Namespace.of, labels={"team": "A_b", "a/b": ""})
+
 SEEDS = {
     "quantities": [b"1.5Gi", b"500m", b"1e3"],
     "annotations": [
@@ -72,6 +80,8 @@ SEEDS = {
     "records": [_PATCHED_POD["metadata"]["annotations"][RECORD].encode(), bytes([0, 20, 3])],
     "reviews": [bytes([number, 0, 0, 90, 3]) for number in range(len(REVIEWS))],
     "policies": [EVERY_SETTING.encode()],
+    "placeholders": [b"\x00a-${namespace}", b"\x01${namespace.labels.team}", b"\x02$${x} ${namespace.labels.a/b}"],
+    "objects": [bytes([number, 0, 9, 3]) for number in range(len(_OBJECTS))],
     "manifests": [path.read_bytes() for path in sorted((ROOT / "examples").rglob("*.yaml"))],
 }
 
@@ -127,6 +137,31 @@ def policies(data):
         loaded = loader.compile_sources({"a.yaml": source.decode("a.yaml", data)}, where="fuzz")
         lint.warnings(loaded)
         check_review(orjson.dumps(REVIEWS[2]), loaded)
+
+
+def placeholders(data):
+    if data:
+        text = data[1:].decode(errors="replace")
+        places = [{"serviceAccount": text}, {"labels": {"a": text}}, {"env": {"A": text}}, {"imagePullSecrets": [text]}]
+        places += [{"tolerations": [{"key": "a", "value": text}]}, {"volumes": {"/a": {"hostPath": {"path": text}}}}]
+        _check_object(yaml.safe_load(policy()) | {"spec": {"all": {"overrides": places[data[0] % len(places)]}}})
+
+
+def objects(data):
+    if data:
+        _check_object(_damaged(_OBJECTS[data[0] % len(_OBJECTS)], data[1:]))
+
+
+def _check_object(stored):
+    """A policy object is accepted or refused, and whichever it is, the policies around it go on working."""
+    sources = {"a.yaml": policy({"allowTeamPolicies": True}, "files")}
+    request = {"uid": "a", "operation": "CREATE", "object": stored}
+    answer = admission.validate(request, lambda: Surroundings(sources, [], _LABELLED))
+    assert answer.result != "error", answer.stack[-4:]
+    if stored.get("kind") in schema.KINDS:
+        made = assembly.Assembler("fuzz").assemble(sources, assembly.documents_of([stored]))
+        assert bool(made.broken) == (answer.result == "refused")
+        check_review(orjson.dumps(REVIEWS[2]), made.policies.with_namespaces(_LABELLED))
 
 
 def manifests(data):

@@ -34,6 +34,7 @@ def standing(draft: RayDraft, changes: Iterable[Change]) -> list[Change]:
 
 def undo(draft: RayDraft, changes: Iterable[Change]) -> None:
     """Take back changes that hold."""
+    swaps: dict[Field, list[tuple[Json, Json]]] = {}
     for change in changes:
         if _is_in_start_command(draft, change):
             continue
@@ -41,9 +42,11 @@ def undo(draft: RayDraft, changes: Iterable[Change]) -> None:
         if change.old is None and _is_mounted_elsewhere(draft, change.field):
             continue
         if change.field.kind.form is Form.MEMBER:
-            draft.write_member(change.field, change.new, change.old)
+            swaps.setdefault(change.field, []).append((change.new, change.old))
         else:
             draft.write(change.field, change.old)
+    for field, members in swaps.items():
+        draft.write_members(field, members)
 
 
 def take_back(draft: RayDraft, changes: Iterable[Change]) -> None:
@@ -54,13 +57,16 @@ def take_back(draft: RayDraft, changes: Iterable[Change]) -> None:
 
 def redo(draft: RayDraft, changes: Iterable[Change]) -> None:
     """Make earlier changes again where the field is as they found it."""
+    swaps: dict[Field, list[Change]] = {}
     for change in changes:
         field, old, new, cause = change
         if field.kind.form is not Form.MEMBER:
             if field.same(draft.get(field), old):
                 draft.set(field, new, cause)
         elif not holds(draft, change):
-            draft.swap(field, old, new, cause)
+            swaps.setdefault(field, []).append(change)
+    for field, members in swaps.items():
+        draft.swap_all(field, members)
 
 
 def _less_our_entries(change: Change, value: Json) -> Json:

@@ -1,5 +1,6 @@
 """The `raypolicy` command. Each subcommand is a module that is imported only when it runs, so start-up stays short."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import click
 
 from webhook import __version__
+from webhook.cli.output import say
 from webhook.files.source import InputError
 
 _COMMANDS = (
@@ -36,8 +38,13 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            click.echo(str(error), err=True)
+            say(error, err=True)
             sys.exit(2)
+        except click.ClickException as error:
+            shown = io.StringIO()
+            error.show(shown)
+            say(shown.getvalue().rstrip("\n"), err=True)
+            sys.exit(error.exit_code)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})

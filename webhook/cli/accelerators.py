@@ -3,7 +3,7 @@
 import click
 
 from webhook.cli import options, sources
-from webhook.cli.output import print_json, table
+from webhook.cli.output import print_json, say, table
 from webhook.cli.sources import Source
 from webhook.kube import selectors
 from webhook.kube.objects import Object
@@ -30,13 +30,13 @@ def command(source: Source, show_all: bool, output: str) -> None:
     if output == "json":
         print_json({"platform": catalog.platform.name, "models": [_as_json(model, catalog) for model in models]})
         return
-    click.echo(f"Platform: {catalog.platform.name}\n")
+    say(f"Platform: {catalog.platform.name}\n")
     table(
         ("model", "sold as", "usable", "resource", "ray type", "nodes", "partitions"),
         (_row(each, catalog) for each in models),
     )
     if others and not show_all:
-        click.echo(f"\n{len(others)} more are not available or have no known label here; --all lists them.")
+        say(f"\n{len(others)} more are not available or have no known label here; --all lists them.")
 
 
 def _as_json(model: Model, catalog: Catalog) -> Object:

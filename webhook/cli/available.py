@@ -5,7 +5,7 @@ from dataclasses import replace
 import click
 
 from webhook.cli import options, sources
-from webhook.cli.output import print_json, table
+from webhook.cli.output import print_json, say, table
 from webhook.cli.sources import Source
 from webhook.kube import selectors
 from webhook.kube.objects import Object
@@ -73,13 +73,11 @@ def _print(report: Object) -> None:
     if rows:
         table(("pods", "models", "accounts", "at most"), rows)
     else:
-        click.echo(
-            f"No policy covers every pod in namespace {report['namespace']}, so annotations alone have no effect."
-        )
+        say(f"No policy covers every pod in namespace {report['namespace']}, so annotations alone have no effect.")
     if report["presets"]:
-        click.echo("\nPresets, for the annotation raypolicy.dev/policy:")
+        say("\nPresets, for the annotation raypolicy.dev/policy:")
         table(("name", "sets"), ((each["name"], "; ".join(each["sets"])) for each in report["presets"]))
     if report["targetNamespaces"]:
-        click.echo(f"\nThe annotation raypolicy.dev/namespace may name: {listed(report['targetNamespaces'])}.")
+        say(f"\nThe annotation raypolicy.dev/namespace may name: {listed(report['targetNamespaces'])}.")
     for each in report["conditional"]:
-        click.echo(f"\nPolicy {each['name']} also applies to pods with the label {each['pods']}.")
+        say(f"\nPolicy {each['name']} also applies to pods with the label {each['pods']}.")

@@ -8,7 +8,7 @@ import click
 
 from webhook.authorship import Authorship
 from webhook.cli import inputs, options, sources
-from webhook.cli.output import cell, heading, print_json, table, track
+from webhook.cli.output import cell, heading, print_json, say, table, track
 from webhook.cli.sources import Source
 from webhook.engine import Outcome, differences
 from webhook.files.manifests import Manifest
@@ -163,9 +163,7 @@ def _print(workloads: list[Object]) -> None:
         if rows:
             table(("pod", "field", "old", "new"), rows, indent=2)
         for note in (*workload["refused"], *(f"audit: {finding}" for finding in workload["audit"])):
-            click.echo(f"  {note}")
-        click.echo()
+            say(f"  {note}")
+        say()
     results = Counter(workload["result"] for workload in workloads)
-    click.echo(
-        f"Workloads: {', '.join(f'{number} {result}' for result, number in sorted(results.items())) or 'none'}\n"
-    )
+    say(f"Workloads: {', '.join(f'{number} {result}' for result, number in sorted(results.items())) or 'none'}\n")

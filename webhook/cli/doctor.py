@@ -5,7 +5,7 @@ import sys
 import click
 
 from webhook.cli import options, sources
-from webhook.cli.output import print_json, table, track
+from webhook.cli.output import print_json, say, table, track
 from webhook.cli.sources import Source
 from webhook.files import writer
 
@@ -40,6 +40,6 @@ def command(source: Source, namespace: str | None, output: str) -> None:
     else:
         table(("status", "check", "subject", "finding"), findings)
         if catalog:
-            click.echo(f"\nThis catalog would match the nodes:\n\n{writer.dump(catalog)}", nl=False)
+            say(f"\nThis catalog would match the nodes:\n\n{writer.dump(catalog).rstrip()}")
     if any(finding.status == "fault" for finding in findings):
         sys.exit(1)

@@ -6,7 +6,7 @@ import click
 
 from webhook.authorship import Authorship
 from webhook.cli import inputs, options, sources
-from webhook.cli.output import cell, heading, print_json, status, table, track
+from webhook.cli.output import cell, heading, print_json, say, status, table, track
 from webhook.cli.sources import Source
 from webhook.engine import Outcome, PodReport
 from webhook.files.manifests import Manifest
@@ -20,6 +20,7 @@ from webhook.ray import targets
 from webhook.ray.fields import faults_in
 from webhook.ray.submitters import every_target
 from webhook.ray.targets import Target
+from webhook.text import one_line
 
 _MOST_UNMATCHED_SHOWN = 20
 
@@ -51,9 +52,7 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
         for report in reports:
             _print(report)
     if not reports:
-        click.echo(
-            "Nothing to explain: there is no Ray resource, and no pod labelled as a Ray head or worker.", err=True
-        )
+        say("Nothing to explain: there is no Ray resource, and no pod labelled as a Ray head or worker.", err=True)
     if any(report["refused"] and not report["live"] for report in reports):
         sys.exit(1)
 
@@ -137,22 +136,25 @@ def _print(report: Object) -> None:
     heading(f"{report['object']} in namespace {report['namespace']}{sent}{live}")
     for pod in report["pods"]:
         matching = f": policies {', '.join(pod['policies']) or 'none'}"
-        click.echo(f"\n  {click.style(pod['pod'], bold=True)}{matching if pod['policies'] or pod['unmatched'] else ''}")
+        say(
+            matching if pod["policies"] or pod["unmatched"] else "",
+            lead="\n  " + click.style(one_line(pod["pod"]), bold=True),
+        )
         if pod["changes"]:
             table(("field", "before", "after", "cause"), map(_row, pod["changes"]), indent=4)
         elif report["live"]:
-            click.echo("    No record: raypolicy did not change it.")
+            say("    No record: raypolicy did not change it.")
         elif not report["refused"]:
-            click.echo("    No change.")
+            say("    No change.")
         for other in pod["unmatched"][:_MOST_UNMATCHED_SHOWN]:
-            click.echo(f"    Not applied: {other['policy']} ({other['place']}): {other['reason']}")
+            say(f"    Not applied: {other['policy']} ({other['place']}): {other['reason']}")
         if (more := len(pod["unmatched"]) - _MOST_UNMATCHED_SHOWN) > 0:
-            click.echo(f"    Not applied: {more} more; -o json lists them all")
-    click.echo()
+            say(f"    Not applied: {more} more; -o json lists them all")
+    say()
     refused = click.style("would be refused today" if report["live"] else "refused", fg="red")
     for label, key in ((refused, "refused"), (status("warning"), "warnings"), ("audit", "audit")):
         for note in report[key]:
-            click.echo(f"  {label}: {note}")
+            say(one_line(note), lead=f"  {label}: ")
 
 
 def _row(change: Object) -> tuple[str, ...]:

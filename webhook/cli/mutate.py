@@ -8,7 +8,7 @@ import click
 import jsonpatch
 
 from webhook.cli import inputs, options, sources
-from webhook.cli.output import print_json, track, warn
+from webhook.cli.output import print_json, say, track, warn, write_document
 from webhook.cli.sources import Source
 from webhook.files.manifests import Manifest, ManifestFile
 from webhook.kube.objects import Object
@@ -41,7 +41,7 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
     if len(patches) < len(decided):
         sys.exit(1)
     if output == "patch":
-        click.echo("\n".join(json.dumps(patch) for patch in patches))
+        say("\n".join(json.dumps(patch) for patch in patches))
         return
     patched = (jsonpatch.apply_patch(each.content, patch) for each, patch in zip(manifests, patches, strict=True))
     results = [(file, [next(patched) for _ in file.manifests]) for file in read]
@@ -53,8 +53,7 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
         for file, contents in results:
             _print_diff(file, contents)
     else:
-        # Bytes, so that the locale cannot change what kubectl reads.
-        click.echo("---\n".join(_yaml(file, contents) for file, contents in results).encode(), nl=False)
+        write_document("---\n".join(_yaml(file, contents) for file, contents in results))
 
 
 def _patch_for(manifest: Manifest, policies: PolicySet, namespace: str | None) -> Patch | None:
@@ -63,9 +62,9 @@ def _patch_for(manifest: Manifest, policies: PolicySet, namespace: str | None) -
     for note in outcome.notices:
         warn(inputs.located(manifest, note))
     for problem in outcome.problems:
-        click.echo(inputs.located(manifest, problem), err=True)
+        say(inputs.located(manifest, problem), err=True)
     if outcome.problems:
-        click.echo(f"{manifest.title} is refused. {outcome.policies_in_force}".rstrip(), err=True)
+        say(f"{manifest.title} is refused. {outcome.policies_in_force}".rstrip(), err=True)
         return None
     return outcome.patch()
 
@@ -83,4 +82,4 @@ def _print_diff(file: ManifestFile, contents: list[Object]) -> None:
         before.splitlines(), _yaml(file, contents).splitlines(), file.name, f"{file.name} (patched)", lineterm=""
     )
     for line in lines:
-        click.secho(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+        say(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))

@@ -5,13 +5,14 @@ import sys
 import textwrap
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from webhook.kube import selectors, tolerations
 from webhook.kube.fields import PREFERRED, REQUIRED, TOLERATIONS, VOLUMES, Field
 from webhook.kube.objects import Json, as_text, dig
+from webhook.text import for_terminal, one_line
 
 T = TypeVar("T")
 
@@ -20,12 +21,23 @@ _PATIENCE_SECONDS = 0.5
 _WIDEST_TERM = 72
 
 
+def say(text: object = "", *, err: bool = False, lead: str = "", **style: Any) -> None:
+    """All that a command prints for people goes through here. `lead` is our own text, and may have colours."""
+    safe = for_terminal(str(text))
+    click.echo(lead + (click.style(safe, **style) if style else safe), err=err)
+
+
+def write_document(text: str) -> None:
+    """For YAML, which has its own escapes. As bytes, so that the locale cannot change what kubectl reads."""
+    click.echo(text.encode(), nl=False)
+
+
 def print_json(value: Json) -> None:
-    click.echo(json.dumps(value, indent=2, ensure_ascii=False))
+    say(json.dumps(value, indent=2, ensure_ascii=False))
 
 
 def heading(text: str) -> None:
-    click.secho(text, bold=True)
+    say(one_line(text), bold=True)
 
 
 def status(word: str) -> str:
@@ -33,7 +45,7 @@ def status(word: str) -> str:
 
 
 def warn(message: object) -> None:
-    click.echo(f"{status('warning')}: {message}", err=True)
+    say(one_line(str(message)), lead=f"{status('warning')}: ", err=True)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, indent: int = 0) -> None:
@@ -44,7 +56,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, indent: int 
 
     grid = Table(*(Column(header.upper(), overflow="fold") for header in headers), box=None, pad_edge=False)
     for row in rows:
-        grid.add_row(*(Text(cell, style=_COLOURS.get(cell, "")) for cell in row))
+        grid.add_row(*(Text(for_terminal(cell), style=_COLOURS.get(cell, "")) for cell in row))
     # In a pipe, a row stays on one line for grep.
     console = Console(width=None if sys.stdout.isatty() else 100_000, highlight=False)
     with console.capture() as captured:

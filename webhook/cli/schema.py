@@ -4,7 +4,7 @@ import click
 import yaml
 
 from webhook.cli import options
-from webhook.cli.output import print_json
+from webhook.cli.output import print_json, write_document
 from webhook.policy.schema import definitions as kinds
 from webhook.policy.schema import json_schema
 
@@ -22,6 +22,6 @@ def command(definitions: bool, output: str) -> None:
       # yaml-language-server: $schema=schema.json
     """
     if definitions:
-        click.echo(yaml.safe_dump_all(kinds.definitions(), explicit_start=True, sort_keys=False, width=120), nl=False)
+        write_document(yaml.safe_dump_all(kinds.definitions(), explicit_start=True, sort_keys=False, width=120))
     else:
         print_json(json_schema())

@@ -6,7 +6,7 @@ import click
 
 from webhook import stand_ins
 from webhook.cli import options, sources
-from webhook.cli.output import cell, print_json, table, track, warn
+from webhook.cli.output import cell, print_json, say, table, track, warn
 from webhook.cli.sources import Source
 from webhook.kube.objects import Object
 from webhook.policy.annotations import REFRESH
@@ -88,7 +88,7 @@ def command(
     if output == "json":
         print_json({"workloads": rows, "unread": reader.unread})
     elif not rows:
-        click.echo(f"There is no Ray workload in {where}.", err=True)
+        say(f"There is no Ray workload in {where}.", err=True)
     else:
         columns = (*_COLUMNS, "target") if any("target" in row for row in rows) else _COLUMNS
         table(columns, ([row.get(column, "-") for column in columns] for row in rows))
@@ -125,13 +125,13 @@ def _row(resource: Object, survey: "Survey", previewer: "Previewer", *, detailed
 
 def _print_details(row: Object) -> None:
     if row["reasons"]:
-        click.echo(f"\nWhy it is {row['state']}:\n" + "\n".join(f"  {reason}" for reason in row["reasons"]))
+        say(f"\nWhy it is {row['state']}:\n" + "\n".join(f"  {reason}" for reason in row["reasons"]))
     if row["behind"]:
-        click.echo(f"\nThese have pods that lack an edit of their template: {listed(row['behind'])}.")
+        say(f"\nThese have pods that lack an edit of their template: {listed(row['behind'])}.")
     if row["refusal"]:
-        click.echo(f"\nA refresh would be refused:\n  {row['refusal']}")
+        say(f"\nA refresh would be refused:\n  {row['refusal']}")
     if row["changes"]:
-        click.echo("\nA refresh would change:")
+        say("\nA refresh would change:")
         rows = (
             (
                 each["pod"],
@@ -143,4 +143,4 @@ def _print_details(row: Object) -> None:
         )
         table(("pod", "field", "now", "then", "cause"), rows, indent=2)
         target = f"-n {row['namespace']} {row['kind'].lower()}/{row['name']}"
-        click.echo(f'\nTo refresh it:\n  kubectl annotate --overwrite {target} {REFRESH}="$(date +%s)"')
+        say(f'\nTo refresh it:\n  kubectl annotate --overwrite {target} {REFRESH}="$(date +%s)"')

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import click
 
 from webhook.cli import cases, options, sources
-from webhook.cli.output import print_json, status, track
+from webhook.cli.output import print_json, say, status, track
 from webhook.cli.sources import Source
 from webhook.files.source import InputError, paths_in, read_file, yaml_files
 from webhook.kube.objects import Object
@@ -53,7 +53,7 @@ def command(path: Path, source: Source, junit: Path | None, output: str) -> None
     if output == "json":
         print_json({"passed": len(results) - failed, "failed": failed, "cases": results})
     elif output == "junit":
-        click.echo(_junit(results, failed))
+        say(_junit(results, failed))
     else:
         _print(results, failed)
     if failed:
@@ -71,12 +71,10 @@ def _print(results: list[Object], failed: int) -> None:
     width = max(len(result["name"]) for result in results)
     for result in results:
         verdict = status("FAIL" if result["failures"] else "pass")
-        click.echo(f"{verdict}  {result['name']:{width}}  {result['file']}:{result['line']}")
+        say(f"{result['name']:{width}}  {result['file']}:{result['line']}", lead=f"{verdict}  ")
         if result["failures"]:
-            click.echo(
-                "\n".join(f"        {line}" for line in (*result["failures"], f"policies: {result['policies']}"))
-            )
-    click.echo(f"\n{len(results) - failed} passed, {failed} failed")
+            say("\n".join(f"        {line}" for line in (*result["failures"], f"policies: {result['policies']}")))
+    say(f"\n{len(results) - failed} passed, {failed} failed")
 
 
 def _junit(results: list[Object], failed: int) -> str:

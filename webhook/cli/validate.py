@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from webhook.cli import options, sources
-from webhook.cli.output import print_json, warn
+from webhook.cli.output import print_json, say, warn
 from webhook.cli.sources import Source
 from webhook.files.source import InputError, Problem, UnreadableError, paths_in, read_file, yaml_files
 from webhook.policy import lint
@@ -47,12 +47,12 @@ def command(path: Path | None, source: Source, strict: bool, output: str) -> Non
         print_json({"valid": not errors, "policies": names, **notes})
     else:
         for problem in errors:
-            click.echo(problem, err=True)
+            say(problem, err=True)
         for problem in warnings:
             warn(problem)
         if policies:
             counts = f"policies: {len(policies.policies)}, warnings: {len(warnings)}"
-            click.echo(f"Valid ({counts}, platform: {policies.catalog.platform.name}, revision: {policies.revision})")
+            say(f"Valid ({counts}, platform: {policies.catalog.platform.name}, revision: {policies.revision})")
     if errors or (strict and warnings):
         sys.exit(1)
 

@@ -55,7 +55,12 @@ class Keeper:
             return None
 
     def _renew_secret(self) -> SecretData:
-        secret = self._api.get(self._secret_path)
+        if (secret := self._find(self._secret_path)) is None:
+            _, namespace, _, name = self._secret_path.rsplit("/", 3)
+            fix = (
+                f"Run `helm upgrade` again, or `kubectl create secret generic {name} -n {namespace}`; it is filled in."
+            )
+            raise ClusterError(f"the Secret {name} does not exist, so certificates are not renewed. {fix}")
         stored = {name: base64.b64decode(value) for name, value in map_at(secret, "data").items()}
         is_trusted = (
             stored.get(pki.CA_FILE) == self._served.get(pki.CA_FILE)

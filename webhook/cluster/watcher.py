@@ -58,6 +58,10 @@ class Watcher:
         # Taken first, so that it never vouches for a change that is not in the files.
         if not (heard_at := self._mirrors.heard_at):
             return
+        if not self._files.desk.path.exists():  # It is the first round, or the folder was removed.
+            self._files.desk.write(self._desk)
+            self._unpublished.update(("objects", "labels"))
+            self._published = None
         for part in self._unpublished.copy():
             self._unpublished.discard(part)
             try:
@@ -83,7 +87,8 @@ class Watcher:
         server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)
         server.daemon_threads = True
         server.socket.listen(128)
-        self._files.desk.write({"port": server.server_address[1], "token": token})
+        self._desk = {"port": server.server_address[1], "token": token}
+        self._files.desk.path.unlink(missing_ok=True)
         threading.Thread(target=server.serve_forever, name="desk", daemon=True).start()
 
     def _keep_statuses(self) -> None:

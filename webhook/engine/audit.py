@@ -1,29 +1,49 @@
 """What policies in audit mode would add: the difference between a decision with them enforced and the real one."""
 
+from collections.abc import Callable
+
 import orjson
 
 from webhook.engine.outcome import Outcome
 from webhook.kube.draft import Change
 from webhook.kube.fields import ENV
+from webhook.kube.meaning import fingerprint
+
+
+class OutOfTime(BaseException):
+    """The caller's time for a decision is up. Not an Exception, so that nothing takes it for an internal error."""
+
+
+def add_trial(real: Outcome, decide_enforced: Callable[[], Outcome]) -> None:
+    """An audit never refuses, whatever becomes of its trial."""
+    try:
+        compare(real, decide_enforced())
+    except OutOfTime:
+        real.audit = ["not tried, as this object takes too long to compute."]
+    except Exception as error:
+        real.audit = [f"not tried, for an internal error in raypolicy ({type(error).__name__})."]
 
 
 def compare(real: Outcome, trial: Outcome) -> None:
     real.audit = _findings(real, trial)
-    real.audit_refuses = any(problem not in real.problems for problem in trial.problems)
+    real.audit_refuses = not set(trial.problems) <= set(real.problems)
     real.audit_matches = sorted({(pod.role, each.name) for pod in trial.pods for each in pod.policies if each.audit})
 
 
 def _findings(real: Outcome, trial: Outcome) -> list[str]:
-    found = [f"would refuse: {problem}" for problem in trial.problems if problem not in real.problems]
+    known = set(real.problems)
+    found = [f"would refuse: {problem}" for problem in trial.problems if problem not in known]
     if trial.namespace != real.namespace:
         found.append(f"would send it to namespace {trial.namespace} by {trial.moved_by}")
     if trial.problems:
         return found
-    made = {pod.title: [(change.field, change.new) for change in pod.changes] for pod in real.pods}
+    made = {pod.title: {(each.field, fingerprint(each.new)): None for each in pod.changes} for pod in real.pods}
     for pod in trial.pods:
-        already = made.get(pod.title, [])
+        already = made.get(pod.title, {})
         found += (
-            f"{pod.title}: would {_describe(each)}" for each in pod.changes if (each.field, each.new) not in already
+            f"{pod.title}: would {_describe(each)}"
+            for each in pod.changes
+            if (each.field, fingerprint(each.new)) not in already
         )
         touched = {change.field for change in pod.changes}
         found += (f"{pod.title}: would leave {field} as written" for field, _ in already if field not in touched)

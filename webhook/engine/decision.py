@@ -1,5 +1,7 @@
 """From an object to what becomes of it."""
 
+import orjson
+
 from webhook.engine import audit, namespaces, render
 from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
@@ -7,12 +9,14 @@ from webhook.engine.request import Request
 from webhook.engine.workloads import Workload, policies_in_force
 from webhook.kube import references
 from webhook.kube.editor import Editor
-from webhook.kube.objects import Object
+from webhook.kube.objects import Object, map_at
 from webhook.notes import Note
 from webhook.policy.rules import PolicySet
 from webhook.ray import targets
 from webhook.record import is_marked
 from webhook.text import listed
+
+_LARGEST_RESOURCE = 1536 * 1024 - 32 * 1024
 
 
 def decide(
@@ -37,8 +41,7 @@ def decide(
     matcher = Matcher(policies, namespace)
     outcome = _decide(document, matcher, request)
     if matcher.saw_audit:
-        trial = _decide(document, Matcher(policies, namespace, enforce_audit=True), request)
-        audit.compare(outcome, trial)
+        audit.add_trial(outcome, lambda: _decide(document, Matcher(policies, namespace, enforce_audit=True), request))
     return outcome
 
 
@@ -71,7 +74,25 @@ def _render(document: Object, matcher: Matcher, request: Request) -> Outcome:
             render.render_pod(outcome, matcher, target)
     elif targets.is_ray_resource(document):
         Workload(outcome, matcher, request).render()
+        if outcome.result is not document:
+            _check_size(outcome, request.old)
     return outcome
+
+
+def _check_size(outcome: Outcome, old: Object | None) -> None:
+    """etcd's own refusal would not say that it is our changes that do not fit."""
+    size = _stored_size(outcome.result)
+    if size > _LARGEST_RESOURCE and size > _stored_size(old or {}):
+        sizes = f"{size / 2**20:.2f} MiB, and etcd stores 1.5 MiB with the status"
+        fix = "Use fewer worker groups, or split it. With the chart's `workloads: check`, only pods are patched."
+        outcome.problems.append(
+            Note(f"with raypolicy's changes to its {len(outcome.pods)} templates it is {sizes}. {fix}")
+        )
+
+
+def _stored_size(resource: Object) -> int:
+    """Without managedFields, which the API server drops from an object that would not fit."""
+    return len(orjson.dumps([resource.get("spec"), map_at(resource, "metadata", "annotations")], default=str))
 
 
 def _destination(outcome: Outcome, matcher: Matcher, old: Object | None) -> namespaces.Destination | None:

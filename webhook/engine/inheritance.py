@@ -16,6 +16,7 @@ from webhook.ray.targets import HEAD, WORKER, Target, is_owned_by_ray
 from webhook.text import did_you_mean, listed
 
 CAUSE = Cause("copied from the resource's annotations")
+_MOST_HINTS = 5
 
 
 class Inheritance:
@@ -26,6 +27,7 @@ class Inheritance:
         self.is_owned = is_owned_by_ray(resource)
         self._catalog = catalog
         self._groups = dict.fromkeys(target.group for target in targets if target.role == WORKER)
+        self._hints: dict[str, str] = {}
         self._opts_in = annotations.asks_for_something(self.asked)
         self._by_scope: dict[str, dict[str, str]] = {}
         for short, text in self.asked.items():
@@ -42,10 +44,16 @@ class Inheritance:
             scope = Key.parse(short).scope
             group = scope.removeprefix(GROUP_SCOPE)
             if scope.startswith(GROUP_SCOPE) and group not in self._groups:
-                hint = f"{did_you_mean(group, self._groups)} The worker groups are {listed(self._groups)}"
-                cause = f"there is no worker group {group!r}.{hint}; the head's scope is head."
+                cause = f"there is no worker group {group!r}.{self._hint_for(group)}"
                 problems.append(annotations.problem_with(short, text, cause))
         return problems
+
+    def _hint_for(self, group: str) -> str:
+        """A hint looks at every group, so only the first few names get one."""
+        if group not in self._hints and len(self._hints) < _MOST_HINTS:
+            known = f"The worker groups are {listed(self._groups)}; the head's scope is head."
+            self._hints[group] = f"{did_you_mean(group, self._groups)} {known}"
+        return self._hints.get(group, "")
 
     def asked_of(self, target: Target) -> dict[str, str]:
         """A template's annotations with the copies that it is due."""

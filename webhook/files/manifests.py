@@ -9,7 +9,7 @@ from webhook.files import nodes, writer
 from webhook.files.nodes import Node
 from webhook.files.source import InputError
 from webhook.kube.editor import Editor
-from webhook.kube.objects import Json, Object, Path, text_at
+from webhook.kube.objects import Json, Object, Path, levels_of, text_at
 
 
 @dataclass(frozen=True)
@@ -101,18 +101,9 @@ def _json_values(name: str, text: str) -> list[Json] | None:
             rest = rest[end:].lstrip()
     except (ValueError, RecursionError):
         return None
-    if _depth(values) > nodes.MAX_DEPTH:
+    sizes = list(map(len, levels_of(values)))
+    if sum(sizes) > nodes.MAX_NODES // 2:  # In a map, each has a key too.
+        raise InputError.at(name, None, nodes.TOO_MANY)
+    if len(sizes) > nodes.MAX_DEPTH:
         raise InputError.at(name, None, f"is nested more than {nodes.MAX_DEPTH} levels deep. Flatten it.")
     return values if values and not rest else None
-
-
-def _depth(level: list[Json]) -> int:
-    depth = 0
-    while level := [
-        child
-        for value in level
-        if isinstance(value, dict | list)
-        for child in (value.values() if isinstance(value, dict) else value)
-    ]:
-        depth += 1
-    return depth

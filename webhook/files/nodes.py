@@ -17,6 +17,9 @@ from webhook.kube.objects import Json, Path, as_text
 
 MAX_DEPTH = 100
 MAX_ALIASED_NODES = 200_000
+# A file of 8 MiB from kubectl has about half as many. Each takes some 700 bytes by the time it is written back.
+MAX_NODES = 800_000
+TOO_MANY = f"has more than {MAX_NODES:,} keys and values. Split it into several files."
 MERGE_KEY = "<<"
 _SLIPS = (
     (r"^ *\t", "is indented with a tab, which YAML forbids. Indent with spaces."),
@@ -127,7 +130,7 @@ class _Composer:
         self._roots: list[Node] = []
         self._open: list[tuple[Node, str | None]] = []
         self._anchors: dict[str, Node] = {}
-        self._aliased_nodes = 0
+        self._aliased_nodes = self._nodes = 0
 
     def compose(self) -> list[Node]:
         for event in yaml.parse(self._text, _Loader):
@@ -149,6 +152,9 @@ class _Composer:
         return self._roots
 
     def _attach(self, node: Node, anchor: str | None) -> None:
+        self._nodes += 1
+        if self._nodes > MAX_NODES:
+            raise InputError.at(self._name, None, TOO_MANY)
         if anchor:
             self._anchors[anchor] = node
         if not self._open:

@@ -1,10 +1,12 @@
 """A pod or a pod template under edit: reads and writes named fields, and keeps the account of changes."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from webhook.kube.editor import Editor
 from webhook.kube.fields import ENV, Field, FieldKind, Form
+from webhook.kube.meaning import fingerprint, meaning
 from webhook.kube.objects import Json, Object, Path, dig, list_at
 from webhook.notes import Cause
 
@@ -32,6 +34,7 @@ class Draft:
         # In the order of `Base`.
         self._bases: tuple[Path, ...] = ((), pod_path, spec_path, (*spec_path, "containers", main_index))
         self._changes: dict[Field, list[Change]] = {}
+        self._member_index: dict[Field, tuple[Json, set[str]]] = {}
         for change in changes:
             self._changes.setdefault(change.field, []).append(change)
 
@@ -89,7 +92,11 @@ class Draft:
         return item
 
     def has_member(self, field: Field, member: Object) -> bool:
-        return self._member_index(field, member) is not None
+        members = self.get(field)
+        # A set is replaced and never edited in place, so the index holds for as long as the list is the same one.
+        if field not in self._member_index or self._member_index[field][0] is not members:
+            self._member_index[field] = members, set(map(_identity, members or ()))
+        return _identity(member) in self._member_index[field][1]
 
     def set(self, field: Field, value: Json, cause: Cause) -> None:
         """Give a field a value (None removes it), unless it has that value already in some spelling."""
@@ -105,15 +112,18 @@ class Draft:
 
     def swap(self, field: Field, old: Object | None, new: Object | None, cause: Cause) -> None:
         """Add the member `new` to a set, or remove the member `old` from it."""
-        self.write_member(field, old, new)
-        noted = self._changes.setdefault(field, [])
-        opposite = [other for other in noted if other.old == new and other.new == old]
-        if not opposite:
-            noted.append(Change(field, old, new, cause))
-        elif len(noted) > 1:
-            noted.remove(opposite[0])
-        else:
-            del self._changes[field]
+        self.swap_all(field, [Change(field, old, new, cause)])
+
+    def swap_all(self, field: Field, changes: Sequence[Change]) -> None:
+        """Many swaps in one set, in one pass. A swap and its opposite cancel out."""
+        if not changes:
+            return
+        self.write_members(field, [(change.old, change.new) for change in changes])
+        noted = [*self._changes.pop(field, ()), *changes]
+        if any(change.old for change in noted):
+            noted = _without_opposites(noted)
+        if noted:
+            self._changes[field] = noted
 
     def forget(self, field: Field) -> None:
         """Drop a field's changes from the account, and leave its value."""
@@ -133,19 +143,33 @@ class Draft:
         else:
             self._editor.remove(path, keep=len(base) + kind.is_required)
 
-    def write_member(self, field: Field, old: Object | None, new: Object | None) -> None:
-        members = list(self.get(field) or ())
-        if old is not None and (index := self._member_index(field, old)) is not None:
-            del members[index]
-        if new is not None:
-            members.append(new)
+    def write_members(self, field: Field, swaps: Sequence[tuple[Object | None, Object | None]]) -> None:
+        """Each swap is a member to remove or one to add."""
+        members = [*(self.get(field) or ()), *(new for _, new in swaps if new is not None)]
+        if unwanted := Counter(_identity(old) for old, _ in swaps if old is not None):
+            kept = []
+            for member in members:
+                unwanted[identity := _identity(member)] -= 1
+                if unwanted[identity] < 0:
+                    kept.append(member)
+            members = kept
         self.write(field, members or None)
 
-    def _member_index(self, field: Field, member: Object) -> int | None:
-        for index, held in enumerate(self.get(field) or ()):
-            if held.get("key") == member.get("key") and field.same(held, member):
-                return index
-        return None
+
+def _identity(member: Object) -> str:
+    return fingerprint(meaning(member))
+
+
+def _without_opposites(changes: list[Change]) -> list[Change]:
+    kept: dict[int, Change] = {}
+    waiting: dict[str, list[int]] = {}
+    for index, change in enumerate(changes):
+        if opposites := waiting.get(fingerprint([change.new, change.old])):
+            del kept[opposites.pop()]
+        else:
+            kept[index] = change
+            waiting.setdefault(fingerprint([change.old, change.new]), []).append(index)
+    return list(kept.values())
 
 
 def last_named(items: list[Object], name_key: str, name: str) -> int | None:

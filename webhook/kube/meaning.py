@@ -1,5 +1,8 @@
 """Comparing by meaning: what a round trip through the API server or a Go client changes is no change."""
 
+import json
+from collections.abc import Iterable
+
 from webhook.kube import quantity
 from webhook.kube.objects import Json
 
@@ -49,6 +52,15 @@ def meaning(value: Json, key: str = "") -> Json:
         items = [meaning(_without_default_protocol(item) if key == "ports" else item) for item in value]
         return sorted(items, key=_in_any_order) if key == "tolerations" else items
     return _amount(value) if key in _QUANTITIES else value
+
+
+def fingerprint(value: Json) -> str:
+    """Equal for equal values, and hashable."""
+    return json.dumps(value, sort_keys=True)
+
+
+def distinct(values: Iterable[Json]) -> list[Json]:
+    return list({fingerprint(value): value for value in values}.values())
 
 
 def _without_default_protocol(port: Json) -> Json:

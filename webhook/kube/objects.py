@@ -1,6 +1,6 @@
 """Reading plain JSON objects, in which any map may be absent or null."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 Json = Any
@@ -38,6 +38,21 @@ def as_text(value: Json) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None else str(value)
+
+
+def levels_of(level: list[Json]) -> Iterator[list[Json]]:
+    """The values that these hold, then the values that those hold, and so on. It does not recurse."""
+    while level := [
+        child
+        for value in level
+        if isinstance(value, dict | list)
+        for child in (value.values() if isinstance(value, dict) else value)
+    ]:
+        yield level
+
+
+def is_deeper(values: list[Json], levels: int) -> bool:
+    return any(depth >= levels for depth, _ in enumerate(levels_of(values)))
 
 
 def dotted(path: Path) -> str:

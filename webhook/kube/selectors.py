@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from webhook.kube.meaning import fingerprint
 from webhook.kube.objects import Object, as_text
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
@@ -73,8 +74,13 @@ def _possible(term: Sequence[Requirement], key: str) -> list[str | None] | None:
     for requirement in on_key:
         if requirement.operator in ("In", "DoesNotExist"):
             values: Sequence[str | None] = requirement.values or (None,)
-            others = [other for other in on_key if other is not requirement]
-            return [value for value in values if all(other.accepts(value) for other in others)]
+            for other in (each for each in on_key if each is not requirement):
+                if other.operator in ("In", "NotIn"):
+                    named, is_in = set(other.values), other.operator == "In"
+                    values = [value for value in values if (value in named) == is_in]
+                else:
+                    values = list(filter(other.accepts, values))
+            return list(values)
     return None
 
 
@@ -87,12 +93,13 @@ def implies(term: Sequence[Requirement], requirement: Requirement) -> bool:
 
 def compatible(term: Term, other: Term) -> bool:
     """Whether some node could meet both terms, judging by the labels that `other` names."""
-    return not term or all(_possible(term + other, requirement.key) != [] for requirement in other)
+    return not term or all(_possible(term + other, key) != [] for key in {requirement.key for requirement in other})
 
 
 def without(terms: list[Object], unwanted: Callable[[Requirement], bool]) -> list[Object] | None:
     """The terms less some requirements. None if one has nothing left: then any node suits."""
     remaining: list[Object] = []
+    seen: set[str] = set()
     for term in terms:
         expressions = term.get("matchExpressions") or []
         kept = [each for each in expressions if not unwanted(Requirement.from_json(each))]
@@ -100,8 +107,9 @@ def without(terms: list[Object], unwanted: Callable[[Requirement], bool]) -> lis
             term = {key: value for key, value in (term | {"matchExpressions": kept}).items() if value}
             if not term:
                 return None
-            if term in remaining:
+            if fingerprint(term) in seen:
                 continue
+        seen.add(fingerprint(term))
         remaining.append(term)
     return remaining
 

@@ -1,5 +1,7 @@
 """Which taints a toleration covers."""
 
+from collections.abc import Iterable
+
 from webhook.kube.objects import Object
 
 
@@ -18,6 +20,31 @@ def covers(held: Object, wanted: Object) -> bool:
         and (held.get("operator") == "Exists" or wanted.get("operator") != "Exists")
         and held.get("tolerationSeconds") in (None, wanted.get("tolerationSeconds"))
     )
+
+
+class Held:
+    """A pod's tolerations, indexed so that adding a thousand takes a thousand steps."""
+
+    def __init__(self, held: Iterable[Object]) -> None:
+        self._by_taint: dict[tuple[str, str | None], list[Object]] = {}
+        for each in held:
+            self._by_taint.setdefault(_taint_of(each), []).append(each)
+
+    def gains(self, wanted: Object) -> bool:
+        """Add it, unless that would gain nothing."""
+        key, value = taint = _taint_of(wanted)
+        candidates = (
+            each for near in (taint, (key, None), ("", value), ("", None)) for each in self._by_taint.get(near, ())
+        )
+        if any(covers(each, wanted) for each in candidates):
+            return False
+        self._by_taint.setdefault(taint, []).append(wanted)
+        return True
+
+
+def _taint_of(toleration: Object) -> tuple[str, str | None]:
+    value = None if toleration.get("operator") == "Exists" else str(toleration.get("value") or "")
+    return toleration.get("key") or "", value
 
 
 def describe(toleration_or_taint: Object) -> str:

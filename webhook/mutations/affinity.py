@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection, Sequence
 
 from webhook import kueue
 from webhook.kube import selectors
+from webhook.kube.draft import Change
 from webhook.kube.fields import NODE_SELECTOR, PREFERRED, REQUIRED
+from webhook.kube.meaning import distinct
 from webhook.kube.objects import Object
 from webhook.kube.selectors import Requirement, Term
 from webhook.mutations.pod import RayPod
@@ -47,9 +49,8 @@ def require(pod: RayPod, alternatives: Sequence[Term], cause: Cause) -> None:
     narrowed: list[Object] = []
     for term in terms or [{}]:
         # An empty term matches no node, so adding to it would widen it.
-        for result in [term] if terms and _is_empty(term) else _narrow(term, selector, alternatives):
-            if result not in narrowed:
-                narrowed.append(result)
+        narrowed += [term] if terms and _is_empty(term) else _narrow(term, selector, alternatives)
+    narrowed = distinct(narrowed) if len(narrowed) > 1 else narrowed
     if terms or narrowed != [{}]:
         pod.set(REQUIRED, narrowed, cause)
 
@@ -64,9 +65,10 @@ def release(pod: RayPod, unwanted: Callable[[Requirement], bool], cause: Cause) 
     """Remove requirements from the required and preferred affinity."""
     if terms := pod.get(REQUIRED):
         pod.set(REQUIRED, selectors.without(terms, unwanted), cause)
-    for preference in pod.get(PREFERRED) or ():
-        if any(map(unwanted, selectors.term_of(preference.get("preference") or {}))):
-            pod.swap(PREFERRED, preference, None, cause)
+    preferences = ((each, selectors.term_of(each.get("preference") or {})) for each in pod.get(PREFERRED) or ())
+    pod.swap_all(
+        PREFERRED, [Change(PREFERRED, each, None, cause) for each, term in preferences if any(map(unwanted, term))]
+    )
 
 
 def _keys(terms: Sequence[Term]) -> set[str]:

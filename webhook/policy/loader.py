@@ -29,6 +29,7 @@ _NO_LABELS = (
 )
 # Every worker of every replica compiles each team's policies, so no team may make that slow.
 _LARGEST_TEAM_POLICY = 64 * 1024
+_LARGEST_CONFIG_MAP = 2**20
 
 
 def load(path: Locations) -> PolicySet:
@@ -66,6 +67,10 @@ def config_map_sources(config_map: Object) -> tuple[dict[str, str], list[Problem
             files[name] = base64.b64decode(encoded, validate=True)
         except (ValueError, TypeError):
             raise InputError.at(name, None, "is not base64, as binaryData must be. Put it under data.") from None
+    if sum(map(len, files.values())) > _LARGEST_CONFIG_MAP:
+        raise InputError.at(
+            "the ConfigMap", None, "is larger than the 1 MiB that Kubernetes stores. Use policy objects."
+        )
     sources = {name: source.decode(name, content) for name, content in files.items() if source.is_yaml_name(name)}
     cause = "is not read, as its name does not end in .yaml or .yml."
     return sources, [Problem(name, None, cause) for name in files if name not in sources]

@@ -6,6 +6,7 @@ from webhook.kube import shape
 from webhook.kube.draft import Change, Draft, last_named
 from webhook.kube.fields import ENV, POD_KINDS, Base, Field, FieldKind, Form
 from webhook.kube.objects import Object, list_at
+from webhook.ray import limits
 from webhook.ray.targets import Target
 
 # Older KubeRay requires rayStartParams, even if empty.
@@ -41,7 +42,7 @@ def faults_in(target: Target) -> list[shape.Fault]:
     faults = shape.faults(target.document, _GROUP if target.is_template else shape.POD)
     if not faults and not list_at(target.pod, "spec", "containers"):
         return [shape.Fault((), "it has no containers. Add the Ray container.")]
-    return faults
+    return faults or limits.excesses(target.pod, ("template",) if target.is_template else ())
 
 
 class RayDraft(Draft):

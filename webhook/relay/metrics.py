@@ -8,3 +8,4 @@ WAITING = Gauge("raypolicy_relay_waiting", "Stand-ins that wait for their turn o
 STATE_AGE = Gauge(
     "raypolicy_relay_state_age_seconds", "Time since the API server confirmed every watch", registry=REGISTRY
 )
+DROPPED_LINES = Counter("raypolicy_log_lines_dropped", "Lines that the log's reader had no room for", registry=REGISTRY)

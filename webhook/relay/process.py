@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from webhook import stand_ins
+from webhook import logs, stand_ins
 from webhook.cluster import mirror
 from webhook.cluster.api import CONFLICT, NOT_FOUND, Api, ClusterError
 from webhook.cluster.mirror import Mirror
@@ -149,6 +149,7 @@ def serve(relay: Relay, host: str, port: int) -> None:
     class Server(ThreadingHTTPServer):
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
+    logs.never_wait(metrics.DROPPED_LINES.inc)
     mirror.end_with_any_thread()
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
     threading.Thread(target=Server((host, port), Routes).serve_forever, daemon=True).start()

@@ -16,11 +16,14 @@ from flask import Flask, Response
 from webhook.handover import NoAnswerError
 from webhook.kube.objects import Object
 from webhook.policy.namespaces import UnseenNamespace
+from webhook.server.lanes import SMALL_BYTES, Lanes
 from webhook.server.reviews import TEXT, Reply, Reviewer, bad_request
 
 # An UPDATE carries the object twice and JSON escaping can grow it sixfold: reviews of 18.8 MB have been stored.
 MAX_BODY_BYTES = 20 * 2**20
 _LINGER_SECONDS = 2
+# While it is being read, a large body holds a place that others wait for.
+_LARGE_BODY_SECONDS = 10
 
 Receive = Callable[[], Awaitable[Object]]
 Send = Callable[[Object], Awaitable[None]]
@@ -34,6 +37,7 @@ class Application:
     def __init__(self, reviewer: Reviewer, flask_app: Flask) -> None:
         self._reviewer = reviewer
         self._flask_app = flask_app
+        self._lanes = Lanes()
         # Apart from Flask's threads, so that a slow API server does not hold up the probes. They start on first use.
         self._fetchers = ThreadPoolExecutor(8)
 
@@ -41,18 +45,40 @@ class Application:
         if scope["type"] != "http":
             return
         try:
-            body = await _read_body(scope, receive)
+            reply = await self._read_and_answer(scope, receive)
         except _TooLargeError:
             await _send(send, bad_request(413, f"the body is larger than {MAX_BODY_BYTES // 2**20} MiB"))
             await _linger(receive)
-            return
-        if body is None:
-            reply = Reply(408, TEXT, b"the body did not arrive\n")
-        elif scope["path"] == "/mutate" and scope["method"] == "POST":
-            reply = await self._mutate(body)
+        except TimeoutError:
+            await _send(send, Reply(408, TEXT, b"the body did not arrive\n"))
         else:
-            reply = await asyncio.to_thread(self._ask_flask, scope, body)
-        await _send(send, reply)
+            await _send(send, reply)
+
+    async def _read_and_answer(self, scope: Object, receive: Receive) -> Reply:
+        announced = next(
+            (int(value) for name, value in scope["headers"] if name == b"content-length" and value.isdigit()), None
+        )
+        if (announced or 0) > MAX_BODY_BYTES:
+            raise _TooLargeError
+        body = bytearray()
+        is_whole = await _read(receive, body, SMALL_BYTES)
+        if is_whole and len(body) <= SMALL_BYTES:
+            return await self._answer(scope, body)
+        lane = self._lanes.for_size(len(body) if is_whole else announced)
+        async with lane.places:
+            if not is_whole:
+                async with asyncio.timeout(_LARGE_BODY_SECONDS):
+                    if not await _read(receive, body, MAX_BODY_BYTES) or len(body) > MAX_BODY_BYTES:
+                        raise _TooLargeError
+            async with lane.turn():
+                return await self._answer(scope, body)
+
+    async def _answer(self, scope: Object, body: bytearray) -> Reply:
+        content = bytes(body)
+        body.clear()
+        if scope["path"] == "/mutate" and scope["method"] == "POST":
+            return await self._mutate(content)
+        return await asyncio.to_thread(self._ask_flask, scope, content)
 
     async def _mutate(self, body: bytes) -> Reply:
         while True:
@@ -80,24 +106,24 @@ class Application:
             "wsgi.input": io.BytesIO(body),
             "wsgi.errors": sys.stderr,
         }
+        for name, value in scope["headers"]:
+            key = name.decode("latin-1").upper().replace("-", "_")
+            if key not in ("CONTENT_LENGTH", "TRANSFER_ENCODING"):
+                environ[key if key == "CONTENT_TYPE" else f"HTTP_{key}"] = value.decode("latin-1")
         response = Response.from_app(self._flask_app, environ, buffered=True)
-        return Reply(response.status_code, response.content_type or TEXT, response.get_data())
+        headers = tuple(each for each in response.headers if each[0] not in ("Content-Type", "Content-Length"))
+        return Reply(response.status_code, response.content_type or TEXT, response.get_data(), headers)
 
 
-async def _read_body(scope: Object, receive: Receive) -> bytes | None:
-    """None if the client left or stalled."""
-    for name, value in scope["headers"]:
-        if name == b"content-length" and value.isdigit() and int(value) > MAX_BODY_BYTES:
-            raise _TooLargeError
-    chunks, size = [], 0
-    while (message := await receive())["type"] == "http.request":
-        chunks.append(message["body"])
-        size += len(message["body"])
-        if size > MAX_BODY_BYTES:
-            raise _TooLargeError
+async def _read(receive: Receive, body: bytearray, enough: int) -> bool:
+    """Add to `body` until it is longer than `enough`. Whether it is then whole."""
+    while len(body) <= enough:
+        if (message := await receive())["type"] != "http.request":
+            raise TimeoutError  # The client left or stalled.
+        body += message["body"]
         if not message["more_body"]:
-            return b"".join(chunks)
-    return None
+            return True
+    return False
 
 
 async def _linger(receive: Receive) -> None:
@@ -110,5 +136,6 @@ async def _linger(receive: Receive) -> None:
 
 async def _send(send: Send, reply: Reply) -> None:
     headers = [(b"content-type", reply.content_type.encode()), (b"content-length", b"%d" % len(reply.body))]
+    headers += ((name.encode("latin-1"), value.encode("latin-1")) for name, value in reply.headers)
     await send({"type": "http.response.start", "status": reply.status, "headers": headers})
     await send({"type": "http.response.body", "body": reply.body})

@@ -4,12 +4,13 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from webhook.engine.audit import OutOfTime
+
 # Processor time, so that a throttled or paused process refuses nobody. A cluster of 100 groups needs a hundredth.
 BUDGET_SECONDS = 2
 
 
-class OverBudget(BaseException):
-    """Not an Exception, so that nothing takes it for an internal error on its way out."""
+OverBudget = OutOfTime
 
 
 def install() -> None:

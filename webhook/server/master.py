@@ -6,7 +6,8 @@ import ssl
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
+from itertools import count
+from typing import Any
 
 from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
@@ -20,6 +21,7 @@ from webhook.server.options import Options
 from webhook.server.reload import LivePolicies
 from webhook.server.reviews import Reviewer
 from webhook.server.routes import create_app
+from webhook.server.run_folder import MASTER_SLOT, RunFolder
 from webhook.server.tls import ServedCertificate
 
 _COLLECT_SECONDS = 5
@@ -45,7 +47,7 @@ class Server(BaseApplication):  # type: ignore[misc]
     def __init__(
         self,
         options: Options,
-        run_folder: Path,
+        run_folder: RunFolder,
         policies: LivePolicies,
         certificate: ServedCertificate,
         keeper: KeeperProcess | None,
@@ -57,6 +59,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         self._certificate = certificate
         self._keeper = keeper
         self._on_ready = on_ready
+        self._failures: dict[str, str] = {}
         super().__init__()
 
     def load_config(self) -> None:
@@ -77,14 +80,13 @@ class Server(BaseApplication):  # type: ignore[misc]
             "certfile": str(self._certificate.certificate_file),
             "keyfile": str(self._certificate.key_file),
             "ssl_context": listening_context,
-            "worker_tmp_dir": str(self._run_folder),
+            "worker_tmp_dir": str(self._run_folder.path),
             "control_socket_disable": True,
             "logger_class": _JsonLogger,
             "loglevel": "warning",
             "when_ready": lambda arbiter: self._on_ready(),
-            "pre_fork": lambda arbiter, worker: gc.freeze(),  # What is loaded by now is never garbage.
-            "post_fork": lambda arbiter, worker: self._start_worker(),
-            "child_exit": lambda arbiter, worker: metrics.forget_process(worker.pid),
+            "pre_fork": _prepare_worker,
+            "post_fork": lambda arbiter, worker: self._start_worker(worker.slot),
         }
         for name, value in settings.items():
             self.cfg.set(name, value)
@@ -101,24 +103,45 @@ class Server(BaseApplication):  # type: ignore[misc]
     def run(self) -> None:
         _WatchfulArbiter(self).run()
 
-    def _start_worker(self) -> None:
+    def _start_worker(self, slot: int) -> None:
+        self._run_folder.slot = slot
         self._policies.follow()
         threading.Thread(target=_collect_closed_connections, name="collector", daemon=True).start()
 
-    def tend(self) -> None:
-        self._policies.watch()
+    def tend(self, manage_workers: Callable[[], None]) -> None:
+        """The workers serve without the master's help, so no chore that fails may end it or keep the others undone."""
+        chores = {
+            "the folder for working files": self._run_folder.mend,
+            "the policies": self._policies.watch,
+            "the certificate": self._tend_certificate,
+            "the keeper": self._keeper.keep_alive if self._keeper else lambda: None,
+            "the workers": manage_workers,
+        }
+        for subject, chore in chores.items():
+            try:
+                chore()
+                self._failures.pop(subject, None)
+            except Exception as error:
+                if self._failures.get(subject) != repr(error):
+                    logs.log("error", f"could not look after {subject}; trying again", cause=repr(error))
+                self._failures[subject] = repr(error)
+
+    def _tend_certificate(self) -> None:
         self._certificate.refresh()
         metrics.CERTIFICATE_EXPIRY.set(self._certificate.expiry)
-        if self._keeper:
-            self._keeper.keep_alive()
+
+
+def _prepare_worker(arbiter: Any, worker: Any) -> None:
+    taken = {each.slot for each in arbiter.WORKERS.values()}
+    worker.slot = next(slot for slot in count(MASTER_SLOT + 1) if slot not in taken)
+    gc.freeze()  # What is loaded by now is never garbage.
 
 
 class _WatchfulArbiter(Arbiter):  # type: ignore[misc]
     """The master's loop wakes every second anyway, and a thread would not mix with forking."""
 
     def manage_workers(self) -> None:
-        self.app.tend()
-        super().manage_workers()
+        self.app.tend(super().manage_workers)
 
     def handle_hup(self) -> None:
         self.log.warning(

@@ -1,4 +1,4 @@
-"""Prometheus metrics, summed over the processes. PROMETHEUS_MULTIPROC_DIR must be set before this is imported."""
+"""Prometheus metrics, summed over the processes. The `RunFolder` must be made before this is imported."""
 
 import time
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ BAD_REQUESTS = Counter("raypolicy_bad_requests", "Requests that were no Admissio
 # A revision is kept as a number and shown as a label, as a series in a worker's file could never be removed.
 _REVISION = Gauge("raypolicy_worker_revision", "The revision that a worker serves", multiprocess_mode="liveall")
 CLUSTER_HEARD = Gauge("raypolicy_cluster_heard", "When the watches last heard", multiprocess_mode="livemax")
+DROPPED_LINES = Counter("raypolicy_log_lines_dropped", "Lines that the log's reader had no room for")
 POLICY_LOAD_ERRORS = Counter("raypolicy_policy_load_errors", "Policy edits that could not be loaded")
 POLICY_STALE = Gauge(
     "raypolicy_policy_stale", "1 while the policy files or a policy object are broken", multiprocess_mode="livemax"
@@ -67,7 +68,3 @@ def exposition() -> bytes:
     registry = CollectorRegistry()
     _Exposed(registry)  # type: ignore[no-untyped-call]
     return generate_latest(registry)
-
-
-def forget_process(pid: int) -> None:
-    multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]

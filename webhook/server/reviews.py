@@ -1,5 +1,6 @@
 """Answers a review's bytes, and leaves a log line and metrics for each decision."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from time import perf_counter
@@ -18,6 +19,11 @@ JSON = "application/json"
 TEXT = "text/plain; charset=utf-8"
 _KNOWN_KINDS = {"Pod", "ConfigMap", *KINDS, *CLUSTER_SPECS}
 _MOST_LOGGED = 20
+# Each takes up to 100 bytes once it is parsed. A pod has some hundreds.
+_MOST_VALUES = 1_000_000
+_TOO_DENSE = (
+    f"the request has more than {_MOST_VALUES:,} values, counted by its commas and brackets. Make the object smaller."
+)
 _OVER_BUDGET = (
     f"raypolicy gave up on this object after {budget.BUDGET_SECONDS} s of computing. "
     "Give it fewer groups, annotations, tolerations or affinity terms."
@@ -28,6 +34,7 @@ class Reply(NamedTuple):
     status: int
     content_type: str
     body: bytes
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 def bad_request(status: int, cause: str) -> Reply:
@@ -76,6 +83,8 @@ class Reviewer:
 
 def _answer(body: bytes, revision: str, decide: Callable[[Object], Answer]) -> Reply:
     started = perf_counter()
+    if len(body) > _MOST_VALUES and sum(map(body.count, (b",", b"[", b"{"))) > _MOST_VALUES:
+        return _too_dense(body)
     try:
         answer = decide(admission.parse(body))
     except admission.BadReviewError as error:
@@ -86,6 +95,13 @@ def _answer(body: bytes, revision: str, decide: Callable[[Object], Answer]) -> R
     _count(answer, kind if kind in _KNOWN_KINDS else "other", seconds)
     _log(answer, kind, revision, seconds)
     return reply
+
+
+def _too_dense(body: bytes) -> Reply:
+    """A refusal if the uid can be found unparsed, as an HTTP error lets it pass a webhook that fails open."""
+    reply = bad_request(413, _TOO_DENSE)
+    found = re.search(rb'"request": ?\{"uid": ?"([\w-]+)"', body[:256])
+    return Reply(200, JSON, admission.refuse({"uid": found[1].decode()}, _TOO_DENSE).body()) if found else reply
 
 
 def _count(answer: Answer, kind: str, seconds: float) -> None:

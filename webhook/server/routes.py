@@ -34,7 +34,7 @@ def create_app(reviewer: Reviewer) -> Flask:
     @app.errorhandler(HTTPException)
     def one_line(error: HTTPException) -> Response:
         routes = "POST /mutate, POST /validate, GET /healthz, GET /readyz, GET /metrics"
-        return Response(f"{error.name}. The routes are {routes}.\n", error.code, content_type=TEXT)
+        return Response(f"{error.name}. The routes are {routes}.\n", error.code, error.get_headers(), content_type=TEXT)
 
     return app
 

@@ -13,10 +13,11 @@ from pathlib import Path
 
 import orjson
 
-from webhook import __version__, pki
+from webhook import __version__, logs, pki
 from webhook.logs import log
 from webhook.server.helper import KeeperProcess
 from webhook.server.options import Options, StartError
+from webhook.server.run_folder import RunFolder
 from webhook.server.tls import ServedCertificate, make_own_pair
 
 _EXAMPLE_POD = {
@@ -49,11 +50,12 @@ def _serve(options: Options, cleanup: ExitStack) -> None:
     except OSError as error:
         raise StartError(f"there is no folder for working files ({error}). Point TMPDIR at a writable one.") from None
     cleanup.callback(shutil.rmtree, run_folder, ignore_errors=True)
-    # prometheus_client looks at this when it is first imported.
-    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(run_folder)
+    folder = RunFolder(run_folder, options.workers)
+    from webhook.server import metrics
     from webhook.server.master import Server
     from webhook.server.reload import LivePolicies
 
+    logs.never_wait(metrics.DROPPED_LINES.inc)
     _check_address(options)
     _allow_many_connections()
     cert_dir, keeper = options.cert_dir or run_folder, None
@@ -74,7 +76,7 @@ def _serve(options: Options, cleanup: ExitStack) -> None:
         if is_self_made:
             print(f"\nSend it an example review:\n\n{_example_command(options, cert_dir)}\n", flush=True)
 
-    Server(options, run_folder, policies, ServedCertificate(cert_dir), keeper, announce).run()
+    Server(options, folder, policies, ServedCertificate(cert_dir), keeper, announce).run()
 
 
 def _check_address(options: Options) -> None:

@@ -1,6 +1,8 @@
 """The served certificate, which follows its files."""
 
+import math
 import ssl
+import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -21,6 +23,9 @@ def make_own_pair(folder: Path, host: str) -> None:
 class ServedCertificate:
     def __init__(self, folder: Path) -> None:
         self.certificate_file, self.key_file = folder / pki.CERT_FILE, folder / pki.KEY_FILE
+        self.expiry = 0.0
+        # When files that were put off for being too new become valid.
+        self._valid_from = math.inf
         try:
             self._seen = self._read()
             self._load()
@@ -41,7 +46,7 @@ class ServedCertificate:
     def refresh(self) -> None:
         """Files that are missing or do not match are half way through a change: the last good pair stays."""
         try:
-            if (content := self._read()) != self._seen:
+            if (content := self._read()) != self._seen or time.time() > self._valid_from:
                 self._seen = content
                 self._load()
         except ssl.SSLError as error:
@@ -53,9 +58,22 @@ class ServedCertificate:
         return self.certificate_file.read_bytes(), self.key_file.read_bytes()
 
     def _load(self) -> None:
+        self._valid_from = math.inf
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         # With no password given, OpenSSL would prompt for that of an encrypted key.
         context.load_cert_chain(self.certificate_file, self.key_file, password="")
-        self._context = context
-        certificates = pki.read_certificates(self._seen[0])
-        self.expiry = certificates[0].not_valid_after_utc.timestamp() if certificates else 0.0
+        starts, ends = _validity(self._seen[0])
+        if not starts <= (now := time.time()) < ends:
+            fault = "has expired" if now >= ends else "is not valid yet"
+            outcome = "the previous one still serves" if now < self.expiry else "the API server will not accept it"
+            log("warning", f"the certificate {fault}; {outcome}", fix=f"Put a current one in {self.certificate_file}.")
+            if now < self.expiry:
+                self._valid_from = starts if now < starts else math.inf
+                return
+        self._context, self.expiry = context, ends
+
+
+def _validity(pem: bytes) -> tuple[float, float]:
+    for leaf in pki.read_certificates(pem)[:1]:
+        return leaf.not_valid_before_utc.timestamp(), leaf.not_valid_after_utc.timestamp()
+    return 0.0, 0.0

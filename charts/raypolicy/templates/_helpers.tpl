@@ -114,3 +114,9 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 {{- end }}
+
+{{/* For both configurations. AKS would otherwise edit their selectors, and then a server-side upgrade conflicts. */}}
+{{- define "raypolicy.webhookAnnotations" -}}
+{{ merge (dict) (.Values.webhookAnnotations | default dict) (dict "admissions.enforcer/disabled" "true") | toYaml }}
+{{ include "raypolicy.injectCA" . }}
+{{- end }}

@@ -12,7 +12,7 @@ metadata:
     raypolicy.dev/watch-cluster: {{ include "raypolicy.watches" . | default "false" | quote }}
     raypolicy.dev/relay: {{ include "raypolicy.relays" . | default "false" | quote }}
     raypolicy.dev/trusted-operators: {{ $trusts | default list | toJson | quote }}
-    {{- include "raypolicy.injectCA" . | nindent 4 }}
+    {{- include "raypolicy.webhookAnnotations" . | nindent 4 }}
 webhooks:
   {{- range $subject := list "pods" "resources" }}
   {{- /* When all fail closed there is nothing to tell apart, and each match condition costs the API server time. */}}
@@ -81,10 +81,8 @@ metadata:
   name: {{ include "raypolicy.name" . }}
   labels:
     {{- include "raypolicy.labels" . | nindent 4 }}
-  {{- with include "raypolicy.injectCA" . }}
   annotations:
-    {{ . }}
-  {{- end }}
+    {{- include "raypolicy.webhookAnnotations" . | nindent 4 }}
 webhooks:
   - name: policies.raypolicy.dev
     {{- include "raypolicy.call" (list . "/validate") | nindent 4 }}
@@ -102,18 +100,6 @@ webhooks:
     matchConditions:
       - name: is-the-policy-configmap
         expression: request.name == '{{ include "raypolicy.configMap" . }}'
-  {{- if include "raypolicy.relays" . }}
-  # An older KubeRay's definition drops spec.managedBy from a stand-in, which would then run where it is.
-  - name: stand-ins.raypolicy.dev
-    {{- include "raypolicy.call" (list . "/validate") | nindent 4 }}
-    failurePolicy: Fail
-    objectSelector:
-      matchLabels: {relay.raypolicy.dev/role: stand-in}
-    rules:
-      - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters, rayjobs, rayservices], operations: [CREATE]}
-    matchConditions:
-      - {name: would-run, expression: "!has(object.spec) || !has(object.spec.managedBy)"}
-  {{- end }}
   {{- if include "raypolicy.watches" . }}
   - name: objects.raypolicy.dev
     {{- include "raypolicy.call" (list . "/validate") | nindent 4 }}

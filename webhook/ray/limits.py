@@ -1,0 +1,44 @@
+"""How much of each thing a Ray pod may have. They are far above real use, and keep one review short."""
+
+from collections.abc import Iterator
+
+from webhook.kube.fields import PREFERRED, REQUIRED
+from webhook.kube.objects import Json, Object, Path, dig, list_at
+from webhook.kube.shape import Fault
+
+_IN_SPEC = {"tolerations": 2000, "nodeSelector": 200, "volumes": 1000, "imagePullSecrets": 1000}
+_IN_CONTAINER = {"env": 5000, "volumeMounts": 1000}
+_TERMS = 1000
+_IN_TERM = 100
+_VALUES = 1000
+
+
+def excesses(pod: Object, path: Path) -> list[Fault]:
+    """`pod` has the right shape, and is at `path` in its target."""
+    spec = pod["spec"]
+    counted: list[tuple[Path, Json, int]] = [
+        ((key,), spec.get(key), most) for key, most in _IN_SPEC.items() if key in spec
+    ]
+    counted += (
+        (("containers", index, key), container[key], most)
+        for index, container in enumerate(spec["containers"])
+        for key, most in _IN_CONTAINER.items()
+        if key in container
+    )
+    if "affinity" in spec:
+        counted += _in_affinity(spec)
+    return [
+        Fault((*path, "spec", *place), f"it has {len(items):,} entries, and raypolicy takes {most:,}. Use fewer.")
+        for place, items, most in counted
+        if items and len(items) > most
+    ][:10]
+
+
+def _in_affinity(spec: Object) -> Iterator[tuple[Path, Json, int]]:
+    for place, inner in ((REQUIRED.kind.path, ()), (PREFERRED.kind.path, ("preference",))):
+        terms = list_at(spec, *place)
+        yield place, terms, _TERMS
+        for index, term in enumerate(terms[:_TERMS]):
+            expressions = list_at(term, *inner, "matchExpressions")
+            yield (*place, index), expressions, _IN_TERM
+            yield from (((*place, index), dig(each, ("values",)), _VALUES) for each in expressions[:_IN_TERM])
