@@ -1,15 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PRODUCT := .venv/.product
 READY := .venv/.ready
 FUZZ_SECONDS ?= 60
 
-.PHONY: run test ecosystem-test lint image-test bench fuzz lock schemas
+.PHONY: run test quick-test ecosystem-test lint image-test bench fuzz lock schemas
 
-run: $(READY)
+run: $(PRODUCT)
 	$(BIN)/raypolicy serve
 
 test: $(READY)
 	$(BIN)/pytest
+
+# Those that start no server and download no program.
+quick-test: $(READY)
+	$(BIN)/pytest tests/unit tests/cli tests/released tests/fuzz
 
 # The real KubeRay operator and Kueue, in a network with only loopback. The first run builds them with Go.
 ecosystem-test: $(READY)
@@ -41,7 +46,11 @@ lock: $(READY)
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
 		--quiet --output-file requirements.lock
 
-$(READY): pyproject.toml requirements.lock
+$(PRODUCT): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements.lock --editable .
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	touch $@
+
+$(READY): $(PRODUCT)
+	$(BIN)/pip install --quiet --requirement requirements.lock
 	touch $@

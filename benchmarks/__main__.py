@@ -28,11 +28,13 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
             click.echo("Creating pods through the API server", err=True)
             plane.start(*creation.API_SERVER_FLAGS)
             bodies = workload.review_bodies(plane, 1000)
+            plain_bodies = workload.review_bodies(plane, 1000, settings=0)
             created = creation.measure(plane, folder, pods=1000)
         finally:
             plane.stop()
         click.echo("Loading one core", err=True)
         load = throughput.measure(folder, bodies, rounds=rounds, seconds=seconds)
+        plain = throughput.measure(folder, plain_bodies, rounds=rounds, seconds=seconds, platform="gke", soak=0)["rate"]
         click.echo("Watching a small cluster and a large one", err=True)
         watched = watching.measure(folder, bodies, rounds=3)
         relayed = relaying.measure(folder / "relay")
@@ -42,8 +44,9 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
     start, ms = scaling.start_up(rounds=21), created["ms"]
     rate, p99, mib = load["rate"], load["p99_ms"], load["mib"]
     rows = [
-        Row("Reviews a second on one core", rate["raypolicy"], "OPA", rate["opa"], "", at_least=1.2),
-        Row("p99 in that run", p99["raypolicy"], "OPA", p99["opa"], "ms", at_most=1),
+        Row("Reviews a second on one core", rate["raypolicy"], "OPA", rate["opa"], "", at_least=1.7),
+        Row("The same for a plain worker on `gke`", plain["raypolicy"], "OPA", plain["opa"], "", at_least=1.4),
+        Row("p99 in the first of those", p99["raypolicy"], "OPA", p99["opa"], "ms", at_most=1),
         Row(
             "Median creation of a trusted operator's pod",
             ms["trusted"],
@@ -88,7 +91,7 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
             "MiB",
             at_most=1.05,
         ),
-        Row("`raypolicy mutate` on one file", start["mutate"], "`python -c pass`", start["python"], "ms"),
+        Row("`raypolicy mutate` on one file", start["mutate"], "`python -c pass`", start["python"], "ms", at_most=12),
     ]
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     click.echo(report.table(rows))
@@ -100,8 +103,9 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
         f"The relay: {relayed['delay_ms']:.0f} ms from stand-in to real object. {relaying.BURST_JOBS} jobs at once: "
         f"submitted in {relayed['submitted']:.1f} s, all real after {relayed['burst']:.1f} s."
     )
+    sizes = " and ".join(f"{median(map(len, each)):,.0f} bytes" for each in (bodies, plain_bodies))
     machine = f"{processor[1] if processor else platform.machine()}, {os.cpu_count()} cores"
-    click.echo(f"Median review: {median(map(len, bodies)):,.0f} bytes. {machine}, Python {platform.python_version()}.")
+    click.echo(f"Median review: {sizes}. {machine}, Python {platform.python_version()}.")
     if chart:
         names = {"raypolicy": "raypolicy", "fail-closed": "raypolicy, failClosed", "opa": "OPA"}
         names |= {"trusted": "raypolicy, trusted operator"}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import requests
 
+from tests.support.objects import catalog
 from tests.support.processes import Process, free_port
 from tests.support.server import RAYPOLICY, Server, write_certificates
 from tests.support.tools import tool
@@ -15,15 +16,15 @@ def pinned(core: int | None) -> list[str]:
     return [] if core is None else ["taskset", "--cpu-list", str(core)]
 
 
-def start_raypolicy(folder: Path, *, core: int | None, workers: int) -> Server:
+def start_raypolicy(folder: Path, *, core: int | None, workers: int, platform: str = "nvidia") -> Server:
     folder.mkdir()
-    policy = (PEERS / "policy.yaml").read_text()
+    policy = (PEERS / "policy.yaml").read_text() + catalog({"platform": platform})
     server = Server.with_policies(folder, policy, f"--workers={workers}", command=[*pinned(core), RAYPOLICY])
     server.review_url = f"{server.url}/mutate"
     return server
 
 
-def start_opa(folder: Path, *, core: int | None) -> Process:
+def start_opa(folder: Path, *, core: int | None, platform: str = "nvidia") -> Process:
     """It logs no request, which is in its favour: raypolicy logs each decision."""
     folder.mkdir()
     write_certificates(folder / "tls")
@@ -41,6 +42,7 @@ def start_opa(folder: Path, *, core: int | None) -> Process:
         "--log-level=error",
         *flags,
         PEERS / "policy.rego",
+        PEERS / f"{platform}.rego",
     ]
     opa = Process([*pinned(core), *command], folder / "log")
     opa.folder, opa.review_url = folder, f"https://{address}/"

@@ -15,7 +15,9 @@ CONNECTIONS = 16
 SOAK_REVIEWS = 200_000
 
 
-def measure(folder: Path, bodies: list[str], *, rounds: int, seconds: int) -> dict:
+def measure(
+    folder: Path, bodies: list[str], *, rounds: int, seconds: int, platform: str = "nvidia", soak: int = SOAK_REVIEWS
+) -> dict:
     server_core, load_core, *_ = sorted(os.sched_getaffinity(0))
     reviews = folder / "reviews.jsonl"
     reviews.write_text("\n".join(bodies))
@@ -31,9 +33,9 @@ def measure(folder: Path, bodies: list[str], *, rounds: int, seconds: int) -> di
         return result
 
     with ExitStack() as stack:
-        ours = peers.start_raypolicy(folder / "pinned", core=server_core, workers=1)
+        ours = peers.start_raypolicy(folder / f"pinned-{platform}", core=server_core, workers=1, platform=platform)
         stack.callback(ours.kill)
-        opa = peers.start_opa(folder / "pinned-opa", core=server_core)
+        opa = peers.start_opa(folder / f"pinned-opa-{platform}", core=server_core, platform=platform)
         stack.callback(opa.kill)
         (worker,) = ours.workers()
         load(opa)
@@ -43,7 +45,7 @@ def measure(folder: Path, bodies: list[str], *, rounds: int, seconds: int) -> di
             runs["raypolicy"].append(load(ours))
             runs["opa"].append(load(opa) | {"mib": _resident_mib(opa.popen.pid)})
         soaked = sum(run["requests"] for run in runs["raypolicy"])
-        while soaked < SOAK_REVIEWS:
+        while soaked < soak:
             soaked += load(ours)["requests"]
         # A refusal is a 200 too, so wrk alone cannot tell that the work was done.
         assert ours.metric("raypolicy_review_duration_seconds_count", result="patched") >= answered + soaked

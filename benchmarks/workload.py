@@ -9,11 +9,14 @@ from tests.support.objects import review
 ACCELERATORS = [f"{model}:{count}" for model in ("T4", "L4", "A100", "H100") for count in (1, 2, 4, 8)]
 
 
-def worker_pod(seed: int) -> dict:
-    """A KubeRay worker with the probes, ports and env that give its review the usual size."""
+def worker_pod(seed: int, settings: int = 24) -> dict:
+    """A KubeRay worker with the probes, ports and env that give its review the usual size.
+
+    With no `settings` of its own in the env, it is a plain one.
+    """
     chance = random.Random(seed)
     probe = {"exec": {"command": ["bash", "-c", "wget -T 2 -q -O- http://localhost:52365/api/healthz | grep success"]}}
-    env = [{"name": f"SETTING_{number}", "value": f"{chance.getrandbits(160):x}"} for number in range(24)]
+    env = [{"name": f"SETTING_{number}", "value": f"{chance.getrandbits(160):x}"} for number in range(settings)]
     env += [
         {"name": f"POD_{key.upper()}", "valueFrom": {"fieldRef": {"fieldPath": f"metadata.{key}"}}}
         for key in ("name", "namespace", "uid")
@@ -35,7 +38,10 @@ def worker_pod(seed: int) -> dict:
     return made
 
 
-def review_bodies(plane, count: int) -> list[str]:
+def review_bodies(plane, count: int, settings: int = 24) -> list[str]:
     """Each pod goes through a dry run, to have the defaults and managedFields that a webhook is sent."""
-    pods = (plane.call("POST", "/api/v1/namespaces/default/pods?dryRun=All", worker_pod(seed)) for seed in range(count))
+    pods = (
+        plane.call("POST", "/api/v1/namespaces/default/pods?dryRun=All", worker_pod(seed, settings))
+        for seed in range(count)
+    )
     return [json.dumps(review(each, uid="SERIAL"), separators=(",", ":")) for each in pods]

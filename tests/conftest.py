@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,3 +16,12 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 def _no_ambient_settings(monkeypatch):
     for name in ("KUBECONFIG", "RAYPOLICY_POLICIES"):
         monkeypatch.delenv(name, raising=False)
+
+
+def pytest_terminal_summary(terminalreporter):
+    by_reason = {}
+    for report in terminalreporter.stats.get("skipped", ()):
+        file, _, reason = report.longrepr
+        by_reason.setdefault(reason.removeprefix("Skipped: "), []).append(Path(file).name)
+    for reason, files in by_reason.items():
+        terminalreporter.write_line(f"Skipped {len(files)} in {', '.join(sorted(set(files)))}: {reason}.", yellow=True)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from difflib import get_close_matches
 from itertools import chain
 
 _LONGEST_SHOWN = 80
@@ -45,6 +44,8 @@ def listed(items: Iterable[object]) -> str:
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` means, or is a mistyping of. A short word that differs in a letter is another word."""
+    from difflib import get_close_matches
+
     by_folded = {_folded(choice): choice for choice in choices}
     word = _folded(word[:_LONGEST_SHOWN])
     meant = (each for names, meanings in _MEANINGS.items() if word in names.split() for each in meanings.split())

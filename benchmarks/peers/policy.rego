@@ -1,13 +1,6 @@
 # The same five edits for OPA. It checks no input, keeps no record and does not tell Ray.
 package system
 
-products := {
-	"T4": ["Tesla-T4"],
-	"L4": ["NVIDIA-L4"],
-	"A100": ["NVIDIA-A100-SXM4-40GB", "NVIDIA-A100-PCIE-40GB"],
-	"H100": ["NVIDIA-H100-80GB-HBM3", "NVIDIA-H100-PCIe"],
-}
-
 main := {
 	"apiVersion": "admission.k8s.io/v1",
 	"kind": "AdmissionReview",
@@ -24,7 +17,7 @@ patch := edits if {
 	[model, gpus] := split(pod.metadata.annotations["raypolicy.dev/accelerator"], ":")
 	resources := pod.spec.containers[0].resources
 	limits := object.union({"memory": resources.requests.memory}, object.get(resources, "limits", {}))
-	requirement := {"key": "nvidia.com/gpu.product", "operator": "In", "values": products[model]}
+	requirement := {"key": label, "operator": "In", "values": products[model]}
 	shm := [index | some index, volume in pod.spec.volumes; volume.name == "shared-mem"][0]
 	edits := [
 		{"op": "add", "path": "/spec/containers/0/resources/requests/nvidia.com~1gpu", "value": gpus},

@@ -150,7 +150,7 @@ class Authorship:
     @cached_property
     def baselines(self) -> list[Object]:
         """The Ray container's resources as KubeRay may have seen them when it wrote `ray start` and sized /dev/shm."""
-        draft = RayDraft(self.target, self.standing)
+        draft = RayDraft(self.target, self.standing) if self.claimed or self.is_stale else self.arrived
         found = [self.chosen_resources(draft)]
         if self.is_stale:
             history.undo(draft, self.stale)

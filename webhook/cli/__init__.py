@@ -1,6 +1,8 @@
 """The `raypolicy` command. Each subcommand is a module that is imported only when it runs, so start-up stays short."""
 
+import gc
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -28,6 +30,15 @@ _COMMANDS = (
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """As a program, it makes next to no cyclic garbage, and looking for some would take a fifth of a short run."""
+        gc.set_threshold(100_000)
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Finding them reads every installed package's metadata.
+        try:
+            return super().__call__(*args, **kwargs)
+        finally:
+            gc.freeze()
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 

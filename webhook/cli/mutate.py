@@ -1,6 +1,5 @@
 """raypolicy mutate"""
 
-import difflib
 import json
 import sys
 
@@ -77,6 +76,8 @@ def _yaml(file: ManifestFile, contents: list[Object]) -> str:
 
 
 def _print_diff(file: ManifestFile, contents: list[Object]) -> None:
+    import difflib
+
     before = _yaml(file, [manifest.content for manifest in file.manifests])
     lines = difflib.unified_diff(
         before.splitlines(), _yaml(file, contents).splitlines(), file.name, f"{file.name} (patched)", lineterm=""

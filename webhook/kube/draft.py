@@ -101,7 +101,7 @@ class Draft:
     def set(self, field: Field, value: Json, cause: Cause) -> None:
         """Give a field a value (None removes it), unless it has that value already in some spelling."""
         old = self.get(field)
-        if field.same(old, value):
+        if (old is None) == (value is None) and field.same(old, value):
             return
         self.write(field, value)
         if earlier := self._changes.pop(field, None):
@@ -112,7 +112,11 @@ class Draft:
 
     def swap(self, field: Field, old: Object | None, new: Object | None, cause: Cause) -> None:
         """Add the member `new` to a set, or remove the member `old` from it."""
-        self.swap_all(field, [Change(field, old, new, cause)])
+        if old is None and field not in self._changes:
+            self.write(field, [*(self.get(field) or ()), new])
+            self._changes[field] = [Change(field, old, new, cause)]
+        else:
+            self.swap_all(field, [Change(field, old, new, cause)])
 
     def swap_all(self, field: Field, changes: Sequence[Change]) -> None:
         """Many swaps in one set, in one pass. A swap and its opposite cancel out."""
@@ -174,8 +178,10 @@ def _without_opposites(changes: list[Change]) -> list[Change]:
 
 def last_named(items: list[Object], name_key: str, name: str) -> int | None:
     """Of two env entries with one name, the later one counts."""
-    for index in range(len(items) - 1, -1, -1):
-        if items[index].get(name_key) == name:
+    index = len(items)
+    for item in reversed(items):
+        index -= 1
+        if item.get(name_key) == name:
             return index
     return None
 
@@ -186,6 +192,8 @@ def _with_named_item(items: list[Object], kind: FieldKind, name: str, value: Obj
     if index is not None:
         return items[:index] + replacement + items[index + 1 :]
     # An env entry has to come before those that use it.
-    users = (at for at, item in enumerate(items if kind is ENV else ()) if f"$({name})" in str(item.get("value")))
-    index = next(users, len(items))
-    return items[:index] + replacement + items[index:]
+    reference = f"$({name})"
+    for index, item in enumerate(items if kind is ENV else ()):
+        if type(text := item.get("value")) is str and reference in text:
+            return items[:index] + replacement + items[index:]
+    return items + replacement

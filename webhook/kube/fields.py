@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from webhook.kube import shape
 from webhook.kube.meaning import meaning, without_defaults
-from webhook.kube.objects import Json, Path
+from webhook.kube.objects import Json, Path, dig
 from webhook.kube.quantity import parse_or_none
 
 
@@ -68,6 +68,8 @@ class Field(str):
             return False
         if self.kind.shape is shape.Quantity:
             return parse_or_none(one) == parse_or_none(other)
+        if self.kind is VOLUMES and parse_or_none(dig(one, _SIZE)) != parse_or_none(dig(other, _SIZE)):
+            return False  # The usual edit of a volume, and quicker to see than by the whole meaning.
         if self.kind.form is Form.NAMED_ITEM:
             one, other = without_defaults(one), without_defaults(other)
         return not isinstance(one, str) and bool(meaning(one) == meaning(other))
@@ -84,6 +86,7 @@ def _in_spec(name: str, value_shape: shape.Shape, form: Form = Form.VALUE, name_
     return FieldKind(name, Base.SPEC, (name,), form, value_shape, name_key)
 
 
+_SIZE = ("emptyDir", "sizeLimit")
 _NODE_AFFINITY = ("affinity", "nodeAffinity")
 REQUIRED_PATH = (*_NODE_AFFINITY, "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
 _PREFERRED_PATH = (*_NODE_AFFINITY, "preferredDuringSchedulingIgnoredDuringExecution")

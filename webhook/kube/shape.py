@@ -3,7 +3,9 @@
 Mutating admission comes before schema validation, so a template arrives as it was typed. Null passes for absent.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from webhook.kube import quantity
@@ -72,39 +74,67 @@ class Fault(NamedTuple):
         return f"{dotted(self.path)}: {self.cause}" if self.path else self.cause
 
 
+# Adds to a list each place, under a path, where a value that is not null has the wrong shape.
+Check = Callable[[Json, Path, list[Fault]], None]
+# By the id of a shape. Shapes are constants, and holding one here keeps its id from being reused.
+_checks: dict[int, tuple[Shape, Check]] = {}
+
+
 def faults(value: Json, shape: Shape) -> list[Fault]:
     """Each place where `value` is not of `shape`."""
     found: list[Fault] = []
     if value is not None:
-        _visit(value, shape, (), found)
+        if id(shape) not in _checks:
+            _checks[id(shape)] = shape, _check_for(shape)
+        _checks[id(shape)][1](value, (), found)
     return found
 
 
-def _visit(value: Json, shape: Shape, path: Path, found: list[Fault]) -> None:
-    """This runs on every review, so a value of just the right type is passed without a call."""
-    if isinstance(shape, type):
-        if cause := _leaf_fault(value, shape):
-            found.append(Fault(path, cause))
-    elif isinstance(shape, list):
-        _visit_list(value, shape[0], path, found)
-    elif type(value) is not dict:
+def _check_for(shape: Shape) -> Check:
+    """For speed, a shape is read once, and a value of just the right type is passed without a call."""
+    if isinstance(shape, list):
+        return partial(_check_list, shape[0], _check_for(shape[0]))
+    if isinstance(shape, dict):
+        return partial(_check_keys, [(key, member, _check_for(member)) for key, member in shape.items()])
+    if isinstance(shape, MapOf):
+        return partial(_check_values, _check_for(shape.values))
+    return partial(_check_leaf, shape)
+
+
+def _check_keys(members: list[tuple[str, Shape, Check]], value: Json, path: Path, found: list[Fault]) -> None:
+    if type(value) is not dict:
         found.append(Fault(path, "must be a map."))
-    else:
-        for key, member in (shape if isinstance(shape, dict) else dict.fromkeys(value, shape.values)).items():
-            item = value.get(key)
-            if item is not None and type(item) is not member:
-                _visit(item, member, (*path, key), found)
+        return
+    for key, member, check in members:
+        if key in value and (item := value[key]) is not None and type(item) is not member:
+            check(item, (*path, key), found)
 
 
-def _visit_list(value: Json, member: Shape, path: Path, found: list[Fault]) -> None:
+def _check_values(check: Check, value: Json, path: Path, found: list[Fault]) -> None:
+    if type(value) is not dict:
+        found.append(Fault(path, "must be a map."))
+        return
+    for key, item in value.items():
+        if item is not None:
+            check(item, (*path, key), found)
+
+
+def _check_list(member: Shape, check: Check, value: Json, path: Path, found: list[Fault]) -> None:
     if type(value) is not list:
         found.append(Fault(path, "must be a list."))
         return
     for index, item in enumerate(value):
+        if type(item) is member:
+            continue
         if item is None:
             found.append(Fault((*path, index), "must not be empty."))
-        elif type(item) is not member:
-            _visit(item, member, (*path, index), found)
+        else:
+            check(item, (*path, index), found)
+
+
+def _check_leaf(shape: type, value: Json, path: Path, found: list[Fault]) -> None:
+    if cause := _leaf_fault(value, shape):
+        found.append(Fault(path, cause))
 
 
 def _leaf_fault(value: Json, shape: type) -> str | None:

@@ -46,19 +46,17 @@ class Store:
             return None
         # With no limit, Ray takes its share of the whole machine.
         limit = self._pod.amount(LIMITS("memory"))
-        default = min(int(quantity.whole(limit) * _SHARE_OF_MEMORY), _UNCAPPED_BYTES) if limit else _UNCAPPED_BYTES
+        default = min(_share(limit, _SHARE_OF_MEMORY), _UNCAPPED_BYTES) if limit else _UNCAPPED_BYTES
         if default <= quantity.whole(shm) and self._writer is Rank.NOBODY:
             return None
-        fitting = int(quantity.whole(shm) * _SHARE_OF_SHM)
+        fitting = _share(shm, _SHARE_OF_SHM)
         if fitting < _LEAST_BYTES:
             self._pod.warn(
                 f"{cause}: Ray's smallest object store needs 80Mi of /dev/shm, so it will be on disk.", cause
             )
             return None
         self._size = 0
-        return (
-            min(fitting, max(_LEAST_BYTES, int(quantity.whole(limit) * _SHARE_OF_MEMORY))) if limit else fitting
-        ), cause
+        return (min(fitting, max(_LEAST_BYTES, _share(limit, _SHARE_OF_MEMORY))) if limit else fitting), cause
 
     def check_memory(self, *, shm_follows_request: bool) -> None:
         """Refuse a change of ours that leaves the container less memory than its store."""
@@ -78,3 +76,8 @@ class Store:
                 "it. Ask for more memory, or make the store smaller.",
                 cause,
             )
+
+
+def _share(amount: int, share: Fraction) -> int:
+    """In bytes, rounded down. Multiplying by a Fraction itself takes ten times as long."""
+    return quantity.whole(amount) * share.numerator // share.denominator

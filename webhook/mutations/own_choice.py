@@ -58,7 +58,7 @@ def without_overruled_defaults(
             or _names_model(pod, catalog)
             or (holds and _names_machine(pod))
             or any(name.startswith(TYPE_PREFIX) and writer is Rank.AUTHOR for name, writer in writers.items())
-            or given.type_label
+            or start.type_label_of(pod)
             or TYPE_LABEL in pod.target.labels
         ):
             choice = None

@@ -119,7 +119,7 @@ def _check_bare_command(pod: RayPod, untold: Updates, *, is_certain: bool) -> No
 
 def _replace_type_label(pod: RayPod, grant: Grant) -> None:
     """Ray matches a task's label selector against this, so it must not name a model that the pod will not get."""
-    own = pod.start.type_label
+    own = start.type_label_of(pod)
     if own is None or not grant.rules_out(own):
         return
     if pod.is_template and pod.get(GROUP_LABELS(TYPE_LABEL)):

@@ -50,6 +50,8 @@ class RayDraft(Draft):
 
     def __init__(self, target: Target, changes: Iterable[Change] = ()) -> None:
         self.is_template = target.is_template
+        # The flags of a pod's `ray start`, once they have been read. No edit changes its command.
+        self.command_flags: dict[str, str] | None = None
         # KubeRay takes a template's first container. In a pod, a mesh proxy may have been put before it.
         if self.is_template:
             super().__init__(target.document, ("template",), 0, changes)

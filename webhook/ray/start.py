@@ -51,10 +51,7 @@ class Start(NamedTuple):
         """For a template, what its group declares, which is all that the autoscaler reads."""
         if pod.is_template:
             return cls(_group_flags(pod.document), {})
-        flags = _flags_in(_command_of(pod.container))
-        if flags is None:
-            flags = _flags_in(text_at(pod.get(GENERATED_COMMAND), "value"))
-        return cls(flags or {}, override_of(pod.get(RESOURCE_OVERRIDES)))
+        return cls(flags_of(pod), override_of(pod.get(RESOURCE_OVERRIDES)))
 
     @property
     def resources(self) -> Object:
@@ -66,11 +63,6 @@ class Start(NamedTuple):
     @property
     def advertised(self) -> Object:
         return self.resources | (self.override or {})
-
-    @property
-    def type_label(self) -> str | None:
-        match = _TYPE_IN_LABELS.search(self.flags.get("labels", ""))
-        return match[1] if match else None
 
 
 class Launch(NamedTuple):
@@ -96,6 +88,22 @@ class Launch(NamedTuple):
 
 
 _GENERATED = Launch({}, gets_parameters=True, takes_quotes=True)
+
+
+def flags_of(pod: RayDraft) -> dict[str, str]:
+    if pod.is_template:
+        return _group_flags(pod.document)
+    if pod.command_flags is None:
+        flags = _flags_in(_command_of(pod.container))
+        if flags is None:
+            flags = _flags_in(text_at(pod.get(GENERATED_COMMAND), "value"))
+        pod.command_flags = flags or {}
+    return pod.command_flags
+
+
+def type_label_of(pod: RayDraft) -> str | None:
+    match = _TYPE_IN_LABELS.search(flags_of(pod).get("labels", ""))
+    return match[1] if match else None
 
 
 def on_node(pod: RayDraft, target: Target) -> Start:
