@@ -79,10 +79,14 @@ class Authorship:
     def holds(self, change: Change) -> bool:
         return history.holds(self.arrived, change)
 
-    @cached_property
+    @property
     def standing(self) -> list[Change]:
         """What is left of raypolicy's changes."""
-        return history.standing(self._unqueued, self.claimed) if self.claimed else []
+        return self._standing if self.claimed else []
+
+    @cached_property
+    def _standing(self) -> list[Change]:
+        return history.standing(self._unqueued, self.claimed)
 
     def is_rendered_as(self, record: Record | None) -> bool:
         """Whether it carries this record, and every change in it holds."""
@@ -230,6 +234,6 @@ class Authorship:
 def with_own_labels(target: Target) -> Target:
     """For matching policies before a pod or template is read in full. Most records have no label in them."""
     record = text_at(target.pod, "metadata", "annotations", RECORD)
-    if not any(f'"{kind.name}.' in record for kind in (LABELS, GROUP_LABELS)) or faults_in(target):
+    if not record or not any(f'"{kind.name}.' in record for kind in (LABELS, GROUP_LABELS)) or faults_in(target):
         return target
     return target._replace(labels=Authorship.read(target).own_labels)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from webhook.kube.editor import Editor
-from webhook.kube.fields import ENV, Field, FieldKind, Form
+from webhook.kube.fields import ENV, Field, FieldKind
 from webhook.kube.meaning import fingerprint, meaning
 from webhook.kube.objects import Json, Object, Path, dig, list_at
 from webhook.notes import Cause
@@ -80,9 +80,9 @@ class Draft:
     def get(self, field: Field) -> Json:
         kind = field.kind
         value = dig(self._editor.document, self._bases[kind.base] + kind.path)
-        if value is None or kind.form is Form.VALUE or kind.form is Form.MEMBER:
+        if value is None or not kind.has_keys:
             return value
-        if kind.form is Form.MAP_ENTRY:
+        if not kind.name_key:
             return value.get(field.key)
         index = last_named(value, kind.name_key, field.key)
         if index is None:
@@ -138,10 +138,10 @@ class Draft:
         kind = field.kind
         base = self._bases[kind.base]
         path = base + kind.path
-        if kind.form is Form.MAP_ENTRY:
-            path += (field.key,)
-        elif kind.form is Form.NAMED_ITEM:
+        if kind.name_key:
             value = _with_named_item(list_at(self._editor.document, *path), kind, field.key, value) or None
+        elif kind.has_keys:
+            path += (field.key,)
         if value is not None:
             self._editor.set(path, value)
         else:

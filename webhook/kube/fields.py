@@ -6,7 +6,7 @@ A name is a kind, then a dot and a key if the kind has keys: `limits.cpu`, `env.
 
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from webhook.kube import shape
 from webhook.kube.meaning import meaning, without_defaults
@@ -39,11 +39,12 @@ class FieldKind:
     path: Path
     form: Form
     shape: shape.Shape
+    # For a named item only: the key that holds its name.
     name_key: str = ""
     # Whether the map stays, empty, when its last entry is removed.
     is_required: bool = False
 
-    @property
+    @cached_property
     def has_keys(self) -> bool:
         return self.form in (Form.MAP_ENTRY, Form.NAMED_ITEM)
 

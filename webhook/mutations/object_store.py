@@ -27,7 +27,7 @@ class Store:
         self._pod = pod
         given = start.on_node(pod, pod.target)
         self._is_in_shm = "plasma-directory" not in given.flags
-        advertised = given.advertised
+        advertised = given.advertised if given.may_name_store else {}
         named = {STORE: advertised[STORE]} if STORE in advertised else {}
         self._writer = pod.authorship.node_resource_writers(pod, named)[STORE] if named else Rank.NOBODY
         # The size that its author named, if that is a number. Ray checks nothing about a store elsewhere.

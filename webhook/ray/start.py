@@ -61,6 +61,10 @@ class Start(NamedTuple):
         return custom | {name: number(flags[flag]) for name, flag in FLAGS.items() if flag in flags}
 
     @property
+    def may_name_store(self) -> bool:
+        return bool(self.override) or FLAGS[STORE] in self.flags or "resources" in self.flags
+
+    @property
     def advertised(self) -> Object:
         return self.resources | (self.override or {})
 
