@@ -42,7 +42,7 @@ class Reader:
         programs = [folder / "bin", *(Path(each).parent for each in (sys.executable, tool("helm"), tool("kubectl")))]
         path = os.pathsep.join([*map(str, programs), os.environ["PATH"]])
         self.environment = os.environ | {"PATH": path, "KUBECONFIG": str(kubeconfig), "HOME": str(folder)}
-        self.catalog = self.patched = None
+        self.catalog = None
 
     def sh(self, script):
         command = ["bash", "-euo", "pipefail", "-c", script]
@@ -58,23 +58,25 @@ class Reader:
     def json(self, block):
         assert record.decode(block).changes
 
+    def python(self, block):
+        assert any(block.strip() in file.read_text() for file in (ROOT / "webhook").rglob("*.py"))
+
     def yaml(self, block):
         first, *_ = yaml.safe_load_all(block)
         named = re.match(r"# (\S+\.yaml)\n", block)
         if named:
+            assert not (ROOT / named[1]).exists() or (ROOT / named[1]).read_text() == block
             (self.folder / named[1]).write_text(block)
         if first.get("kind") == "RayPolicyTest":
             self.sh(f"{RAYPOLICY} test {named[1]}")
-        elif named:
+        elif first.get("kind") == "RayJob":
+            assert RECORD in str(admit(first, loader.load(None)))
+        elif named and "kind" not in first:
             rendered = yaml.safe_load_all(self.sh(f"helm template {CHART} --kube-version 1.34.3 -f {named[1]}"))
             assert loader.compile_config_map(next(each for each in rendered if each["kind"] == "ConfigMap")).policies
-        elif first.get("kind") in ("RayPolicy", "AcceleratorCatalog"):
+        elif first.get("kind") in ("RayPolicy", "AcceleratorCatalog", "RayTeamPolicy"):
             assert lint.warnings(load(block, policy(name="beside"))) == []
             self.catalog = block
-        elif first.get("kind") == "Pod":
-            self.patched = admit(first, loader.load(None))
-        elif block.startswith("# After"):
-            assert_contains(self.patched, first)
         elif "# gives" in block:
             case = {"manifest": cluster(), "annotations": first.pop("annotations"), "expect": first}
             (self.folder / "case.yaml").write_text(self.catalog + policy() + policy(case, "case", "RayPolicyTest"))
@@ -83,17 +85,6 @@ class Reader:
             made = cluster(None, group("gpu"))
             made["metadata"] |= first["metadata"]
             assert RECORD in str(admit(made, loader.load(None)))
-
-
-def assert_contains(actual, shown):
-    if isinstance(shown, dict):
-        for key, value in shown.items():
-            assert_contains(actual[key], value)
-    elif isinstance(shown, list):
-        for pair in zip(actual, shown, strict=True):
-            assert_contains(*pair)
-    else:
-        assert actual == shown
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -10,8 +10,8 @@ from tests.support.objects import catalog, load, policy, sizes, team_policy
 from tests.support.tools import ROOT
 from webhook.engine import decide
 from webhook.files.source import InputError
-from webhook.policy import assembly, loader
-from webhook.policy.namespaces import Namespace
+from webhook.policy import assembly, loader, proposals
+from webhook.policy.namespaces import Namespace, unlabelled
 from webhook.policy.schema.definitions import definitions
 
 ALLOWS = {"allowTeamPolicies": True}
@@ -172,3 +172,15 @@ def test_a_server_that_does_not_watch_refuses_what_needs_labels(spec):
 def test_the_charts_definitions_follow_the_types():
     stored = yaml.safe_load_all((ROOT / "charts/raypolicy/files/definitions.yaml").read_text())
     assert list(stored) == definitions(), "Run `make schemas`."
+
+
+def test_a_namespace_has_a_limited_number_of_team_policies():
+    stored = [yaml.safe_load(team_policy({}, "a", f"p{number}")) for number in range(32)]
+    surroundings = proposals.Surroundings({"policy.yaml": policy(ALLOWS)}, stored, unlabelled)
+    assert (
+        proposals.check(stored[0], surroundings)
+        == proposals.check(yaml.safe_load(team_policy({}, "b")), surroundings)
+        == []
+    )
+    with pytest.raises(proposals.RefusedError, match="has 32 team policies"):
+        proposals.check(yaml.safe_load(team_policy({}, "a")), surroundings)

@@ -20,7 +20,7 @@ def is_apply(old: Object, new: Object, field_manager: str) -> bool:
     # Entries are stamped in whole seconds, so a second apply may leave them just as they were.
     if field_manager and field_manager not in updated:
         return field_manager in applied
-    # An edit can take fields from an applier, but then it gains them.
+    # An edit also changes an applier's entry, by taking fields from it. Then the editor's own entry changes too.
     gained = any(entry != _entries(old, "Update").get(manager) for manager, entry in updated.items())
     return applied != _entries(old, "Apply") and not gained
 

@@ -27,7 +27,7 @@ class Additions(NamedTuple):
             return cls((*marks, *(entry for entry in kueue.placement_in(pod) if entry.name not in found)))
         ours, required_keys = _ours(record)
         others = [entry for entry in kueue.placement_in(pod) if entry.name not in ours]
-        # We add no requirement on a label that the author's selector fixes, so a selector for one came after us.
+        # We never add affinity on a label that the nodeSelector already has. So if both have it, Kueue came after us.
         later = {entry.name for entry in others if entry.path == kueue.SELECTOR and entry.key in required_keys}
         certain = (*marks, *(entry for entry in others if entry.name in later))
         return cls(certain, tuple(entry for entry in others if entry.name not in later))
@@ -41,7 +41,7 @@ class Additions(NamedTuple):
     def settled(self, incoming: Object, carried: Record | None, previous_manifest: Object | None) -> "Additions":
         """A doubtful entry is Kueue's if an update lacks it, unless it was in the manifest applied before."""
         authors = {entry.name for pod in (incoming, previous_manifest or {}) for entry in kueue.placement_in(pod)}
-        # When the API server asks again, the entry is back, and our own answer says whose it is.
+        # On reinvocation we have already put Kueue's entries back, and our new record marks them as Kueue's.
         authors -= {entry.name for entry in Additions.read(incoming, carried).certain}
         dropped = tuple(entry for entry in self.doubtful if entry.name not in authors)
         return Additions(self.certain + dropped, tuple(entry for entry in self.doubtful if entry.name in authors))

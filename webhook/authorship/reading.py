@@ -62,11 +62,13 @@ class Authorship:
         text = arrived.get(RECORD_FIELD)
         carried = stored.record if text == stored.arrived.get(RECORD_FIELD) else decode(text)
         source = carried
-        # With no record it came fresh from a manifest, where a value equal to ours is the author's, unless all are.
+        # A template with no record comes from a manifest, so its values are the author's even where they equal ours.
+        # But if it has every one of our changes, it is the stored template with only the record removed.
         if carried is None and all(history.holds(arrived, change) for change in stored.claimed):
             source = stored.record
         claimed = source.changes if source else ()
-        # An apply leaves the head's record in place, and itself brings back what we removed if that is still wanted.
+        # An apply merges into the stored head, so our record survives it. We need not restore the values that we
+        # removed: if the manifest still has them, the apply has put them back.
         if is_applied and source == stored.record:
             claimed = tuple(change for change in claimed if change.new is not None)
         return cls(target, carried, claimed, arrived, stored.kueues.within(target.pod))
@@ -172,7 +174,7 @@ class Authorship:
 
     def writer(self, draft: RayDraft, field: Field) -> Rank:
         """Who gave a field the value that it has in a draft of this object."""
-        # A recorded removal makes nobody the writer, as anyone could claim one.
+        # Only a recorded value counts. Anyone could write a record of a removal, to keep a default away.
         if any(change.new is not None for change in draft.changes_to(field)):
             return Rank.RECORDED
         if field == ACCOUNT:

@@ -51,7 +51,7 @@ def _decide(document: Object, matcher: Matcher, request: Request) -> Outcome:
     if there and request.may_move:
         editor = Editor(document)
         editor.set(("metadata", "namespace"), there.namespace)
-        # The source's policies only send it. It is judged as admission in the target will judge it.
+        # The source's policies only choose the target. The object is patched by the target's policies.
         matcher.namespace = there.namespace
         outcome = _render(editor.document, matcher, request)
         outcome.original, outcome.moved_by = document, there.cause

@@ -38,7 +38,7 @@ class GroupJudge:
         if old is None or old_faults or update is None:
             return self._accept(target, self.renderer.render(Authorship.read(target), None, self._bound_account(old)))
         stored = Authorship.read(old)
-        # With no part in it, we have no reason to guess which of a dropped selector's entries were Kueue's.
+        # We leave this template alone, so we do not restore selector entries that may have been Kueue's.
         if stored.kueues.doubtful and not (
             stored.record or is_marked(target.pod) or _concerns_us(self.renderer.match(target))
         ):

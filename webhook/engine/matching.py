@@ -41,7 +41,7 @@ class Matcher:
         match = self.match(asked, annotations.scopes_of(target.role, target.group), target.labels)
         if target.role != SUBMITTER or match.layer.keys() - {"policy", "enabled"}:
             return match
-        # Unless it asks for something, a policy that says nothing of submitters has nothing to do with one.
+        # With no annotation for the submitter, only policies that have a submitter section apply to it.
         concerned = tuple(policy for policy in match.policies if SUBMITTER in policy.roles)
         return match._replace(policies=concerned, warnings=[]) if concerned or not match.problems else match
 

@@ -31,7 +31,7 @@ def signal_move(pod: RayPod, stored: Authorship, update: Update) -> None:
     earlier = next((change.new for change in stored.standing if change.field == _SIGNAL), None)
     if not (has_moved or earlier):
         return
-    # An earlier signal stays for as long as dropping it would be the only change, and so a needless restart.
+    # Keep the env variable from an earlier move if removing it would be the only change, as that would restart pods.
     pod.set(_SIGNAL, earlier, _SIGNAL_CAUSE)
     if kueue.notices(stored.target.pod, pod.pod):
         pod.withdraw(lambda field: field == _SIGNAL)
@@ -45,7 +45,7 @@ def additions_to_keep(group: Object, stored: Authorship, update: Update) -> list
     if update.is_suspended:
         return [entry for entry in added if entry.outlasts_admission]
     if added and not update.is_elastic and kueue.notices(stored.target.pod, group["template"]):
-        # Kueue is about to stop it. The marks stay, as by them we know the update in which it does.
+        # Kueue is about to stop it. Keep Kueue's labels, because their removal is how we recognise that update.
         return [entry for entry in added if not entry.is_placement]
     return list(added)
 

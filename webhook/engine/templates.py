@@ -39,7 +39,7 @@ class Rendering(NamedTuple):
     match: Match
     # None if no policy concerns it.
     pod: RayPod | None = None
-    # Whether it arrived just so, apart from what Kueue needs.
+    # Whether the incoming template already equals this result, apart from Kueue's additions.
     was_current: bool = False
 
 
@@ -49,7 +49,7 @@ class TemplateRenderer:
 
     matcher: Matcher
     inheritance: Inheritance
-    # Without it, a template is checked and gets only the resource's annotations.
+    # If false, a template is only checked, and gets nothing but copies of the resource's annotations.
     write: bool
     marking: Marking
     has_queue: bool
@@ -112,7 +112,7 @@ class TemplateRenderer:
             plan = self.matcher.plan(arrived, match)
             render.mutate(pod, plan if bound_account is None else plan._replace(bound_account=bound_account))
             pod.problems += self.inheritance.unknown_groups(own)
-        # Nothing looks at a submitter's pod again, so its template needs no copies for their own sake.
+        # Submitter pods are never sent to us, so their template needs no copied annotations unless it is patched.
         if arrived.role == SUBMITTER and all(map(is_copied_annotation, written.changes)):
             return Rendering(start.target.document, match, pod)
         is_queued = self.has_queue or bool(self.update and self.update.was_admitted)

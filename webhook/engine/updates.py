@@ -65,7 +65,7 @@ class Verdict(NamedTuple):
 
     # The group to store, or None to render it.
     keep: Object | None
-    # It was rendered elsewhere. Its author may be asking for today's policies, so it is taken if they give just that.
+    # The incoming group was rendered elsewhere, as by `mutate`. Accept it if today's policies give the same result.
     unless_current: bool = False
 
 
@@ -78,7 +78,7 @@ def judge(stored: Authorship, incoming: Authorship, update: Update) -> Verdict:
     kept = _if_unedited(stored, incoming.under(stored.record), update)
     if incoming.record is None or incoming.record == stored.record:
         return Verdict(kept)
-    # It was rendered by `mutate`, in its owner, or by us just before the API server asked again.
+    # It has another record than the stored one: from `mutate`, from its owner, or from us before a reinvocation.
     if kept is None and stored.record:
         kept = _if_unedited(stored, incoming, update)
     return Verdict(kept, unless_current=kept is not None and not incoming.target.is_owned)
@@ -120,7 +120,7 @@ def _if_unedited(stored: Authorship, incoming: Authorship, update: Update) -> Ob
     # What Ray was told, and how, depends on two of the resource's annotations.
     if _launch_of(before) != _launch_of(after) and any(map(start.resources_set_by, stored.standing)):
         return None
-    # A template that we never changed has nothing that depends on the rest of its group.
+    # An edit of the start parameters matters only if we patched the group, as our changes may depend on them.
     if stored.record and _beside_template(before.document) != _beside_template(after.document):
         return None
     if meaning(before.pod) == meaning(after.pod):
@@ -130,7 +130,7 @@ def _if_unedited(stored: Authorship, incoming: Authorship, update: Update) -> Ob
                 kueue.without(kept.pod, (e for e in stored.kueues.certain if not e.outlasts_admission))
             )
         return _restored(kept.document, incoming.target.document, _WRITTEN_KEYS if stored.record else ("template",))
-    # Where the record says what Kueue will find, a flip that does not come from Kueue is an edit like any other.
+    # Kueue edits templates as it flips `suspend`. With `beforeKueue` in the record, we require its labels as proof.
     may_be_kueues = not (stored.record and stored.record.before_kueue is not None) or kueue.is_admitted(
         incoming.target.pod
     )

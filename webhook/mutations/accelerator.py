@@ -25,7 +25,7 @@ def apply(pod: RayPod, plan: Plan) -> Plan | None:
     choice, count = plan.settings.get(CHOICE), plan.settings.get(COUNT)
     if not (choice or count):
         return None
-    # The count and the placement are one choice, which an earlier pass made as a whole.
+    # If an earlier pass chose the accelerator, keep its count and placement together, or replace both.
     if any(_is_part_of_choice(plan, change.field) for change in pod.changes):
         if max(setting.rank for setting in (choice, count) if setting) < Rank.RECORDED:
             return None

@@ -22,7 +22,7 @@ def apply(pod: RayPod, plan: Plan) -> Plan | None:
     met = frozenset(condition for condition in plan.conditions if _holds(pod, plan.catalog, condition, count))
     refined = plan.given(count, met)
     refined = overruled_selectors.apply(pod, refined) or refined
-    # The section's own selectors were needed to choose the accelerator. Those that an entry beats now make way.
+    # Selectors were applied before the accelerator was chosen. Take back those that a `when` entry replaces.
     earlier = {change.field for change in pod.authorship.standing}.difference(
         each.field for each in pod.authorship.stale
     )

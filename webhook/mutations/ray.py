@@ -49,7 +49,7 @@ def _tell_from_template(pod: RayPod, plan: Plan, wanted: Wanted) -> None:
     launch = Launch.of(pod.target, pod.container)
     for_group = node_resources.updates_to(pod, plan, wanted, pod.start.resources, is_for_autoscaler=True)
     if pod.target.is_resized_in_place:
-        # The autoscaler then sets both itself, and raises at every sync if the group does.
+        # With in-place resizing the autoscaler sets CPU and memory itself, and fails if the group sets them too.
         for_group = {name: update for name, update in for_group.items() if name not in ("CPU", "memory")}
     unquotable = {} if launch.takes_quotes else {name: for_group.pop(name) for name in for_group.keys() - FLAGS.keys()}
     _tell_group(pod, for_group)

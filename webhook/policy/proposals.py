@@ -12,6 +12,8 @@ from webhook.policy.documents import Document
 from webhook.policy.namespaces import Lookup, UnseenNamespace
 from webhook.policy.schema import CATALOG_KIND, POLICY_KIND, TEAM_KIND
 
+_MOST_TEAM_POLICIES = 32
+
 
 class RefusedError(Exception):
     pass
@@ -51,6 +53,8 @@ def _check_files(config_map: Object, surroundings: Surroundings) -> list[str]:
 
 
 def _check_policy(document: Document, stored: list[Document], surroundings: Surroundings) -> list[str]:
+    if document.kind == TEAM_KIND:
+        _check_number(document, stored)
     catalogs = [each for each in stored if each.kind == CATALOG_KIND]
     made = Assembler("the policy files").assemble(surroundings.sources, [*catalogs, document])
     verdict = made.verdicts[document.title]
@@ -64,6 +68,16 @@ def _check_policy(document: Document, stored: list[Document], surroundings: Surr
             namespace = text_at(document.data, "metadata", "namespace")
             verdict = assembly.not_allowed(policies.with_namespaces(surroundings.lookup), namespace) or verdict
     return warnings if verdict.reason == "Accepted" else [verdict.message, *warnings]
+
+
+def _check_number(document: Document, stored: list[Document]) -> None:
+    """Every worker holds every team's policies, so one team must not be able to fill its memory."""
+    namespace = text_at(document.data, "metadata", "namespace")
+    titles = {each.title for each in stored if text_at(each.data, "metadata", "namespace") == namespace}
+    if document.title not in titles and len(titles) >= _MOST_TEAM_POLICIES:
+        raise RefusedError(
+            f"namespace {namespace} has {_MOST_TEAM_POLICIES} team policies, which is the limit. Delete one."
+        )
 
 
 def _check_catalog(document: Document, stored: list[Document], surroundings: Surroundings) -> list[str]:
