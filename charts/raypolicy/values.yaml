@@ -56,7 +56,7 @@ workers: 2
 host: 0.0.0.0
 port: 8443
 resources:
-  requests: {cpu: 250m, memory: 256Mi}
+  requests: {cpu: 250m, memory: 320Mi}
   limits: {memory: 1Gi}
 nodeSelector: {}
 tolerations: []

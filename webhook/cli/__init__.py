@@ -31,8 +31,9 @@ _COMMANDS = (
 
 class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """As a program, it makes next to no cyclic garbage, and looking for some would take a fifth of a short run."""
-        gc.set_threshold(100_000)
+        """A short run makes next to no cyclic garbage, so looking for it is wasted. A server does make some."""
+        if sys.argv[1:2] not in (["serve"], ["relay"]):
+            gc.set_threshold(100_000)
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Finding them reads every installed package's metadata.
         try:
             return super().__call__(*args, **kwargs)
