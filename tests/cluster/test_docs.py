@@ -1,5 +1,6 @@
 """Every block in the README and the docs is run or checked, and every link leads somewhere."""
 
+import json
 import os
 import re
 import shutil
@@ -65,12 +66,12 @@ class Reader:
         first, *_ = yaml.safe_load_all(block)
         named = re.match(r"# (\S+\.yaml)\n", block)
         if named:
-            assert not (ROOT / named[1]).exists() or (ROOT / named[1]).read_text() == block
+            assert not (ROOT / named[1]).exists() or yaml.safe_load((ROOT / named[1]).read_text()) == first
             (self.folder / named[1]).write_text(block)
         if first.get("kind") == "RayPolicyTest":
             self.sh(f"{RAYPOLICY} test {named[1]}")
         elif first.get("kind") == "RayJob":
-            assert RECORD in str(admit(first, loader.load(None)))
+            assert RECORD in str(admit(json.loads(json.dumps(first)), loader.load(None)))
         elif named and "kind" not in first:
             rendered = yaml.safe_load_all(self.sh(f"helm template {CHART} --kube-version 1.34.3 -f {named[1]}"))
             assert loader.compile_config_map(next(each for each in rendered if each["kind"] == "ConfigMap")).policies

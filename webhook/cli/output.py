@@ -28,8 +28,8 @@ def say(text: object = "", *, err: bool = False, lead: str = "", **style: Any) -
 
 
 def write_document(text: str) -> None:
-    """For YAML, which has its own escapes. As bytes, so that the locale cannot change what kubectl reads."""
-    click.echo(text.encode(), nl=False)
+    """For YAML. A pipe gets it unaltered and as bytes, so that the locale cannot change what kubectl reads."""
+    click.echo((for_terminal(text) if sys.stdout.isatty() else text).encode(), nl=False)
 
 
 def print_json(value: Json) -> None:

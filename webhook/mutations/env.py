@@ -9,9 +9,9 @@ from webhook.policy.plan import Plan
 
 
 def apply(pod: RayPod, plan: Plan) -> None:
-    settings = {field.key: setting for field, setting in plan.fields(ENV)}
-    if not settings:
+    if ENV not in plan.fields_by_kind:
         return
+    settings = {field.key: setting for field, setting in plan.fields(ENV)}
     # A new entry goes just before the first that uses it, so its users have to be in place first.
     users: dict[str, list[str]] = {name: [] for name in sorted(settings)}
     for name in users:

@@ -13,6 +13,8 @@ from webhook.rank import Rank
 
 
 def apply(pod: RayPod, plan: Plan) -> None:
+    if MOUNTS not in plan.fields_by_kind:
+        return
     for field, setting in sorted(plan.fields(MOUNTS)):
         mounts = mounts_at(pod, field.key)
         if setting.rank <= max(map(pod.writer, mounts), default=Rank.NOBODY):

@@ -1,4 +1,4 @@
-# examples/first-job/policy.yaml
+# yaml-language-server: $schema=../../../policies/schema.json
 apiVersion: raypolicy.dev/v1
 kind: RayPolicy
 metadata: {name: gpus}
