@@ -1,6 +1,7 @@
 """One team's namespace in a cluster with the real neighbours, and what its members see there."""
 
 import json
+import time
 from collections import Counter
 
 from kubernetes.utils import parse_quantity
@@ -107,10 +108,20 @@ class Team:
 
         def found():
             pods = self.pods(role, of)
+            self._remind_kueue_of_gates(pods)
             is_new = not set(uids(pods)) & set(uids(but_not))
             return len(pods) == count and is_new and all(pod["status"]["phase"] == "Running" for pod in pods) and pods
 
         return self.wait_for(found, f"{count} {role} pods")
+
+    def _remind_kueue_of_gates(self, pods):
+        """Kueue lifts an elastic pod's gate when its cluster changes, and misses a pod that is not in its cache yet."""
+        for name in {
+            pod["metadata"]["labels"].get("ray.io/cluster") for pod in pods if pod["spec"].get("schedulingGates")
+        }:
+            patch = {"metadata": {"annotations": {"example.com/reminded": str(int(time.time()) // 2)}}}
+            path = f"/apis/ray.io/v1/namespaces/{self.namespace}/rayclusters/{name}"
+            self.plane.send("PATCH", path, patch, "application/merge-patch+json")
 
     def started(self, document):
         """Wait for all the pods of a workload from `manifest`."""
