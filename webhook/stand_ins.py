@@ -23,6 +23,8 @@ TARGET, QUEUE, PLACED = PREFIX + "target", PREFIX + "queue", PREFIX + "placed"
 SOURCE, SENT = PREFIX + "source", PREFIX + "sent"
 # KubeRay's definitions allow no other value that makes its operator leave an object alone.
 MANAGER = "kueue.x-k8s.io/multikueue"
+# The relay's name as a field manager and as the source of events.
+RELAY = "raypolicy-relay"
 KINDS = ("RayJob", "RayCluster", "RayService")
 
 _LABELS, _ANNOTATIONS = ("metadata", "labels"), ("metadata", "annotations")

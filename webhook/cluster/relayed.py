@@ -39,7 +39,7 @@ class Relayed:
 
     @cached_property
     def _events(self) -> dict[str, str]:
-        events = self._reader.namespaced("/api/v1", "events", fieldSelector="source=raypolicy-relay") or ()
+        events = self._reader.namespaced("/api/v1", "events", fieldSelector=f"source={stand_ins.RELAY}") or ()
         oldest_first = sorted(events, key=lambda event: text_at(event, "lastTimestamp"))
         return {text_at(event, "involvedObject", "uid"): text_at(event, "message") for event in oldest_first}
 

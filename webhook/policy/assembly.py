@@ -98,6 +98,8 @@ class Assembler:
 
     def _found(self, sources: Mapping[str, str], catalogs: list[Document]) -> Assembly:
         """The files, compiled with their own catalog or else the first object's that they can use."""
+        if not catalogs:
+            return Assembly(self._files(sources, None), {})
         verdicts: dict[str, Verdict] = {}
         own = next((each for each in loader.documents_in(sources, []) if each.kind == CATALOG_KIND), None)
         files = None

@@ -19,8 +19,7 @@ from webhook.ray import targets
 from webhook.relay import edits, metrics
 from webhook.stand_ins import Placement
 
-MANAGER = "raypolicy-relay"
-_AS_RELAY = {"fieldManager": MANAGER}
+_AS_RELAY = {"fieldManager": stand_ins.RELAY}
 # A namespace, an account or a policy that is applied together with a job may arrive a little after it.
 _PATIENCE_SECONDS = 20
 _REFUSALS = (400, 403, NOT_FOUND, CONFLICT, 413, 422)
@@ -161,7 +160,7 @@ class Pairs:
             "type": "Warning",
             "reason": obstacle.reason,
             "message": message,
-            "source": {"component": MANAGER},
+            "source": {"component": stand_ins.RELAY},
             "firstTimestamp": _now(),
             "lastTimestamp": _now(),
         }
@@ -200,7 +199,7 @@ class Pairs:
     def _remove_orphan(self, key: Key, seen: Object) -> None:
         """A copy that someone made of a real object has its marks too, but not the relay among its managers."""
         real = self._find(key, seen["metadata"]["namespace"])
-        is_ours = any(each.get("manager") == MANAGER for each in list_at(real, "metadata", "managedFields"))
+        is_ours = any(each.get("manager") == stand_ins.RELAY for each in list_at(real, "metadata", "managedFields"))
         if real and is_ours and stand_ins.source_of(real) == stand_ins.source_of(seen) and not _is_being_deleted(real):
             self._delete(key, real)
 
