@@ -166,7 +166,7 @@ class Authorship:
     def chosen_resources(self, draft: RayDraft) -> Object:
         """A draft's requests and limits less a LimitRange's defaults, which KubeRay never sees."""
         resources = draft.container.get("resources") or {}
-        chosen = {side: dict(resources.get(side) or ()) for side in ("requests", "limits")}
+        chosen = {"requests": dict(resources.get("requests") or ()), "limits": dict(resources.get("limits") or ())}
         for field in self.filled_by_limit_range:
             if not draft.changes_to(field):
                 chosen[field.kind.name].pop(field.key, None)
@@ -175,8 +175,9 @@ class Authorship:
     def writer(self, draft: RayDraft, field: Field) -> Rank:
         """Who gave a field the value that it has in a draft of this object."""
         # Only a recorded value counts. Anyone could write a record of a removal, to keep a default away.
-        if any(change.new is not None for change in draft.changes_to(field)):
-            return Rank.RECORDED
+        for change in draft.changes_to(field):
+            if change.new is not None:
+                return Rank.RECORDED
         if field == ACCOUNT:
             return self.account_writer(pods.account_in(draft.spec))
         value = draft.get(field)

@@ -16,6 +16,7 @@ from webhook.ray import targets
 from webhook.record import is_marked
 from webhook.text import listed
 
+# etcd stores 1.5 MiB, and some of that must be left for the metadata and the status.
 _LARGEST_RESOURCE = 1536 * 1024 - 32 * 1024
 
 

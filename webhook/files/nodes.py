@@ -21,7 +21,7 @@ MAX_ALIASED_NODES = 200_000
 MAX_NODES = 800_000
 TOO_MANY = f"has more than {MAX_NODES:,} keys and values. Split it into several files."
 MERGE_KEY = "<<"
-_SLIPS = (
+_TYPOS = (
     (r"^ *\t", "is indented with a tab, which YAML forbids. Indent with spaces."),
     (r"^ *\u00a0|[:-]\u00a0", "has a no-break space, as text copied from a web page may. Type a plain space."),
     (r"^```", "has a Markdown code fence. Remove that line and the closing one."),
@@ -115,7 +115,7 @@ def _syntax_error(name: str, text: str, error: yaml.MarkedYAMLError) -> InputErr
     lines = text.split("\n")
     line = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     for number in range(line, max(line - 3, -1), -1):  # The parser may notice a slip only a line or two later.
-        for pattern, cause in _SLIPS:
+        for pattern, cause in _TYPOS:
             if re.search(pattern, lines[number]):
                 return InputError.at(name, number + 1, cause)
     context = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""

@@ -29,33 +29,22 @@ class Draft:
 
     def __init__(self, original: Object, pod_path: Path, main_index: int, changes: Iterable[Change] = ()) -> None:
         self.original = original
-        self._editor = Editor(original)
-        spec_path = (*pod_path, "spec")
-        # In the order of `Base`.
-        self._bases: tuple[Path, ...] = ((), pod_path, spec_path, (*spec_path, "containers", main_index))
+        self._pod_path, self._container_path = pod_path, ("containers", main_index)
+        self._open(original)
         self._changes: dict[Field, list[Change]] = {}
         self._member_index: dict[Field, tuple[Json, set[str]]] = {}
         for change in changes:
             self._changes.setdefault(change.field, []).append(change)
 
-    @property
-    def document(self) -> Object:
-        return self._editor.document
-
-    @property
-    def pod(self) -> Object:
-        pod: Object = dig(self._editor.document, self._bases[1])
-        return pod
-
-    @property
-    def spec(self) -> Object:
-        spec: Object = dig(self._editor.document, self._bases[2])
-        return spec
-
-    @property
-    def container(self) -> Object:
-        container: Object = dig(self._editor.document, self._bases[3])
-        return container
+    def _open(self, document: Object) -> None:
+        """Every read and edit starts at one of these four, so they are copied now and need not be looked up again."""
+        editor = self._editor = Editor(document)
+        self.document: Object = editor.document
+        self.pod: Object = editor.writable(self.document, self._pod_path)
+        self.spec: Object = editor.writable(self.pod, ("spec",))
+        self.container: Object = editor.writable(self.spec, self._container_path)
+        # In the order of `Base`.
+        self._bases = (self.document, self.pod, self.spec, self.container)
 
     @property
     def changes(self) -> list[Change]:
@@ -63,8 +52,8 @@ class Draft:
 
     def snapshot(self) -> Object:
         """The document as it is now, which later edits leave alone."""
-        document = self._editor.document
-        self._editor = Editor(document)
+        document = self.document
+        self._open(document)
         return document
 
     def changes_to(self, field: Field) -> list[Change]:
@@ -79,7 +68,7 @@ class Draft:
 
     def get(self, field: Field) -> Json:
         kind = field.kind
-        value = dig(self._editor.document, self._bases[kind.base] + kind.path)
+        value = dig(self._bases[kind.base], kind.path)
         if value is None or not kind.has_keys:
             return value
         if not kind.name_key:
@@ -136,16 +125,15 @@ class Draft:
     def write(self, field: Field, value: Json) -> None:
         """Write a field, and keep no account of it."""
         kind = field.kind
-        base = self._bases[kind.base]
-        path = base + kind.path
+        base, path = self._bases[kind.base], kind.path
         if kind.name_key:
-            value = _with_named_item(list_at(self._editor.document, *path), kind, field.key, value) or None
+            value = _with_named_item(list_at(base, *path), kind, field.key, value) or None
         elif kind.has_keys:
             path += (field.key,)
         if value is not None:
-            self._editor.set(path, value)
+            self._editor.writable(base, path[:-1])[path[-1]] = value
         else:
-            self._editor.remove(path, keep=len(base) + kind.is_required)
+            self._editor.remove(path, keep=kind.is_required, within=base)
 
     def write_members(self, field: Field, swaps: Sequence[tuple[Object | None, Object | None]]) -> None:
         """Each swap is a member to remove or one to add."""

@@ -17,19 +17,23 @@ class Editor:
 
     def set(self, path: Path, value: Json) -> None:
         """Set a value, making the maps above it if they are absent or null."""
-        self._writable(path[:-1])[path[-1]] = value
+        self.writable(self.document, path[:-1])[path[-1]] = value
 
-    def remove(self, path: Path, *, keep: int) -> None:
-        """Remove a key, and the maps that this empties, sparing the first `keep` steps of the path."""
-        while len(path) > keep and path[-1] in (dig(self.document, path[:-1]) or ()):
-            parent = self._writable(path[:-1])
+    def remove(self, path: Path, *, keep: int, within: Object | None = None) -> None:
+        """Remove a key, and the maps that this empties, sparing the first `keep` steps of the path.
+
+        The path starts at the document, or at `within`, which came from `writable`.
+        """
+        start = self.document if within is None else within
+        while len(path) > keep and path[-1] in (dig(start, path[:-1]) or ()):
+            parent = self.writable(start, path[:-1])
             del parent[path[-1]]
             if parent:
                 return
             path = path[:-1]
 
-    def _writable(self, path: Path) -> Json:
-        node: Json = self.document
+    def writable(self, node: Json, path: Path) -> Json:
+        """The map or list at a path, as a copy that may be edited. `node` is the document, or came from here."""
         copies = self._copies
         for step in path:
             child = node[step] if type(step) is int else node.get(step)

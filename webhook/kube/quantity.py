@@ -53,7 +53,7 @@ def _parse(text: str) -> int | None:
     scale = _SCALES.get(suffix) if exponent is None else Fraction(10) ** int(exponent)
     if scale is None:
         return None
-    amount = ceil(Fraction(number) * scale * UNIT)
+    amount = ceil((int(number) if number.isdigit() else Fraction(number)) * scale * UNIT)
     return amount if amount <= LARGEST else None
 
 

@@ -98,7 +98,9 @@ def _check_for(shape: Shape) -> Check:
         return partial(_check_keys, [(key, member, _check_for(member)) for key, member in shape.items()])
     if isinstance(shape, MapOf):
         return partial(_check_values, _check_for(shape.values))
-    return partial(_check_leaf, shape)
+    if shape is Quantity:
+        return _check_quantity
+    return _check_scalar if shape is Scalar else partial(_check_type, shape)
 
 
 def _check_keys(members: list[tuple[str, Shape, Check]], value: Json, path: Path, found: list[Fault]) -> None:
@@ -132,18 +134,18 @@ def _check_list(member: Shape, check: Check, value: Json, path: Path, found: lis
             check(item, (*path, index), found)
 
 
-def _check_leaf(shape: type, value: Json, path: Path, found: list[Fault]) -> None:
-    if cause := _leaf_fault(value, shape):
-        found.append(Fault(path, cause))
+def _check_quantity(value: Json, path: Path, found: list[Fault]) -> None:
+    try:
+        quantity.parse(value)
+    except quantity.QuantityError as error:
+        found.append(Fault(path, str(error)))
 
 
-def _leaf_fault(value: Json, shape: type) -> str | None:
-    if shape is Quantity:
-        try:
-            quantity.parse(value)
-        except quantity.QuantityError as error:
-            return str(error)
-        return None
-    if shape is Scalar:
-        return "must be a string." if isinstance(value, dict | list) else None
-    return None if isinstance(value, shape) else f"must be {_NAMES[shape]}."
+def _check_scalar(value: Json, path: Path, found: list[Fault]) -> None:
+    if isinstance(value, dict | list):
+        found.append(Fault(path, "must be a string."))
+
+
+def _check_type(shape: type, value: Json, path: Path, found: list[Fault]) -> None:
+    if not isinstance(value, shape):
+        found.append(Fault(path, f"must be {_NAMES[shape]}."))

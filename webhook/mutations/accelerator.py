@@ -71,7 +71,8 @@ def _provide(
     else:
         if choice is None and resource is None:
             resource = _resource_of_own_model(pod, plan)
-        found = _offers_that_suit(pod, plan, source, choice, resource)
+        own = affinity.placements(pod)
+        found = _offers_that_suit(pod, plan, own, source, choice, resource)
         # Cores are not devices. The pod goes on asking in cores, and another kind of hardware does not inherit them.
         keeps_cores = resource == NEURON_CORE and not count and found[0].resource in NEURON_DEVICES
         if resource == NEURON_CORE and not (count or keeps_cores):
@@ -81,7 +82,7 @@ def _provide(
             partition = choice and choice.value.partition
             number = tpu.place(pod, found[0].model, partition, number or None, firm=firm, cause=cause)
         else:
-            found = _place(pod, plan, found, choice, cause)
+            found = _place(pod, plan, found, own, choice, cause)
         resource, number = NEURON_CORE if keeps_cores else found[0].resource, number or 1
         grant = _grant(pod, found, number, source)
     for other in held.keys() - {resource}:
@@ -91,11 +92,10 @@ def _provide(
 
 
 def _offers_that_suit(
-    pod: RayPod, plan: Plan, source: Setting, choice: Setting | None, held: str | None
+    pod: RayPod, plan: Plan, own: list[Term], source: Setting, choice: Setting | None, held: str | None
 ) -> tuple[Offer, ...]:
     found, passed_over = offers.offers_for(plan.catalog, choice.value if choice else ANY, plan.allowed_models, held)
     pod.warnings += (source.note(f"{reason}, so it is left out.") for reason in passed_over)
-    own = affinity.placements(pod)
     if not any(own):
         return found
     others = {
@@ -126,10 +126,9 @@ def _resource_of_own_model(pod: RayPod, plan: Plan) -> str | None:
 
 
 def _place(
-    pod: RayPod, plan: Plan, found: tuple[Offer, ...], choice: Setting | None, cause: Cause
+    pod: RayPod, plan: Plan, found: tuple[Offer, ...], own: list[Term], choice: Setting | None, cause: Cause
 ) -> tuple[Offer, ...]:
     """Require one of the offers, and return those that the pod's own placement leaves."""
-    own = affinity.placements(pod)
     possible = tuple(offer for offer in found if affinity.admits(own, offer.term))
     if not possible and not (choice and (choice.value.memory or choice.value.partition)):
         # Only a model was asked for, and the pod may itself select a slice or a time share of it.

@@ -17,8 +17,7 @@ _TOP_WEIGHT = 100
 
 def placements(pod: RayPod, but_selectors: Collection[str] = ()) -> list[Term]:
     """The pod's nodeSelector joined with each required term. A node suits if it meets one of them."""
-    labels = pod.spec.get("nodeSelector") or {}
-    selector = selectors.term_of_labels({key: value for key, value in labels.items() if key not in but_selectors})
+    selector = _selector(pod, but_selectors)
     return [selector + selectors.term_of(term) for term in pod.get(REQUIRED) or () if not _is_empty(term)] or [selector]
 
 
@@ -44,8 +43,7 @@ def contradiction(pod: RayPod, alternatives: Sequence[Term], on_keys: set[str] |
 
 def require(pod: RayPod, alternatives: Sequence[Term], cause: Cause) -> None:
     """AND the alternatives into every required term: one term for each pair that can hold."""
-    selector = selectors.term_of_labels(pod.spec.get("nodeSelector") or {})
-    terms = pod.get(REQUIRED)
+    selector, terms = _selector(pod), pod.get(REQUIRED)
     narrowed: list[Object] = []
     for term in terms or [{}]:
         # An empty term matches no node, so adding to it would widen it.
@@ -69,6 +67,11 @@ def release(pod: RayPod, unwanted: Callable[[Requirement], bool], cause: Cause) 
     pod.swap_all(
         PREFERRED, [Change(PREFERRED, each, None, cause) for each, term in preferences if any(map(unwanted, term))]
     )
+
+
+def _selector(pod: RayPod, but: Collection[str] = ()) -> Term:
+    labels = pod.spec.get("nodeSelector")
+    return selectors.term_of_labels({key: labels[key] for key in labels if key not in but}) if labels else ()
 
 
 def _keys(terms: Sequence[Term]) -> set[str]:

@@ -9,12 +9,14 @@ from webhook.policy.settings import RESOURCES, Setting, ratio_key
 from webhook.rank import Rank
 
 _LIMIT_RANGE_CAUSE = Cause("the LimitRange's default limit is below the request")
+# Each resource, the key of its ratio among the settings, and its limit.
+_SIZED = [(name, ratio_key(name), LIMITS(name)) for name in RESOURCES.values()]
 
 
 def apply(pod: RayPod, plan: Plan) -> Plan:
-    for name in RESOURCES.values():
-        sizing, ratio = plan.settings.get(name), plan.settings.get(ratio_key(name))
-        if sizing or ratio or LIMITS(name) in pod.authorship.filled_by_limit_range:
+    for name, key, limit in _SIZED:
+        sizing, ratio = plan.settings.get(name), plan.settings.get(key)
+        if sizing or ratio or limit in pod.authorship.filled_by_limit_range:
             is_derived = _resolve(pod, name, sizing, ratio)
             if is_derived and name == "cpu":
                 plan = plan._replace(cpu_limit_is_derived=True)

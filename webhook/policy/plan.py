@@ -38,7 +38,9 @@ class Grant(NamedTuple):
     @property
     def neuron_cores(self) -> int | None:
         """On each device, by the smallest model."""
-        return min((model.neuron_cores or 0 for model in self.models or ()), default=0) or None
+        if not self.models or not self.models[0].neuron_cores:
+            return None
+        return min(model.neuron_cores or 0 for model in self.models) or None
 
     def rules_out(self, authors_type: str) -> bool:
         """Whether it replaces a type that the pod's author gave Ray."""
@@ -86,7 +88,8 @@ class Plan(NamedTuple):
 
     def fields(self, kind: FieldKind) -> list[tuple[Field, Setting]]:
         """The settings that are values for fields of one kind."""
-        return [(field, self.settings[field]) for field in self.fields_by_kind.get(kind, ()) if field in self.settings]
+        fields = self.fields_by_kind.get(kind)
+        return [(field, self.settings[field]) for field in fields if field in self.settings] if fields else []
 
     def for_pod(self, annotations: Layer, namespace: Namespace) -> "Plan":
         """With one pod's annotations weighed in, and its namespace put in for the placeholders."""

@@ -28,7 +28,7 @@ FLAGS = {"CPU": "num-cpus", "GPU": "num-gpus", "memory": "memory", STORE: "objec
 
 # It ends where the shell ends it: at a separator, a comment or a line break that is not quoted or escaped.
 _RAY_START = re.compile(
-    r"""\bray\s+start\b((?:[^;&|\n'"\\#>]|>&?|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\s)#)*+)""", re.DOTALL
+    r"""\bray\s+start\b((?:[^;&|\n'"\\#>]++|>&?|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\s)#)*+)""", re.DOTALL
 )
 _FLAG = re.compile(r"--(num-cpus|num-gpus|memory|object-store-memory|plasma-directory|labels)[= ]+['\"]?([^\s'\"]+)")
 _RESOURCES_FLAG = re.compile(r"--resources[= ]+['\"]*(\{[^{}]*\})")
