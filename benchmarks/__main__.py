@@ -103,6 +103,7 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
         f"The relay: {relayed['delay_ms']:.0f} ms from stand-in to real object. {relaying.BURST_JOBS} jobs at once: "
         f"submitted in {relayed['submitted']:.1f} s, all real after {relayed['burst']:.1f} s."
     )
+    click.echo(f"Starting the libraries alone: {start['libraries'] / start['python']:.1f} times a bare Python.")
     sizes = " and ".join(f"{median(map(len, each)):,.0f} bytes" for each in (bodies, plain_bodies))
     machine = f"{processor[1] if processor else platform.machine()}, {os.cpu_count()} cores"
     click.echo(f"Median review: {sizes}. {machine}, Python {platform.python_version()}.")

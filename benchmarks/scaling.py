@@ -1,6 +1,7 @@
 """How a review's cost grows with the policies and with the groups, and how long the command takes to start."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -19,6 +20,14 @@ from webhook import admission
 _TEAM = (
     "{match: {namespaces: [team-%d]}, all: {defaults: {limitRatio: {memory: 1}, shm: 2Gi}, allow: {max: {cpu: 64}}}}"
 )
+# The least that a command with our libraries must do, with as little garbage collection as the real one.
+_LIBRARIES_ALONE = """
+import gc
+gc.disable()
+import click, orjson, pydantic, yaml
+pydantic.create_model("One", field=(int, 0))
+gc.freeze()
+"""
 
 
 def answer(body: bytes, policies) -> None:
@@ -65,10 +74,15 @@ def by_groups(*, rounds: int) -> dict:
 
 
 def start_up(*, rounds: int) -> dict[str, float]:
-    commands = {"mutate": [RAYPOLICY, "mutate", ROOT / "examples/pod.yaml"], "python": [sys.executable, "-c", "pass"]}
-    jobs = {
-        name: partial(subprocess.run, each, check=True, stdout=subprocess.DEVNULL) for name, each in commands.items()
+    commands = {
+        "mutate": [RAYPOLICY, "mutate", ROOT / "examples/pod.yaml"],
+        "libraries": [sys.executable, "-c", _LIBRARIES_ALONE],
+        "python": [sys.executable, "-c", "pass"],
     }
+    # An installed package has its bytecode. A checkout gets it from the run that warms up, if Python may write it.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYDANTIC_DISABLE_PLUGINS": "1"}
+    run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL, env=env)
+    jobs = {name: partial(run, each) for name, each in commands.items()}
     return {name: seconds * 1000 for name, seconds in turn_by_turn(jobs, rounds).items()}
 
 
