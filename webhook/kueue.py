@@ -79,10 +79,15 @@ def is_admitted(pod: Object) -> bool:
 
 def marks_in(pod: Object) -> list[Entry]:
     """The labels, annotations and gates that Kueue has added."""
-    found = [Entry(_GATES, text_at(gate, "name"), gate) for gate in list_at(pod, *_GATES)]
-    if is_admitted(pod):
-        found += (Entry(path, *item) for path in (_LABELS, _ANNOTATIONS) for item in map_at(pod, *path).items())
-    return [entry for entry in found if entry.key in _MARKS[entry.path]]
+    paths = (_LABELS, _ANNOTATIONS) if is_admitted(pod) else ()
+    entries = [Entry(path, *item) for path in paths for item in map_at(pod, *path).items() if item[0] in _MARKS[path]]
+    return gates_in(pod) + entries
+
+
+def gates_in(pod: Object) -> list[Entry]:
+    """Kueue's gates, which it may add before it admits the pod."""
+    gates = list_at(pod, *_GATES)
+    return [Entry(_GATES, name, gate) for gate in gates if (name := text_at(gate, "name")) in _MARKS[_GATES]]
 
 
 def placement_in(pod: Object) -> list[Entry]:

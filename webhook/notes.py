@@ -28,9 +28,12 @@ class Cause(str):
 
     @classmethod
     def joint(cls, causes: Iterable["Cause"]) -> Self:
-        causes = list(dict.fromkeys(causes))
-        annotation = next((cause.annotation for cause in causes if cause.annotation), None)
-        return cls(*(source for cause in causes for source in cause.sources), annotation=annotation)
+        sources: list[str] = []
+        annotation = None
+        for cause in dict.fromkeys(causes):
+            sources += cause.sources
+            annotation = annotation or cause.annotation
+        return cls(*sources, annotation=annotation)
 
     @classmethod
     def from_record(cls, text: str) -> Self:

@@ -19,9 +19,9 @@ class Additions(NamedTuple):
 
     @classmethod
     def read(cls, pod: Object, record: Record | None) -> "Additions":
-        marks = kueue.marks_in(pod)
         if not kueue.is_admitted(pod):
-            return cls(tuple(marks)) if marks else NONE
+            return cls(tuple(gates)) if (gates := kueue.gates_in(pod)) else NONE
+        marks = kueue.marks_in(pod)
         if record and record.before_kueue is not None:
             found = set(record.before_kueue)
             return cls((*marks, *(entry for entry in kueue.placement_in(pod) if entry.name not in found)))

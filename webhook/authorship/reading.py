@@ -214,13 +214,17 @@ class Authorship:
 
         One that only repeats the container's size counts as KubeRay's. `neuron_cores` are those of one device.
         """
-        computed = [kuberay.node_resources(each, neuron_cores) for each in self.baselines] if advertised else []
-        writers = {
-            name: Rank.KUBERAY if any(amount == each.get(name) for each in computed) else Rank.AUTHOR
-            for name, amount in advertised.items()
-        }
-        ours = (name for change in draft.changes for name in start.resources_set_by(change)) if advertised else ()
-        return writers | {name: Rank.RECORDED for name in ours if name in writers}
+        writers = dict.fromkeys(advertised, Rank.AUTHOR)
+        if not writers:
+            return writers
+        for baseline in self.baselines:
+            for name, amount in kuberay.node_resources(baseline, neuron_cores).items():
+                if advertised.get(name) == amount:
+                    writers[name] = Rank.KUBERAY
+        for name in start.resources_set_in(draft):
+            if name in writers:
+                writers[name] = Rank.RECORDED
+        return writers
 
     def _was_filled_in(self, field: Field, value: Json) -> bool:
         if field == SCHEDULER:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from webhook.kube import quantity
-from webhook.kube.fields import LIMITS, REQUESTS
+from webhook.kube.fields import LIMITS, MEMORY_LIMIT, REQUESTS
 from webhook.kube.objects import Object
 from webhook.kube.pods import account_in, amount_in, ceiling_in, total, total_requested
 from webhook.mutations import devices, shm
@@ -103,9 +103,7 @@ def _shm_size(pod: RayPod) -> int | None:
     volumes = shm.mounted_volumes(pod)
     if not volumes:
         return ceiling_in(pod.container.get("resources"), "memory") if kuberay.will_add_shm(pod.target) else 0
-    sizes = [
-        shm.size_of(volume) or pod.amount(LIMITS("memory")) for volume in volumes.values() if shm.is_memory(volume)
-    ]
+    sizes = [shm.size_of(volume) or pod.amount(MEMORY_LIMIT) for volume in volumes.values() if shm.is_memory(volume)]
     return None if None in sizes else max(filter(None, sizes), default=0)
 
 

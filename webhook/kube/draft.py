@@ -1,7 +1,7 @@
 """A pod or a pod template under edit: reads and writes named fields, and keeps the account of changes."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from webhook.kube.editor import Editor
@@ -49,6 +49,10 @@ class Draft:
     @property
     def changes(self) -> list[Change]:
         return [change for field in sorted(self._changes) for change in self._changes[field]]
+
+    @property
+    def changed_fields(self) -> Collection[Field]:
+        return self._changes.keys()
 
     def snapshot(self) -> Object:
         """The document as it is now, which later edits leave alone."""

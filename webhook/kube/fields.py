@@ -101,6 +101,7 @@ NODE_SELECTOR = _in_spec("nodeSelector", shape.Scalar, Form.MAP_ENTRY)
 ANNOTATIONS = FieldKind("annotations", Base.POD, ("metadata", "annotations"), Form.MAP_ENTRY, shape.Scalar)
 LABELS = FieldKind("labels", Base.POD, ("metadata", "labels"), Form.MAP_ENTRY, shape.Scalar)
 
+MEMORY_REQUEST, MEMORY_LIMIT = REQUESTS("memory"), LIMITS("memory")
 TOLERATIONS = _in_spec("tolerations", shape.TOLERATION, Form.MEMBER)()
 REQUIRED = FieldKind("requiredAffinity", Base.SPEC, REQUIRED_PATH, Form.VALUE, [shape.TERM])()
 PREFERRED = FieldKind("preferredAffinity", Base.SPEC, _PREFERRED_PATH, Form.MEMBER, shape.PREFERENCE)()

@@ -15,6 +15,8 @@ _BOUND_CAUSE = Cause("the autoscaler's RoleBinding names this account")
 
 def apply(pod: RayPod, plan: Plan) -> None:
     setting = plan.settings.get("serviceAccount")
+    if setting is None and plan.bound_account is None:
+        return
     wins = setting is not None and setting.rank > pod.writer(ACCOUNT)
     if setting and (wins or setting.rank is Rank.ANNOTATION) and not _may_be_asked_for(pod, plan, setting):
         return

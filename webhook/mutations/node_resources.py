@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from webhook.kube import quantity
-from webhook.kube.fields import LIMITS, REQUESTS
+from webhook.kube.fields import LIMITS, MEMORY_REQUEST, REQUESTS
 from webhook.kube.objects import Json, Object
 from webhook.mutations.pod import RayPod
 from webhook.notes import Cause
@@ -35,18 +35,18 @@ def wanted_for(pod: RayPod, plan: Plan) -> Wanted:
     if not (causes or grant):
         return Wanted(updates, frozenset())
     amounts = kuberay.node_resources(resources, grant.neuron_cores if grant else None)
-    worked_out = kuberay.worked_out_by_autoscaler(resources)
+    worked_out = kuberay.worked_out_by_autoscaler(resources) if pod.is_template else frozenset()
     if plan.cpu_limit_is_derived and (request := quantity.whole(pod.amount(REQUESTS("cpu")) or 0)) != amounts.get(
         "CPU"
     ):
         amounts["CPU"], worked_out = request, worked_out - {"CPU"}
-    if "memory" not in amounts and (memory := pod.amount(REQUESTS("memory"))):
+    if "memory" not in amounts and (memory := pod.amount(MEMORY_REQUEST)):
         amounts["memory"] = quantity.whole(memory)
     if grant and pod.is_template:
         causes |= {name: grant.cause for name in amounts if name not in (*_SIZES, *causes)}
     # How many cores a Neuron device has is known only with its model. Ray can count them itself.
-    if kuberay.NEURON_CORES not in amounts and kuberay.neuron_devices(resources):
-        causes.pop(kuberay.NEURON_CORES, None)
+    if kuberay.NEURON_CORES in causes and kuberay.NEURON_CORES not in amounts and kuberay.neuron_devices(resources):
+        del causes[kuberay.NEURON_CORES]
     updates |= {name: (amounts.get(name, 0), cause) for name, cause in causes.items()}
     return Wanted(updates, worked_out)
 
@@ -72,8 +72,9 @@ def _causes(pod: RayPod, resources: Object) -> dict[str, Cause]:
         for baseline in pod.authorship.baselines:
             now, then = resources[side.name], baseline[side.name]
             for resource in sorted(now.keys() | then.keys()) if now != then else ():
-                if now.get(resource) != then.get(resource) and (name := kuberay.ray_name(resource)):
-                    causes.setdefault(name, pod.cause_of(side(resource)) or _TAKEN_BACK)
+                name = now.get(resource) != then.get(resource) and kuberay.ray_name(resource)
+                if name and name not in causes:
+                    causes[name] = pod.cause_of(side(resource)) or _TAKEN_BACK
     return causes
 
 
@@ -89,7 +90,7 @@ def _for_model(grant: Grant, writers: dict[str, Rank], is_for_autoscaler: bool) 
     if grant.gpu_bytes and writers.get(GPU_MEMORY) is not Rank.AUTHOR:
         amounts[GPU_MEMORY] = grant.gpu_bytes
     # A running node finds its own type; only the autoscaler has to be told.
-    if grant.ray_type and (name := TYPE_PREFIX + grant.ray_type) not in own_types:
+    if (ray_type := grant.ray_type) and (name := TYPE_PREFIX + ray_type) not in own_types:
         is_left_to_author = grant.rank < Rank.AUTHOR and own_types
         if name in writers or (is_for_autoscaler and not is_left_to_author):
             amounts[name] = 1

@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 from webhook.kube import quantity
-from webhook.kube.fields import LIMITS, REQUESTS
+from webhook.kube.fields import MEMORY_LIMIT, MEMORY_REQUEST
 from webhook.kube.pods import amount_in, ceiling_in
 from webhook.mutations.pod import RayPod
 from webhook.notes import Cause
@@ -45,7 +45,7 @@ class Store:
         if not self._is_in_shm or self._writer is Rank.AUTHOR:
             return None
         # With no limit, Ray takes its share of the whole machine.
-        limit = self._pod.amount(LIMITS("memory"))
+        limit = self._pod.amount(MEMORY_LIMIT)
         default = min(_share(limit, _SHARE_OF_MEMORY), _UNCAPPED_BYTES) if limit else _UNCAPPED_BYTES
         if default <= quantity.whole(shm) and self._writer is Rank.NOBODY:
             return None
@@ -61,7 +61,7 @@ class Store:
     def check_memory(self, *, shm_follows_request: bool) -> None:
         """Refuse a change of ours that leaves the container less memory than its store."""
         pod = self._pod
-        cause = pod.cause_of(LIMITS("memory"), REQUESTS("memory"))
+        cause = pod.cause_of(MEMORY_LIMIT, MEMORY_REQUEST)
         if not (cause and self._size):
             return
 

@@ -19,8 +19,10 @@ def apply(pod: RayPod, plan: Plan) -> None:
 
 
 def tolerate(pod: RayPod, wanted: Object, cause: Cause) -> None:
-    if not any(tolerations.covers(held, wanted) for held in pod.get(TOLERATIONS) or ()):
-        pod.swap(TOLERATIONS, None, wanted, cause)
+    for held in pod.get(TOLERATIONS) or ():
+        if tolerations.covers(held, wanted):
+            return
+    pod.swap(TOLERATIONS, None, wanted, cause)
 
 
 def tolerate_all(pod: RayPod, wanted: Iterable[tuple[Object, Cause]]) -> None:

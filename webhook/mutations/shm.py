@@ -1,7 +1,7 @@
 """The size of /dev/shm, where Ray keeps its object store. Touches the memory volume mounted there, or adds one."""
 
 from webhook.kube import quantity
-from webhook.kube.fields import LIMITS, MOUNTS, REQUESTS, VOLUMES, Field
+from webhook.kube.fields import MEMORY_LIMIT, MEMORY_REQUEST, MOUNTS, VOLUMES, Field
 from webhook.kube.objects import Object, dig
 from webhook.kube.pods import ceiling_in
 from webhook.mutations.object_store import Store
@@ -18,7 +18,7 @@ _OUR_VOLUME = "raypolicy-shm"
 
 def apply(pod: RayPod, plan: Plan) -> Plan | None:
     setting = plan.settings.get("shm")
-    memory_cause = pod.cause_of(LIMITS("memory"), REQUESTS("memory"))
+    memory_cause = pod.cause_of(MEMORY_LIMIT, MEMORY_REQUEST)
     if not (setting or memory_cause):
         return None
     volumes, store = mounted_volumes(pod), Store(pod)
@@ -68,7 +68,7 @@ def _apply_setting(pod: RayPod, setting: Setting, volumes: dict[Field, Object], 
     """Returns the size that it gave, if any."""
     size: int | None
     size, share = setting.value
-    limit, memory = pod.amount(LIMITS("memory")), ceiling_in(pod.container.get("resources"), "memory")
+    limit, memory = pod.amount(MEMORY_LIMIT), ceiling_in(pod.container.get("resources"), "memory")
     if share and memory:
         size = min(max(quantity.scaled("memory", memory, share), store.shm_with_room), limit or quantity.LARGEST)
     elif share and share < 1:

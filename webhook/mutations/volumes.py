@@ -30,7 +30,7 @@ def apply(pod: RayPod, plan: Plan) -> None:
 
 def mounts_at(pod: RayPod, path: str) -> list[Field]:
     """However the path is spelt. Kubernetes takes two spellings for two paths, and then mounts one over the other."""
-    spellings = (mount.get("mountPath") or "" for mount in pod.container.get("volumeMounts") or ())
+    spellings = [mount.get("mountPath") or "" for mount in pod.container.get("volumeMounts") or ()]
     return [MOUNTS(each) for each in spellings if each == path or (each and plain_path(each) == path)]
 
 

@@ -64,18 +64,18 @@ def ratio_key(resource: str) -> str:
 
 def combine_accelerator(layer: Layer) -> Layer:
     """Turn the three accelerator settings of one scope into CHOICE and COUNT."""
-    accelerator, memory, partition = (layer.pop(key, None) for key in ("accelerator", "gpuMemory", "partition"))
+    accelerator, memory, partition = [layer.pop(key, None) for key in ("accelerator", "gpuMemory", "partition")]
     models, number = accelerator.value if accelerator else ((), None)
     choice = Choice(models, memory and memory.value, partition and partition.value)
     if accelerator and number is not None:
-        layer[COUNT] = accelerator._replace(value=number)
+        layer[COUNT] = Setting(number, accelerator.rank, accelerator.cause, accelerator.typed)
     if number == 0 and choice.asks_for_device and (needy := memory or partition):
         text = f"{needy} needs an accelerator, but beside it the accelerator is none. Remove one."
         raise ConflictError(Note(text, needy.cause))
     if choice != ANY or number == 0:
         parts = [part for part in (accelerator if models or number == 0 else None, memory, partition) if part]
         typed = " and ".join([parts[0].typed, *map(str, parts[1:])])
-        layer[CHOICE] = parts[0]._replace(value=choice, typed=typed)
+        layer[CHOICE] = Setting(choice, parts[0].rank, parts[0].cause, typed)
     return layer
 
 

@@ -15,23 +15,23 @@ _VALUES = 1000
 
 def excesses(pod: Object, path: Path) -> list[Fault]:
     """`pod` has the right shape, and is at `path` in its target."""
-    spec = pod["spec"]
-    counted: list[tuple[Path, Json, int]] = [
-        ((key,), spec.get(key), most) for key, most in _IN_SPEC.items() if key in spec
-    ]
-    counted += (
-        (("containers", index, key), container[key], most)
-        for index, container in enumerate(spec["containers"])
-        for key, most in _IN_CONTAINER.items()
-        if key in container
-    )
+    faults = []
+    for place, items, most in _counted(pod["spec"]):
+        if items and len(items) > most:
+            cause = f"it has {len(items):,} entries, and raypolicy takes {most:,}. Use fewer."
+            faults.append(Fault((*path, "spec", *place), cause))
+    return faults[:10]
+
+
+def _counted(spec: Object) -> Iterator[tuple[Path, Json, int]]:
+    """Each list or map that has a limit: where it is, its entries, and the limit."""
+    for key, most in _IN_SPEC.items():
+        yield (key,), spec.get(key), most
+    for index, container in enumerate(spec["containers"]):
+        for key, most in _IN_CONTAINER.items():
+            yield ("containers", index, key), container.get(key), most
     if "affinity" in spec:
-        counted += _in_affinity(spec)
-    return [
-        Fault((*path, "spec", *place), f"it has {len(items):,} entries, and raypolicy takes {most:,}. Use fewer.")
-        for place, items, most in counted
-        if items and len(items) > most
-    ][:10]
+        yield from _in_affinity(spec)
 
 
 def _in_affinity(spec: Object) -> Iterator[tuple[Path, Json, int]]:
