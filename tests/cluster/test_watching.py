@@ -54,6 +54,24 @@ def test_the_last_state_serves_while_the_api_server_is_away_and_the_watches_reco
     plane.kubectl("delete", "raypolicy/test")
 
 
+def test_labels_that_cannot_be_read_refuse_only_where_an_enforcing_policy_needs_them(release):
+    plane, [replica] = release.plane, release.install({"replicas": 1}).replicas
+    for_teams = LOW_TIER | {"match": LOW_TIER["match"] | {"namespaces": ["team-*"]}}
+    policies = [
+        policy(LOW_TIER | {"mode": "audit"}, "trial"),
+        policy(for_teams, "teams"),
+        policy({"match": {"namespaces": ["small"]}, "all": LOW_TIER["all"]}, "small"),
+    ]
+    for each in policies:
+        plane.kubectl("apply", "-f", "-", stdin=each)
+    wait_for(lambda: "at most 1" in answer(replica, "small"), "the policies")
+
+    with plane.api_server_away():
+        assert answer(replica, "unseen") == "allowed"
+        assert "labels of namespace team-new, which could not be read" in answer(replica, "team-new")
+    plane.kubectl("delete", "raypolicy", "trial", "teams", "small")
+
+
 def test_the_definitions_come_with_an_upgrade_and_policies_outlive_an_uninstall(release):
     plane = release.plane
     plane.kubectl("delete", DEFINITION, "--ignore-not-found")

@@ -1,7 +1,7 @@
 """All the policies in force, indexed so that a review costs the same with ten as with a thousand."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from functools import lru_cache
 from operator import attrgetter
@@ -50,6 +50,13 @@ class PolicySet:
         made = copy(self)
         made._lookup = lookup
         return made
+
+    def without_labels_of(self, names: Collection[str]) -> Self:
+        return self.with_namespaces(lambda name: unlabelled(name) if name in names else self._lookup(name))
+
+    def enforces_by_labels(self, namespace: str) -> bool:
+        """Whether the namespace's labels could change more than what an audit reports."""
+        return any(policy.needs_labels and not policy.audit and policy.covers(namespace) for policy in self.policies)
 
     def namespace(self, name: str) -> Namespace:
         """Its labels are looked up only if some policy needs them."""

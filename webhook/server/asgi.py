@@ -81,9 +81,10 @@ class Application:
         return await asyncio.to_thread(self._ask_flask, scope, content)
 
     async def _mutate(self, body: bytes) -> Reply:
+        unreadable: dict[str, str] = {}
         while True:
             try:
-                return self._reviewer.mutate(body)
+                return self._reviewer.mutate(body, unreadable)
             except UnseenNamespace as unseen:
                 name = unseen.name
             try:
@@ -91,8 +92,7 @@ class Application:
                     self._fetchers, self._reviewer.policies.cluster.fetch, name
                 )
             except NoAnswerError as error:
-                cause = f"the policies depend on the labels of namespace {name}, which could not be read ({error})."
-                return self._reviewer.refuse(body, f"{cause} Try again once it can be.")
+                unreadable[name] = str(error)
 
     def _ask_flask(self, scope: Object, body: bytes) -> Reply:
         environ = {

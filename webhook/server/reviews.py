@@ -1,7 +1,7 @@
 """Answers a review's bytes, and leaves a log line and metrics for each decision."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from time import perf_counter
 from typing import NamedTuple
@@ -23,6 +23,10 @@ _MOST_LOGGED = 20
 _MOST_VALUES = 1_000_000
 _TOO_DENSE = (
     f"the request has more than {_MOST_VALUES:,} values, counted by its commas and brackets. Make the object smaller."
+)
+_NO_LABELS = (
+    "the policies depend on the labels of namespace {name}, which could not be read ({cause}). "
+    "Try again once it can be."
 )
 _OVER_BUDGET = (
     f"raypolicy gave up on this object after {budget.BUDGET_SECONDS} s of computing. "
@@ -60,9 +64,16 @@ class Reviewer:
         )
         budget.install()
 
-    def mutate(self, body: bytes) -> Reply:
-        """Raises `UnseenNamespace` if it needs labels that must be fetched first."""
+    def mutate(self, body: bytes, unreadable: Mapping[str, str] | None = None) -> Reply:
+        """Raises `UnseenNamespace` if it needs labels that must be fetched first.
+
+        `unreadable` has the namespaces for which that has failed, each with the cause.
+        """
         policies = self.policies.current
+        if unreadable:
+            for name in filter(policies.enforces_by_labels, unreadable):
+                return self.refuse(body, _NO_LABELS.format(name=name, cause=unreadable[name]))
+            policies = policies.without_labels_of(unreadable)
 
         def decide(request: Object) -> Answer:
             try:
