@@ -4,14 +4,16 @@ import json
 import sys
 
 import click
+import jsonpatch
 
 from webhook.cli import inputs, options, sources
 from webhook.cli.output import print_json, say, track, warn, write_document
 from webhook.cli.sources import Source
-from webhook.engine import Outcome
 from webhook.files.manifests import Manifest, ManifestFile
 from webhook.kube.objects import Object
 from webhook.policy.rules import PolicySet
+
+Patch = list[Object]
 
 
 @click.command("mutate")
@@ -33,13 +35,14 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
     read = [file for file in inputs.read_files(files) if file.manifests]
     manifests = [manifest for file in read for manifest in file.manifests]
     policies = source.load(each.content for each in manifests)
-    outcomes = [_decide_and_report(manifest, policies, namespace) for manifest in track(manifests, "Patching")]
-    if any(outcome.problems for outcome in outcomes):
+    decided = [_patch_for(manifest, policies, namespace) for manifest in track(manifests, "Patching")]
+    patches = [patch for patch in decided if patch is not None]
+    if len(patches) < len(decided):
         sys.exit(1)
     if output == "patch":
-        say("\n".join(json.dumps(outcome.patch()) for outcome in outcomes))
+        say("\n".join(json.dumps(patch) for patch in patches))
         return
-    patched = (outcome.result for outcome in outcomes)
+    patched = (jsonpatch.apply_patch(each.content, patch) for each, patch in zip(manifests, patches, strict=True))
     results = [(file, [next(patched) for _ in file.manifests]) for file in read]
     if output == "json":
         documents = [each for file, contents in results for each in file.documents(contents) if each is not None]
@@ -52,7 +55,8 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
         write_document("---\n".join(_yaml(file, contents) for file, contents in results))
 
 
-def _decide_and_report(manifest: Manifest, policies: PolicySet, namespace: str | None) -> Outcome:
+def _patch_for(manifest: Manifest, policies: PolicySet, namespace: str | None) -> Patch | None:
+    """None if the object is refused."""
     outcome = inputs.decide_on(manifest.content, policies, namespace)
     for note in outcome.notices:
         warn(inputs.located(manifest, note))
@@ -60,7 +64,8 @@ def _decide_and_report(manifest: Manifest, policies: PolicySet, namespace: str |
         say(inputs.located(manifest, problem), err=True)
     if outcome.problems:
         say(f"{manifest.title} is refused. {outcome.policies_in_force}".rstrip(), err=True)
-    return outcome
+        return None
+    return outcome.patch()
 
 
 def _yaml(file: ManifestFile, contents: list[Object]) -> str:
