@@ -8,7 +8,17 @@ from tempfile import TemporaryDirectory
 import atheris
 
 FINDINGS = Path(__file__).with_name("findings")
-NAMES = ("quantities", "annotations", "records", "reviews", "policies", "placeholders", "objects", "manifests")
+NAMES = (
+    "quantities",
+    "annotations",
+    "records",
+    "reviews",
+    "relayed",
+    "policies",
+    "placeholders",
+    "objects",
+    "manifests",
+)
 
 
 def fuzz(seconds, name, folder):

@@ -42,6 +42,10 @@ _CLUSTER = cluster(
 _POD = pod(_ASKING, **_RICH)
 _STORED, _PATCHED_POD = admit(_CLUSTER, POLICIES[1]), admit(_POD, POLICIES[1])
 REVIEWS = [review(_POD), review(_PATCHED_POD), review(_CLUSTER), review(_STORED, _STORED), review(_CLUSTER, _STORED)]
+SENDING = load(policy({"allowTargetNamespaces": ["*"], "submitter": {"defaults": {"cpu": 1}}}))
+JOB = cluster({"accelerator": "T4:1", "namespace": "other"}, kind="RayJob")
+STAND_IN = admission.mutate(review(JOB)["request"], SENDING, relays=True).outcome.result
+_RELAYED = [review(JOB), review(STAND_IN, STAND_IN), review(JOB, STAND_IN)]
 _ODD_VALUES = [
     None,
     True,
@@ -79,6 +83,7 @@ SEEDS = {
     ],
     "records": [_PATCHED_POD["metadata"]["annotations"][RECORD].encode(), bytes([0, 20, 3])],
     "reviews": [bytes([number, 0, 0, 90, 3]) for number in range(len(REVIEWS))],
+    "relayed": [bytes([number, 0, 20, 3]) for number in range(len(_RELAYED))],
     "policies": [EVERY_SETTING.encode()],
     "placeholders": [b"\x00a-${namespace}", b"\x01${namespace.labels.team}", b"\x02$${x} ${namespace.labels.a/b}"],
     "objects": [bytes([number, 0, 9, 3]) for number in range(len(_OBJECTS))],
@@ -86,18 +91,19 @@ SEEDS = {
 }
 
 
-def check_review(body, policies):
+def check_review(body, policies, **options):
     """No internal error, the patch applies, and a second pass is empty."""
     try:
         request = admission.parse(body)
     except admission.BadReviewError:
         return
-    answer = admission.mutate(request, policies)
+    answer = admission.mutate(request, policies, **options)
     assert answer.result != "error", answer.stack[-4:]
     answer.body()
     if "patch" in answer.response:
         patch = json.loads(base64.b64decode(answer.response["patch"]))
-        again = admission.mutate(request | {"object": jsonpatch.apply_patch(request["object"], patch)}, policies)
+        patched = jsonpatch.apply_patch(request["object"], patch)
+        again = admission.mutate(request | {"object": patched}, policies, **options)
         assert again.result == "unchanged", (again.response.get("status"), again.outcome and again.outcome.patch())
 
 
@@ -130,6 +136,13 @@ def reviews(data):
     if len(data) > 1:
         chosen = REVIEWS[data[0] % len(REVIEWS)]
         check_review(orjson.dumps(chosen | {"request": _damaged(chosen["request"], data[2:])}), POLICIES[data[1] % 2])
+
+
+def relayed(data):
+    if data:
+        chosen = _RELAYED[data[0] % len(_RELAYED)]
+        body = orjson.dumps(chosen | {"request": _damaged(chosen["request"], data[1:])})
+        check_review(body, SENDING, relays=True, trusted_operators=["operator"])
 
 
 def policies(data):

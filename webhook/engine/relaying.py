@@ -5,13 +5,16 @@ from collections.abc import Callable
 from webhook import stand_ins
 from webhook.engine import namespaces
 from webhook.engine.outcome import Outcome
-from webhook.kube.objects import Object, text_at
+from webhook.kube import shape
+from webhook.kube.objects import Object, dotted, text_at
 from webhook.notes import Note
 from webhook.policy import values
 from webhook.ray.targets import is_ray_resource
 
 # `decide`, with all given but the object, the namespace, `old` and `may_move`.
 Decide = Callable[..., Outcome]
+# Where a stand-in gets its marks. Admission comes before schema validation, so these may be anything.
+_WRITTEN: shape.Shape = {"metadata": {"labels": dict, "annotations": dict}, "spec": dict}
 
 
 def admit(document: Object, namespace: str, old: Object | None, decide: Decide) -> Outcome:
@@ -37,6 +40,8 @@ def admit(document: Object, namespace: str, old: Object | None, decide: Decide) 
 def _obstacle(document: Object, old: Object | None, is_marked: bool) -> str | None:
     if not is_ray_resource(document) or document["kind"] not in stand_ins.KINDS:
         return f"a {text_at(document, 'kind')} has no spec.managedBy, by which a stand-in is kept from running"
+    if faults := shape.faults(document, _WRITTEN):
+        return f"its {dotted(faults[0].path)} is not a map"
     if old is not None:
         return "it exists here already. Delete it and create it again"
     if stand_ins.has_role(document, stand_ins.REAL):
@@ -48,6 +53,8 @@ def _obstacle(document: Object, old: Object | None, is_marked: bool) -> str | No
 
 def _edited(document: Object, namespace: str, old: Object, decide: Decide) -> Outcome:
     """It stays where it went, whatever the policies now say of targets."""
+    if faults := shape.faults(document, _WRITTEN):
+        return Outcome(document, document, namespace, problems=[Note(str(fault)) for fault in faults])
     before, after = stand_ins.authored(old), stand_ins.authored(document)
     try:
         target = values.namespace(stand_ins.target_of(old))

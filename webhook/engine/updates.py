@@ -13,7 +13,7 @@ from webhook.engine import refresh
 from webhook.engine.inheritance import Inheritance
 from webhook.kube.fields import ANNOTATIONS, Field
 from webhook.kube.meaning import meaning
-from webhook.kube.objects import Json, Object, map_at
+from webhook.kube.objects import Json, Object, dig, map_at
 from webhook.mutations.devices import SHARING_ANNOTATIONS
 from webhook.policy.plan import Plan
 from webhook.rank import Rank
@@ -168,8 +168,10 @@ def _launch_of(target: Target) -> tuple[bool, bool]:
     return target.overwrites_command, target.is_resized_in_place
 
 
-def _beside_template(group: Object) -> list[Json]:
-    return [*(group.get(key) or {} for key in ("rayStartParams", "resources", "labels")), group.get("numOfHosts") or 1]
+def _beside_template(group: Json) -> list[Json]:
+    """The group may be malformed, and no map at all."""
+    maps = [dig(group, (key,)) or {} for key in ("rayStartParams", "resources", "labels")]
+    return [*maps, dig(group, ("numOfHosts",)) or 1]
 
 
 def _restored(old: Object, new: Object, keys: tuple[str, ...]) -> Object:
