@@ -8,17 +8,6 @@ from tempfile import TemporaryDirectory
 import atheris
 
 FINDINGS = Path(__file__).with_name("findings")
-NAMES = (
-    "quantities",
-    "annotations",
-    "records",
-    "reviews",
-    "relayed",
-    "policies",
-    "placeholders",
-    "objects",
-    "manifests",
-)
 
 
 def fuzz(seconds, name, folder):
@@ -35,8 +24,11 @@ def fuzz(seconds, name, folder):
 
 def fuzz_all(seconds):
     """libFuzzer ends its process, so each target gets one."""
+    # A process that fuzzes must first import the product under atheris, so this cannot be at the top.
+    from tests.fuzz.targets import SEEDS
+
     failed = []
-    for name in NAMES:
+    for name in SEEDS:
         with TemporaryDirectory() as corpus:
             if subprocess.run([sys.executable, "-m", "tests.fuzz.run", seconds, name, corpus]).returncode:
                 failed.append(name)

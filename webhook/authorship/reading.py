@@ -221,9 +221,10 @@ class Authorship:
             for name, amount in kuberay.node_resources(baseline, neuron_cores).items():
                 if advertised.get(name) == amount:
                     writers[name] = Rank.KUBERAY
-        for name in start.resources_set_in(draft):
-            if name in writers:
-                writers[name] = Rank.RECORDED
+        for change in draft.changes:
+            for name in start.resources_set_by(change):
+                if name in writers:
+                    writers[name] = Rank.RECORDED
         return writers
 
     def _was_filled_in(self, field: Field, value: Json) -> bool:

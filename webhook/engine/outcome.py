@@ -59,12 +59,11 @@ class Outcome:
         problems = match.problems + (pod.problems if pod else [])
         warnings = match.warnings + (pod.warnings if pod else [])
         # A malformed pod that no policy matches is not ours to refuse.
-        for fault in faults:
-            note = Note(str(fault), path=target.path_to(fault.path)[len(target.path) :])
-            (problems if match.policies else warnings).append(note)
-        for notes, reported in ((problems, self.problems), (warnings, self.warnings)):
-            if notes:
-                reported += [note.under(target.title, target.path) for note in dict.fromkeys(notes)]
+        (problems if match.policies else warnings).extend(
+            Note(str(fault), path=target.path_to(fault.path)[len(target.path) :]) for fault in faults
+        )
+        self.problems += (note.under(target.title, target.path) for note in dict.fromkeys(problems))
+        self.warnings += (note.under(target.title, target.path) for note in dict.fromkeys(warnings))
 
     def patch(self) -> list[Object]:
         return [] if self.result is self.original else json_patch(self.original, self.result)

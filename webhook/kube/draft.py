@@ -135,7 +135,7 @@ class Draft:
         elif kind.has_keys:
             path += (field.key,)
         if value is not None:
-            self._editor.writable(base, path[:-1])[path[-1]] = value
+            self._editor.set(path, value, within=base)
         else:
             self._editor.remove(path, keep=kind.is_required, within=base)
 

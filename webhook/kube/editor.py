@@ -15,9 +15,9 @@ class Editor:
         # Holding each copy keeps its id from being reused.
         self._copies: dict[int, Json] = {}
 
-    def set(self, path: Path, value: Json) -> None:
-        """Set a value, making the maps above it if they are absent or null."""
-        self.writable(self.document, path[:-1])[path[-1]] = value
+    def set(self, path: Path, value: Json, *, within: Object | None = None) -> None:
+        """Set a value, making the maps above it if they are absent or null. `within` is as for `remove`."""
+        self.writable(self.document if within is None else within, path[:-1])[path[-1]] = value
 
     def remove(self, path: Path, *, keep: int, within: Object | None = None) -> None:
         """Remove a key, and the maps that this empties, sparing the first `keep` steps of the path.

@@ -26,7 +26,7 @@ def apply(pod: RayPod, plan: Plan) -> Plan | None:
     if not (choice or count):
         return None
     # If an earlier pass chose the accelerator, keep its count and placement together, or replace both.
-    if pod.changed_fields and any(_is_part_of_choice(plan, field) for field in pod.changed_fields):
+    if any(_is_part_of_choice(plan, field) for field in pod.changed_fields):
         if max(setting.rank for setting in (choice, count) if setting) < Rank.RECORDED:
             return None
         pod.withdraw(lambda field: _is_part_of_choice(plan, field))

@@ -27,8 +27,7 @@ class RayPod(RayDraft):
         self.role = authorship.target.role
         self.problems: list[Note] = []
         self.warnings: list[Note] = []
-        if authorship.is_stale:
-            history.undo(self, authorship.stale)
+        history.undo(self, authorship.stale)
 
     def writer(self, field: Field) -> Rank:
         return self.authorship.writer(self, field)

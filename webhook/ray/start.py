@@ -7,7 +7,7 @@ import orjson
 
 from webhook.kube import quantity
 from webhook.kube.draft import Change
-from webhook.kube.fields import ENV, Field
+from webhook.kube.fields import Field
 from webhook.kube.objects import Json, Object, as_text, map_at, text_at
 from webhook.ray import kuberay
 from webhook.ray.fields import (
@@ -117,12 +117,6 @@ def on_node(pod: RayDraft, target: Target) -> Start:
     launch = Launch.of(target, pod.container)
     flags = _group_flags(pod.document) if launch.gets_parameters else launch.own_flags
     return Start(flags, override_of(pod.get(RESOURCE_OVERRIDES)))
-
-
-def resources_set_in(draft: RayDraft) -> list[str]:
-    """The node resources that a draft's changes gave an amount."""
-    fields = [field for field in draft.changed_fields if field.kind in (ENV, START_PARAMS, GROUP_RESOURCES)]
-    return [name for field in fields for change in draft.changes_to(field) for name in resources_set_by(change)]
 
 
 def resources_set_by(change: Change) -> list[str]:

@@ -71,8 +71,9 @@ class Reviewer:
         """
         policies = self.policies.current
         if unreadable:
-            for name in filter(policies.enforces_by_labels, unreadable):
-                return self.refuse(body, _NO_LABELS.format(name=name, cause=unreadable[name]))
+            for name, cause in unreadable.items():
+                if policies.enforces_by_labels(name):
+                    return self.refuse(body, _NO_LABELS.format(name=name, cause=cause))
             policies = policies.without_labels_of(unreadable)
 
         def decide(request: Object) -> Answer:
