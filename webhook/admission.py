@@ -13,8 +13,8 @@ from webhook.files.nodes import MAX_DEPTH
 from webhook.kube.objects import Object, dig, is_deeper, map_at, text_at
 from webhook.policy import proposals
 from webhook.policy.namespaces import unlabelled
-from webhook.policy.proposals import Surroundings
-from webhook.policy.rules import PolicySet
+from webhook.policy.policy_set import PolicySet
+from webhook.policy.proposals import ExistingPolicies
 from webhook.policy.schema import KINDS
 from webhook.text import one_line
 
@@ -24,7 +24,7 @@ _WARNINGS_BUDGET = 3900
 _LONGEST_WARNING = 1000
 _LONGEST_REFUSAL = 64 * 1024
 _LONGEST_AUDIT_ANNOTATION = 16 * 1024
-_ALONE = Surroundings({}, None, unlabelled)
+_ALONE = ExistingPolicies({}, None, unlabelled)
 
 Result = Literal["patched", "unchanged", "refused", "error"]
 
@@ -74,9 +74,9 @@ def mutate(
     return _guarded(request, lambda: _mutate(request, policies, write_templates, trusted_operators, relays))
 
 
-def validate(request: Object, surroundings: Callable[[], Surroundings] = lambda: _ALONE) -> Answer:
+def validate(request: Object, existing: Callable[[], ExistingPolicies] = lambda: _ALONE) -> Answer:
     """Refuse a policy ConfigMap or a policy object that the server could not load."""
-    return _guarded(request, lambda: _validate(request, surroundings))
+    return _guarded(request, lambda: _validate(request, existing))
 
 
 def refuse(request: Object, message: str) -> Answer:
@@ -134,14 +134,14 @@ def _mutate(
     return Answer(request, response, result, outcome)
 
 
-def _validate(request: Object, surroundings: Callable[[], Surroundings]) -> Answer:
+def _validate(request: Object, existing: Callable[[], ExistingPolicies]) -> Answer:
     proposed, old = request["object"], map_at(request, "oldObject")
     # A label or a finalizer can be edited on a broken object too.
     is_same = bool(old) and proposed.get("kind") in KINDS and proposed | {"metadata": None} == old | {"metadata": None}
     if is_same or proposed.get("kind") not in ("ConfigMap", *KINDS):
         return Answer(request, _allowed(request), "unchanged")
     try:
-        warnings = proposals.check(proposed, surroundings())
+        warnings = proposals.check(proposed, existing())
     except proposals.RefusedError as error:
         return Answer(request, _refused(request, 422, str(error)), "refused")
     return Answer(request, _allowed(request) | ({"warnings": _fitted(warnings)} if warnings else {}), "unchanged")

@@ -52,17 +52,19 @@ class ClusterFiles:
         # The watcher writes the policy objects, the labels by namespace, and where it takes questions.
         self.objects = Shared(folder / "objects.json", [])
         self.labels = Shared(folder / "labels.json", {})
-        self.desk = Shared(folder / "desk.json", None)
+        self.watcher_address = Shared(folder / "desk.json", None)
         # Its modification time is when the API server last confirmed all of that. It comes last.
-        self.heard = folder / "heard"
+        self.last_sync = folder / "heard"
         # The master writes the condition that each object is to have, by uid.
         self.conditions = Shared(folder / "conditions.json", {})
 
     def ask(self, **question: Json) -> Json:
-        self.desk.refresh()
+        self.watcher_address.refresh()
         try:
-            with socket.create_connection(("127.0.0.1", self.desk.value["port"]), _ANSWER_SECONDS) as connection:
-                connection.sendall(orjson.dumps(question | {"token": self.desk.value["token"]}) + b"\n")
+            with socket.create_connection(
+                ("127.0.0.1", self.watcher_address.value["port"]), _ANSWER_SECONDS
+            ) as connection:
+                connection.sendall(orjson.dumps(question | {"token": self.watcher_address.value["token"]}) + b"\n")
                 with connection.makefile("rb") as stream:
                     answer = orjson.loads(stream.read())
         except (OSError, orjson.JSONDecodeError) as error:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from webhook.kube import tolerations
 from webhook.kube.editor import Editor
-from webhook.kube.meaning import meaning
+from webhook.kube.normal_form import normalized
 from webhook.kube.objects import Json, Object, Path, as_text, dig, list_at, map_at, text_at
 
 API_GROUP = "kueue.x-k8s.io"
@@ -77,7 +77,7 @@ def is_admitted(pod: Object) -> bool:
     return POD_SET_LABEL in map_at(pod, *_LABELS) or WORKLOAD in map_at(pod, *_ANNOTATIONS)
 
 
-def marks_in(pod: Object) -> list[Entry]:
+def bookkeeping_in(pod: Object) -> list[Entry]:
     """The labels, annotations and gates that Kueue has added."""
     paths = (_LABELS, _ANNOTATIONS) if is_admitted(pod) else ()
     entries = [Entry(path, *item) for path in paths for item in map_at(pod, *path).items() if item[0] in _MARKS[path]]
@@ -90,7 +90,7 @@ def gates_in(pod: Object) -> list[Entry]:
     return [Entry(_GATES, name, gate) for gate in gates if (name := text_at(gate, "name")) in _MARKS[_GATES]]
 
 
-def placement_in(pod: Object) -> list[Entry]:
+def selector_and_tolerations(pod: Object) -> list[Entry]:
     """The selector and tolerations, whoever wrote them."""
     found = [Entry(SELECTOR, *item) for item in map_at(pod, *SELECTOR).items()]
     return found + [Entry(TOLERATIONS, text_at(each, "key"), each) for each in list_at(pod, *TOLERATIONS)]
@@ -124,19 +124,19 @@ def with_added(pod: Object, entries: Iterable[Entry]) -> Object:
     return editor.document
 
 
-def could_have_made(before: Object, after: Object) -> bool:
+def only_kueue_fields_differ(before: Object, after: Object) -> bool:
     """Whether two templates differ only in fields that Kueue writes."""
     editors = Editor(before), Editor(after)
     for editor in editors:
         for path in (*_MAPS, *_LISTS):
             editor.remove(path, keep=0)
-    return bool(meaning(editors[0].document) == meaning(editors[1].document))
+    return bool(normalized(editors[0].document) == normalized(editors[1].document))
 
 
-def notices(before: Object, after: Object) -> bool:
+def requeues_for(before: Object, after: Object) -> bool:
     """Whether Kueue queues a workload again for this edit of a template. It does not look at affinity or selectors."""
     return any(
-        meaning(dig(before, path) or []) != meaning(dig(after, path) or [])
+        normalized(dig(before, path) or []) != normalized(dig(after, path) or [])
         for path in (("spec", "containers"), ("spec", "initContainers"))
     )
 

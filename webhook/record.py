@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import orjson
 
+from webhook import families
 from webhook.kube.draft import Change
 from webhook.kube.fields import ANNOTATIONS, LABELS, Field, Form
 from webhook.kube.objects import Json, Object, map_at
 from webhook.notes import Cause
-from webhook.ray import fields, reserved
 from webhook.text import one_line
 
 PREFIX = "raypolicy.dev/"
@@ -70,12 +70,12 @@ def decode(text: object) -> Record | None:
     changes = (
         Change(field, old, new, Cause.from_record(by if by.isprintable() else one_line(by)))
         for name, old, new, by in entries
-        if (field := fields.named(name))
+        if (field := families.field_named(name))
     )
     return Record(tuple(filter(_is_possible, changes)), stored["asked"], before_kueue, stored.get("generated") is True)
 
 
-def is_marked(pod: Object) -> bool:
+def has_record(pod: Object) -> bool:
     """Whether it counts as admitted. Like the chart's match conditions, this asks only if the annotation is there."""
     return RECORD in map_at(pod, "metadata", "annotations")
 
@@ -104,5 +104,5 @@ def _is_possible(change: Change) -> bool:
     if field.kind.form is Form.NAMED_ITEM:
         return field.kind.name_key not in (old or ()) and field.kind.name_key not in (new or ())
     if field.kind in (ANNOTATIONS, LABELS):
-        return is_copied_annotation(change) or not reserved.owner_of_key(field.key)
+        return is_copied_annotation(change) or not families.owner_of_key(field.key)
     return True

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import orjson
 
 from webhook import kueue
+from webhook.families import RAY
 from webhook.kube.editor import Editor
 from webhook.kube.objects import Object, map_at, text_at
-from webhook.ray.targets import is_ray_resource
 
 PREFIX = "relay.raypolicy.dev/"
 ROLE = PREFIX + "role"
@@ -31,7 +31,7 @@ _LABELS, _ANNOTATIONS = ("metadata", "labels"), ("metadata", "annotations")
 _MANAGED_BY = ("spec", "managedBy")
 
 
-class Placement(NamedTuple):
+class RelayProgress(NamedTuple):
     """The relay's note on a stand-in. It holds the stand-in's uid, so that it is void on a copy."""
 
     uid: str
@@ -43,7 +43,7 @@ class Placement(NamedTuple):
 
 
 def has_role(document: Object, role: str) -> bool:
-    return is_ray_resource(document) and text_at(document, *_LABELS, ROLE) == role
+    return RAY.is_workload(document) and text_at(document, *_LABELS, ROLE) == role
 
 
 def is_left_alone(document: Object) -> bool:
@@ -51,23 +51,23 @@ def is_left_alone(document: Object) -> bool:
 
 
 def is_stand_in(document: Object) -> bool:
-    return is_left_alone(document) and (has_role(document, STAND_IN) or placement_of(document) is not None)
+    return is_left_alone(document) and (has_role(document, STAND_IN) or progress_of(document) is not None)
 
 
-def placement_of(stand_in: Object) -> Placement | None:
+def progress_of(stand_in: Object) -> RelayProgress | None:
     with suppress(orjson.JSONDecodeError):
         note = orjson.loads(text_at(stand_in, *_ANNOTATIONS, PLACED))
         if (uid := text_at(note, "uid")) and uid == text_at(stand_in, "metadata", "uid"):
-            return Placement(uid, text_at(note, "namespace"), note.get("made") is True)
+            return RelayProgress(uid, text_at(note, "namespace"), note.get("made") is True)
     return None
 
 
 def target_of(stand_in: Object) -> str:
-    placement = placement_of(stand_in)
+    placement = progress_of(stand_in)
     return placement.namespace if placement else text_at(stand_in, *_ANNOTATIONS, TARGET)
 
 
-def source_mark(stand_in: Object) -> str:
+def reference_to(stand_in: Object) -> str:
     return "/".join(text_at(stand_in, "metadata", key) for key in ("namespace", "name", "uid"))
 
 

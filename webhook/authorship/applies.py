@@ -4,9 +4,9 @@ from contextlib import suppress
 
 import orjson
 
+from webhook import families
+from webhook.families.base import PodSet
 from webhook.kube.objects import Json, Object, list_at, text_at
-from webhook.ray.submitters import every_target
-from webhook.ray.targets import Target, is_ray_resource
 from webhook.record import RECORD
 
 _LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
@@ -29,12 +29,12 @@ def is_rendered_manifest(resource: Object) -> bool:
     return RECORD in text_at(resource, *_LAST_APPLIED)
 
 
-def last_applied_template(resource: Object, target: Target) -> Object | None:
+def last_applied_template(resource: Object, pod_set: PodSet) -> Object | None:
     """A group's template in the manifest of the last client-side apply."""
     with suppress(orjson.JSONDecodeError):
         manifest = orjson.loads(text_at(resource, *_LAST_APPLIED))
-        for other in every_target(manifest) if is_ray_resource(manifest) else ():
-            if other.key == target.key:
+        for other in families.every_pod_set(manifest) if families.of(manifest) else ():
+            if other.key == pod_set.key:
                 return other.pod
     return None
 

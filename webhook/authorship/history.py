@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable
 
+from webhook.families.base import PodSetDraft
 from webhook.kube import selectors
 from webhook.kube.draft import Change
 from webhook.kube.fields import PULL_SECRETS, REQUIRED, VOLUMES, Base, Field, Form
 from webhook.kube.objects import Json
 from webhook.kube.pods import containers_in
-from webhook.ray import start
-from webhook.ray.fields import CUSTOM_RESOURCES, RESOURCE_OVERRIDES, RayDraft
 from webhook.record import RECORD_FIELD
 
 
-def holds(draft: RayDraft, change: Change) -> bool:
+def is_in_effect(draft: PodSetDraft, change: Change) -> bool:
     """Whether the field still has the value that `change` gave it."""
     if _is_in_start_command(draft, change):
         return True
@@ -21,18 +20,22 @@ def holds(draft: RayDraft, change: Change) -> bool:
     return change.field.same(draft.get(change.field), change.new)
 
 
-def standing(draft: RayDraft, changes: Iterable[Change]) -> list[Change]:
+def surviving_changes(draft: PodSetDraft, changes: Iterable[Change]) -> list[Change]:
     """What is left of the changes. Where someone has since edited a field around our entries, those are still ours."""
     left = []
     for change in changes:
-        if holds(draft, change):
+        if is_in_effect(draft, change):
             left.append(change)
-        elif change.new and (value := draft.get(change.field)) and (rest := _less_our_entries(change, value)) != value:
+        elif (
+            change.new
+            and (value := draft.get(change.field))
+            and (rest := _less_our_entries(draft, change, value)) != value
+        ):
             left.append(change._replace(old=rest, new=value))
     return left
 
 
-def undo(draft: RayDraft, changes: Iterable[Change]) -> None:
+def undo(draft: PodSetDraft, changes: Iterable[Change]) -> None:
     """Take back changes that hold."""
     swaps: dict[Field, list[tuple[Json, Json]]] = {}
     for change in changes:
@@ -49,13 +52,13 @@ def undo(draft: RayDraft, changes: Iterable[Change]) -> None:
         draft.write_members(field, members)
 
 
-def take_back(draft: RayDraft, changes: Iterable[Change]) -> None:
+def take_back(draft: PodSetDraft, changes: Iterable[Change]) -> None:
     """Undo what is left of each change, and drop the record."""
-    undo(draft, standing(draft, changes))
+    undo(draft, surviving_changes(draft, changes))
     draft.write(RECORD_FIELD, None)
 
 
-def redo(draft: RayDraft, changes: Iterable[Change]) -> None:
+def redo(draft: PodSetDraft, changes: Iterable[Change]) -> None:
     """Make earlier changes again where the field is as they found it."""
     swaps: dict[Field, list[Change]] = {}
     for change in changes:
@@ -63,28 +66,22 @@ def redo(draft: RayDraft, changes: Iterable[Change]) -> None:
         if field.kind.form is not Form.MEMBER:
             if field.same(draft.get(field), old):
                 draft.set(field, new, cause)
-        elif not holds(draft, change):
+        elif not is_in_effect(draft, change):
             swaps.setdefault(field, []).append(change)
     for field, members in swaps.items():
         draft.swap_all(field, members)
 
 
-def _less_our_entries(change: Change, value: Json) -> Json:
+def _less_our_entries(draft: PodSetDraft, change: Change, value: Json) -> Json:
     field, old, new, _ = change
     if field == REQUIRED:
         return selectors.without(value, selectors.added(old, new).__contains__)
     if field == PULL_SECRETS:
         return [secret for secret in value if secret not in new or secret in (old or ())] or None
-    if field not in (CUSTOM_RESOURCES, RESOURCE_OVERRIDES):
-        return value
-    before, after, now = (start.resource_map(field, each) or {} for each in (old, new, value))
-    ours = {name for name in before.keys() | after.keys() if before.get(name) != after.get(name) == now.get(name)}
-    rest = {name: amount for name, amount in now.items() if name not in ours}
-    rest |= {name: before[name] for name in ours if name in before}
-    return value if not ours else old if rest == before else start.spelled(field, rest)
+    return draft.pod_set.family.without_our_entries(change, value)
 
 
-def _is_mounted_elsewhere(draft: RayDraft, field: Field) -> bool:
+def _is_mounted_elsewhere(draft: PodSetDraft, field: Field) -> bool:
     """KubeRay copies the Ray container's mounts to a pod's init container, which is invalid without their volumes."""
     if field.kind is not VOLUMES or draft.is_template:
         return False
@@ -92,6 +89,6 @@ def _is_mounted_elsewhere(draft: RayDraft, field: Field) -> bool:
     return any(mount.get("name") == field.key for each in others for mount in each.get("volumeMounts") or ())
 
 
-def _is_in_start_command(draft: RayDraft, change: Change) -> bool:
+def _is_in_start_command(draft: PodSetDraft, change: Change) -> bool:
     """On a pod, a change to its group's fields lives on in `ray start`, which cannot be undone."""
     return change.field.kind.base is Base.AROUND_TEMPLATE and not draft.is_template

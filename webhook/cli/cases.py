@@ -9,9 +9,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from webhook import families
 from webhook.cli import inputs
 from webhook.cli.output import cell
 from webhook.engine import Outcome, render
+from webhook.families.base import HEAD, SUBMITTER, WORKER, faults_in
 from webhook.files import nodes, source
 from webhook.files.manifests import ManifestFile
 from webhook.files.source import InputError
@@ -19,20 +21,19 @@ from webhook.kube import quantity, selectors
 from webhook.kube.editor import Editor
 from webhook.kube.fields import ENV, REQUIRED
 from webhook.kube.objects import Json, Object, as_text, dig, text_at
-from webhook.mutations import affinity, devices, shm
-from webhook.mutations.pod import RayPod
-from webhook.policy import offers, schema
+from webhook.mutations import affinity, shm
+from webhook.mutations.accelerators import holding
+from webhook.mutations.pod import PodUnderEdit
+from webhook.policy import candidates, schema
 from webhook.policy.catalog import Catalog
 from webhook.policy.documents import Document
 from webhook.policy.loader import TEST_KIND
 from webhook.policy.namespaces import Namespace
-from webhook.policy.rules import PolicySet
-from webhook.ray import fields, targets
-from webhook.ray.submitters import every_target
+from webhook.policy.policy_set import PolicySet
 from webhook.text import did_you_mean, listed
 
 _DERIVED_FIELDS = ("shm", "models")
-_ROLES = (targets.HEAD, targets.WORKER, targets.SUBMITTER)
+_ROLES = (HEAD, WORKER, SUBMITTER)
 _ABSENT = "absent"
 
 
@@ -121,9 +122,7 @@ def _read_case(document: Document, file: Path) -> Case:
     if isinstance(spec.manifest, str):
         path = file.parent / spec.manifest
         found = [each.content for each in ManifestFile(str(path), source.read_file(path)).manifests]
-    found = [
-        each for each in found if isinstance(each, dict) and (targets.targets_in(each) or targets.is_ray_resource(each))
-    ]
+    found = [each for each in found if isinstance(each, dict) and (families.pod_sets_in(each) or families.of(each))]
     if len(found) != 1:
         cause = f"it must hold one Ray resource or Ray pod, not {len(found)}. Give a file's path or the object itself."
         raise InputError([document.problem(("spec", "manifest"), cause)])
@@ -148,9 +147,9 @@ def _check_expectation(document: Document, expect: Expectation) -> None:
         raise InputError([document.problem(where, "a refused object has no fields to expect. Keep one or the other.")])
     for path, section in sections.items():
         for field in section:
-            if field not in _DERIVED_FIELDS and not fields.named(field):
+            if field not in _DERIVED_FIELDS and not families.field_named(field):
                 kind, dot, key = field.partition(".")
-                names = [*(name + dot + key for name in fields.KINDS if name != kind), *_DERIVED_FIELDS]
+                names = [*(name + dot + key for name in families.FIELD_KINDS if name != kind), *_DERIVED_FIELDS]
                 cause = f"unknown field.{did_you_mean(field, names)} Use the names that `raypolicy explain` prints."
                 raise InputError([document.problem((*where, *path, field), cause)])
 
@@ -162,30 +161,30 @@ def _missing(what: str, expected: list[str], actual: Sequence[str]) -> Iterator[
 
 
 def _field_failures(expect: Expectation, outcome: Outcome, catalog: Catalog) -> Iterator[str]:
-    every = [target for target in every_target(outcome.result) if not fields.faults_in(target)]
+    every = [pod_set for pod_set in families.every_pod_set(outcome.result) if not faults_in(pod_set)]
     sections = [(role, [t for t in every if t.role == role], getattr(expect, role)) for role in _ROLES]
     sections += [(f"group {name}", [t for t in every if t.group == name], each) for name, each in expect.groups.items()]
     for title, chosen, expected in sections:
         if expected and not chosen:
             yield f"{title}: the manifest has none"
-        for target in chosen:
-            pod = render.open_pod(target)
+        for pod_set in chosen:
+            pod = render.open_pod(pod_set)
             for field, wanted in expected.items():
                 actual = _actual(pod, field, catalog)
                 if not _agrees(field, wanted, actual):
                     shown = (_ABSENT if each is None else cell("", each) for each in (wanted, actual))
-                    yield "{}: {}: expected {}, got {}".format(target.title, field, *shown)
+                    yield "{}: {}: expected {}, got {}".format(pod_set.title, field, *shown)
 
 
-def _actual(pod: RayPod, field: str, catalog: Catalog) -> Json:
+def _actual(pod: PodUnderEdit, field: str, catalog: Catalog) -> Json:
     if field == "shm":
         return next((dig(each, ("emptyDir", "sizeLimit")) for each in shm.mounted_volumes(pod).values()), None)
     if field == "models":
-        vendors = {name.partition("/")[0] for name, number in devices.counted(pod.container, catalog).items() if number}
-        own = affinity.placements(pod)
-        models = (each for each in offers.permitted(catalog, ()) if each.resource.partition("/")[0] in vendors)
-        return [model.name for model in models if affinity.admits(own, offers.any_form_of(catalog, model, own))]
-    named = fields.named(field)
+        vendors = {name.partition("/")[0] for name, number in holding.counted(pod.container, catalog).items() if number}
+        own = affinity.required_terms(pod)
+        models = (each for each in candidates.permitted(catalog, ()) if each.resource.partition("/")[0] in vendors)
+        return [model.name for model in models if affinity.admits(own, candidates.any_form_of(catalog, model, own))]
+    named = families.field_named(field)
     value = pod.get(named) if named else None
     if named == REQUIRED and value:
         return " or ".join(selectors.describe(selectors.term_of(term)) for term in value)

@@ -12,7 +12,7 @@ from webhook.files.manifests import Manifest, ManifestFile
 from webhook.files.source import InputError, Locations, Problem
 from webhook.kube.objects import Object, as_text, dig
 from webhook.notes import Note
-from webhook.policy.rules import PolicySet
+from webhook.policy.policy_set import PolicySet
 
 
 def load_policies(path: Locations) -> PolicySet:

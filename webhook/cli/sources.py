@@ -12,7 +12,7 @@ from webhook.files.source import Locations, Problem
 from webhook.kube.objects import Object, as_text, dig, map_at, text_at
 from webhook.policy import loader, values
 from webhook.policy.namespaces import Lookup, Namespace
-from webhook.policy.rules import PolicySet
+from webhook.policy.policy_set import PolicySet
 
 
 @dataclass(frozen=True)

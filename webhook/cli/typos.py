@@ -3,22 +3,23 @@
 import re
 import unicodedata
 
+from webhook import families
+from webhook.families import RAY
 from webhook.kube.editor import Editor
 from webhook.kube.objects import Object, Path, as_text, dig, map_at
-from webhook.policy.annotations import asked_in
-from webhook.ray import targets
+from webhook.policy.annotations import annotations_in
 from webhook.record import PREFIX
 
 _COUNTS = ("replicas", "minReplicas", "maxReplicas", "numOfHosts")
-_KINDS = {kind.lower(): kind for kind in ("Pod", *targets.CLUSTER_SPECS)}
+_KINDS = {kind.lower(): kind for kind in ("Pod", *families.KINDS)}
 
 
 def mended(content: Object) -> Object:
     """Where we read a number, it may be quoted or bare. The API server takes only one of the two in each place."""
-    if not (targets.is_ray_resource(content) or targets.pod_target(content)):
+    if not (families.of(content) or families.pod_set_of(content)):
         return content
     editor = Editor(content)
-    groups = [target.path for target in targets.targets_in(content) if target.is_template]
+    groups = [pod_set.path for pod_set in families.pod_sets_in(content) if pod_set.is_template]
     for owner in ((), *((*group, "template") for group in groups)):
         _quote(editor, (*owner, "metadata", "annotations"), PREFIX)
     for group in groups:
@@ -36,11 +37,11 @@ def why_passed_over(content: Object) -> str | None:
     meant = _KINDS.get(re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower())
     if meant and meant != kind:
         return f"it passes unchanged, as its kind is {kind!r}. Did you mean {meant}?"
-    if meant and meant != "Pod" and not targets.is_ray_resource(content):
+    if meant and meant != "Pod" and not families.of(content):
         return "it passes unchanged, as its apiVersion is not ray.io/v1."
-    is_unlabelled = dig(content, ("metadata", "labels", targets.ROLE_LABEL)) is None
-    if asked_in(content) and is_unlabelled and not targets.is_ray_resource(content):
-        return f"its annotations have no effect: they are for Ray resources, and pods labelled {targets.ROLE_LABEL}."
+    is_unlabelled = dig(content, ("metadata", "labels", RAY.role_label)) is None
+    if annotations_in(content) and is_unlabelled and not families.of(content):
+        return f"its annotations have no effect: they are for Ray resources, and pods labelled {RAY.role_label}."
     return None
 
 

@@ -9,7 +9,7 @@ from webhook.cluster import served
 from webhook.cluster.api import MUTATING_WEBHOOKS, Api
 from webhook.kube.objects import Object, list_at, text_at
 from webhook.policy.assembly import Assembly
-from webhook.policy.rules import PolicySet
+from webhook.policy.policy_set import PolicySet
 from webhook.record import PREFIX
 
 WHAT, PATH = "the webhook configurations", MUTATING_WEBHOOKS

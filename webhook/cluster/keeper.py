@@ -14,7 +14,7 @@ from pathlib import Path
 from webhook import pki
 from webhook.cluster import renewal
 from webhook.cluster.api import CONFLICT, MUTATING_WEBHOOKS, NOT_FOUND, VALIDATING_WEBHOOKS, Api, ClusterError
-from webhook.cluster.mirror import end_with_any_thread
+from webhook.cluster.informer import end_with_any_thread
 from webhook.cluster.renewal import SecretData
 from webhook.cluster.watcher import Watcher
 from webhook.kube.objects import Object, list_at, map_at

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from webhook.cluster.api import Api
-from webhook.cluster.mirror import Mirror
+from webhook.cluster.informer import Informer
 from webhook.kube.objects import Object, map_at
 
 NAMESPACES = "/api/v1/namespaces"
@@ -26,19 +26,19 @@ def trimmed(stored: Object) -> Object:
     return stored | {"metadata": {key: value for key, value in stored["metadata"].items() if key in _KEPT_METADATA}}
 
 
-class PolicyMirrors:
+class PolicyInformers:
     """The callbacks run on the mirrors' threads."""
 
     def __init__(self, api: Api, on_objects: Callable[[], None], on_labels: Callable[[], None]) -> None:
         self._api = api
-        self._namespaces = Mirror(api, NAMESPACES, lambda changed: on_labels(), labels_of)
+        self._namespaces = Informer(api, NAMESPACES, lambda changed: on_labels(), labels_of)
         self._kinds = [
-            Mirror(api, f"{ROOT}/{plural}", lambda changed: on_objects(), trimmed) for plural in PLURALS.values()
+            Informer(api, f"{ROOT}/{plural}", lambda changed: on_objects(), trimmed) for plural in PLURALS.values()
         ]
 
     @property
-    def heard_at(self) -> float:
-        return min(mirror.heard_at for mirror in (self._namespaces, *self._kinds))
+    def synced_at(self) -> float:
+        return min(mirror.synced_at for mirror in (self._namespaces, *self._kinds))
 
     def objects(self) -> list[Object]:
         return [each for mirror in self._kinds for each in list(mirror.objects.values())]

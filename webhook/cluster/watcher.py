@@ -17,7 +17,7 @@ import orjson
 
 from webhook.cluster import policy_objects
 from webhook.cluster.api import NOT_FOUND, Api, ClusterError
-from webhook.cluster.policy_objects import PolicyMirrors
+from webhook.cluster.policy_objects import PolicyInformers
 from webhook.handover import ClusterFiles
 from webhook.kube.objects import Json, Object, map_at, text_at
 from webhook.logs import log
@@ -32,7 +32,7 @@ class Watcher:
         self._files = ClusterFiles(folder)
         self._unpublished = {"objects", "labels"}
         self._published: list[Object] | None = None
-        self._mirrors = PolicyMirrors(
+        self._mirrors = PolicyInformers(
             api, lambda: self._unpublished.add("objects"), lambda: self._unpublished.add("labels")
         )
         self._written: dict[str, Object] = {}
@@ -56,10 +56,10 @@ class Watcher:
 
     def _publish_changes(self) -> None:
         # Taken first, so that it never vouches for a change that is not in the files.
-        if not (heard_at := self._mirrors.heard_at):
+        if not (synced_at := self._mirrors.synced_at):
             return
-        if not self._files.desk.path.exists():  # It is the first round, or the folder was removed.
-            self._files.desk.write(self._desk)
+        if not self._files.watcher_address.path.exists():  # It is the first round, or the folder was removed.
+            self._files.watcher_address.write(self._desk)
             self._unpublished.update(("objects", "labels"))
             self._published = None
         for part in self._unpublished.copy():
@@ -69,8 +69,8 @@ class Watcher:
             except OSError:
                 self._unpublished.add(part)
                 raise
-        self._files.heard.touch()
-        os.utime(self._files.heard, (heard_at, heard_at))
+        self._files.last_sync.touch()
+        os.utime(self._files.last_sync, (synced_at, synced_at))
 
     def _open_desk(self) -> None:
         token, answer = secrets.token_hex(16), self._answer
@@ -88,7 +88,7 @@ class Watcher:
         server.daemon_threads = True
         server.socket.listen(128)
         self._desk = {"port": server.server_address[1], "token": token}
-        self._files.desk.path.unlink(missing_ok=True)
+        self._files.watcher_address.path.unlink(missing_ok=True)
         threading.Thread(target=server.serve_forever, name="desk", daemon=True).start()
 
     def _keep_statuses(self) -> None:

@@ -7,7 +7,7 @@ import orjson
 from webhook.engine.outcome import Outcome
 from webhook.kube.draft import Change
 from webhook.kube.fields import ENV
-from webhook.kube.meaning import fingerprint
+from webhook.kube.normal_form import fingerprint
 
 
 class OutOfTime(BaseException):

@@ -3,23 +3,23 @@
 from collections.abc import Callable
 from functools import partial
 
+from webhook.families.base import SUBMITTER
 from webhook.kube import quantity
 from webhook.kube.fields import LIMITS, MEMORY_LIMIT, REQUESTS
 from webhook.kube.objects import Object
 from webhook.kube.pods import account_in, amount_in, ceiling_in, total, total_requested
-from webhook.mutations import devices, shm
-from webhook.mutations.pod import RayPod
+from webhook.mutations import shm
+from webhook.mutations.accelerators import holding
+from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
 from webhook.policy.plan import Plan
 from webhook.policy.rules import Cap
 from webhook.policy.settings import RESOURCES
 from webhook.rank import Rank
-from webhook.ray import kuberay
-from webhook.ray.targets import SUBMITTER
 from webhook.text import listed
 
 
-def check(pod: RayPod, plan: Plan) -> None:
+def check(pod: PodUnderEdit, plan: Plan) -> None:
     _check_own_resources(pod)
     if pod.spec.get("resources"):
         _check_pod_level_resources(pod)
@@ -29,7 +29,7 @@ def check(pod: RayPod, plan: Plan) -> None:
         _check_account(pod, plan)
 
 
-def _check_own_resources(pod: RayPod) -> None:
+def _check_own_resources(pod: PodUnderEdit) -> None:
     resources = pod.container.get("resources") or {}
     whose = "the container's" if pod.role == SUBMITTER else "the Ray container's"
     requests, limits = resources.get("requests") or {}, resources.get("limits") or {}
@@ -42,7 +42,7 @@ def _check_own_resources(pod: RayPod) -> None:
                 pod.warn(f"{whose} {name}: {warning}")
 
 
-def _check_pod_level_resources(pod: RayPod) -> None:
+def _check_pod_level_resources(pod: PodUnderEdit) -> None:
     pod_level = pod.spec["resources"]
     for name in ("cpu", "memory"):
         cause = pod.cause_of(REQUESTS(name), LIMITS(name))
@@ -57,16 +57,16 @@ def _check_pod_level_resources(pod: RayPod) -> None:
                 )
 
 
-def _check_cap(pod: RayPod, plan: Plan, cap: Cap) -> None:
+def _check_cap(pod: PodUnderEdit, plan: Plan, cap: Cap) -> None:
     name = cap.resource
     amount: int | None
     measure: Callable[[Object], int | None] | None = None
     if name == "shm":
         amount, fields = _shm_size(pod), list(shm.mounted_volumes(pod))
     elif name == "accelerators":
-        measure = partial(devices.amount, catalog=plan.catalog)
+        measure = partial(holding.amount, catalog=plan.catalog)
         amount = total(pod.spec, measure)
-        fields = [LIMITS(resource) for resource in devices.counted(pod.container, plan.catalog)]
+        fields = [LIMITS(resource) for resource in holding.counted(pod.container, plan.catalog)]
     else:
         measure = partial(_authors_ceiling, pod, name)
         amount = max(total(pod.spec, measure), ceiling_in(pod.spec.get("resources"), name) or 0)
@@ -78,11 +78,11 @@ def _check_cap(pod: RayPod, plan: Plan, cap: Cap) -> None:
         pod.refuse(f"{name} {size} (from {origin}) is above the maximum of {cap.cause}. {advice}", origin)
 
 
-def _authors_ceiling(pod: RayPod, name: str, container: Object) -> int | None:
+def _authors_ceiling(pod: PodUnderEdit, name: str, container: Object) -> int | None:
     return ceiling_in(container.get("resources"), name) if pod.is_authors(container) else 0
 
 
-def _advice(pod: RayPod, cap: Cap, measure: Callable[[Object], int | None]) -> str:
+def _advice(pod: PodUnderEdit, cap: Cap, measure: Callable[[Object], int | None]) -> str:
     """The cap is on the whole pod, while its author asked for the Ray container's part."""
     sidecars = [each for each in pod.spec.get("initContainers") or () if each.get("restartPolicy") == "Always"]
     others = (each for each in (*pod.spec["containers"], *sidecars) if each is not pod.container)
@@ -98,16 +98,17 @@ def _advice(pod: RayPod, cap: Cap, measure: Callable[[Object], int | None]) -> s
     return f"That includes {includes}, of the {spell(cap.most)} allowed. {way} the sidecars."
 
 
-def _shm_size(pod: RayPod) -> int | None:
+def _shm_size(pod: PodUnderEdit) -> int | None:
     """How large /dev/shm can grow; None if nothing stops it."""
     volumes = shm.mounted_volumes(pod)
     if not volumes:
-        return ceiling_in(pod.container.get("resources"), "memory") if kuberay.will_add_shm(pod.target) else 0
+        is_added = pod.pod_set.family.operator_adds_shm(pod.pod_set)
+        return ceiling_in(pod.container.get("resources"), "memory") if is_added else 0
     sizes = [shm.size_of(volume) or pod.amount(MEMORY_LIMIT) for volume in volumes.values() if shm.is_memory(volume)]
     return None if None in sizes else max(filter(None, sizes), default=0)
 
 
-def _check_account(pod: RayPod, plan: Plan) -> None:
+def _check_account(pod: PodUnderEdit, plan: Plan) -> None:
     account = account_in(pod.spec)
     if account in plan.chosen_accounts or pod.authorship.account_writer(account) < Rank.AUTHOR:
         return

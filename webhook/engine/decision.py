@@ -2,18 +2,18 @@
 
 import orjson
 
+from webhook import families
 from webhook.engine import audit, namespaces, render
 from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
 from webhook.engine.request import Request
-from webhook.engine.workloads import Workload, policies_in_force
+from webhook.engine.workloads.workload import Workload, policies_in_force
 from webhook.kube import references
 from webhook.kube.editor import Editor
 from webhook.kube.objects import Object, map_at
 from webhook.notes import Note
-from webhook.policy.rules import PolicySet
-from webhook.ray import targets
-from webhook.record import is_marked
+from webhook.policy.policy_set import PolicySet
+from webhook.record import has_record
 from webhook.text import listed
 
 # etcd stores 1.5 MiB, and some of that must be left for the metadata and the status.
@@ -70,10 +70,10 @@ def _decide(document: Object, matcher: Matcher, request: Request) -> Outcome:
 
 def _render(document: Object, matcher: Matcher, request: Request) -> Outcome:
     outcome = Outcome(document, document, matcher.namespace)
-    if target := targets.pod_target(document):
-        if request.old is None and not (request.is_from_trusted_operator and is_marked(document)):
-            render.render_pod(outcome, matcher, target)
-    elif targets.is_ray_resource(document):
+    if pod_set := families.pod_set_of(document):
+        if request.old is None and not (request.is_from_trusted_operator and has_record(document)):
+            render.render_pod(outcome, matcher, pod_set)
+    elif families.of(document):
         Workload(outcome, matcher, request).render()
         if outcome.result is not document:
             _check_size(outcome, request.old)
@@ -98,9 +98,7 @@ def _stored_size(resource: Object) -> int:
 
 def _destination(outcome: Outcome, matcher: Matcher, old: Object | None) -> namespaces.Destination | None:
     document = outcome.original
-    if not (outcome.pods or (old and targets.is_ray_resource(document))) or not namespaces.is_free_to_move(
-        document, old
-    ):
+    if not (outcome.pods or (old and families.of(document))) or not namespaces.is_free_to_move(document, old):
         return None
     policies = policies_in_force(outcome, matcher)
     if not policies:

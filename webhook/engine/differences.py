@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from webhook import families
 from webhook.authorship import Authorship
+from webhook.families.base import PodSet, faults_in
 from webhook.kube.fields import Field
-from webhook.kube.meaning import meaning
+from webhook.kube.normal_form import normalized
 from webhook.kube.objects import Json, Object
 from webhook.notes import Cause
-from webhook.ray.fields import faults_in
-from webhook.ray.submitters import every_target
-from webhook.ray.targets import Target
 
 
 class Difference(NamedTuple):
@@ -22,22 +21,22 @@ class Difference(NamedTuple):
     cause: Cause | None
 
 
-def predates(pod: Target, template: Target) -> bool:
+def predates(pod: PodSet, template: PodSet) -> bool:
     """Whether a pod lacks one of raypolicy's changes to its template."""
     made = Authorship.read(pod)
-    return not all(map(made.holds, Authorship.read(template).standing))
+    return not all(map(made.is_in_effect, Authorship.read(template).surviving_changes))
 
 
 def between(old: Object, new: Object) -> Iterator[Difference]:
     """The fields that raypolicy changed in either, where they differ."""
-    earlier = {target.key: target for target in every_target(old)}
-    for target in every_target(new):
-        other = earlier.get(target.key)
-        if other is None or other.document == target.document or faults_in(other) or faults_in(target):
+    earlier = {pod_set.key: pod_set for pod_set in families.every_pod_set(old)}
+    for pod_set in families.every_pod_set(new):
+        other = earlier.get(pod_set.key)
+        if other is None or other.document == pod_set.document or faults_in(other) or faults_in(pod_set):
             continue
-        before, after = Authorship.read(other), Authorship.read(target)
+        before, after = Authorship.read(other), Authorship.read(pod_set)
         causes = {change.field: change.cause for change in after.claimed}
         for field in sorted({change.field for change in before.claimed}.union(causes)):
             was, now = before.arrived.get(field), after.arrived.get(field)
-            if not field.same(meaning(was, field), meaning(now, field)):
-                yield Difference(target.title, field, was, now, causes.get(field))
+            if not field.same(normalized(was, field), normalized(now, field)):
+                yield Difference(pod_set.title, field, was, now, causes.get(field))

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from webhook.families.base import SUBMITTER, PodSet
 from webhook.notes import Note
 from webhook.policy import annotations
 from webhook.policy.plan import Plan, plan_for
-from webhook.policy.rules import Intent, Policy, PolicySet
+from webhook.policy.policy_set import PolicySet
+from webhook.policy.rules import Intent, Policy
 from webhook.policy.settings import Layer, Setting
-from webhook.ray.targets import SUBMITTER, Target
 from webhook.record import PREFIX
 from webhook.text import did_you_mean, listed, shown
 
@@ -37,16 +38,16 @@ class Matcher:
     def covering(self) -> tuple[Policy, ...]:
         return self.policies.covering(self.namespace)
 
-    def match_target(self, target: Target, asked: Mapping[str, str]) -> Match:
-        match = self.match(asked, annotations.scopes_of(target.role, target.group), target.labels)
-        if target.role != SUBMITTER or match.layer.keys() - {"policy", "enabled"}:
+    def match_pod_set(self, pod_set: PodSet, asked: Mapping[str, str]) -> Match:
+        match = self.match(asked, annotations.scopes_of(pod_set.role, pod_set.group), pod_set.labels)
+        if pod_set.role != SUBMITTER or match.layer.keys() - {"policy", "enabled"}:
             return match
         # With no annotation for the submitter, only policies that have a submitter section apply to it.
         concerned = tuple(policy for policy in match.policies if SUBMITTER in policy.roles)
         return match._replace(policies=concerned, warnings=[]) if concerned or not match.problems else match
 
-    def plan(self, target: Target, match: Match) -> Plan:
-        return plan_for(match.policies, target.role, target.group, self.policies.catalog).for_pod(
+    def plan(self, pod_set: PodSet, match: Match) -> Plan:
+        return plan_for(match.policies, pod_set.role, pod_set.group, self.policies.catalog).for_pod(
             match.layer, self.policies.namespace(self.namespace)
         )
 

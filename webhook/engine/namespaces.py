@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from webhook import families
 from webhook.engine.outcome import Outcome
 from webhook.kube.objects import Object, dig, list_at
 from webhook.notes import Cause, Note
 from webhook.policy import placeholders, values
 from webhook.policy.namespaces import Namespace
 from webhook.policy.rules import Policy
-from webhook.ray import targets
 from webhook.record import PREFIX
 from webhook.text import did_you_mean, listed
 
@@ -27,7 +27,7 @@ class NotAllowedError(Exception):
 
 def asked_for(document: Object) -> list[str]:
     """The namespaces that the annotations name: the templates', else the object's own."""
-    places = [target.pod for target in targets.template_targets(document)] if targets.is_ray_resource(document) else []
+    places = [pod_set.pod for pod_set in families.pod_sets_in(document)]
     for candidates in (places, [document]):
         found = [dig(place, ("metadata", "annotations", _ANNOTATION)) for place in candidates]
         if names := sorted({str(name).strip() for name in found if name is not None}):
@@ -39,7 +39,10 @@ def is_free_to_move(document: Object, old: Object | None) -> bool:
     """What a controller makes has to live beside its owner, and what is stored stays unless its author asks anew."""
     if document["kind"] == "Pod":
         return not list_at(document, "metadata", "ownerReferences")
-    return not targets.is_owned_by_ray(document) and (old is None or asked_for(document) not in ([], asked_for(old)))
+    family = families.of(document)
+    return not (family and family.is_owned(document)) and (
+        old is None or asked_for(document) not in ([], asked_for(old))
+    )
 
 
 def destination(outcome: Outcome, policies: list[Policy], namespace: Namespace) -> Destination | None:

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from webhook.engine.matching import Match
+from webhook.families.base import PodSet, title_of
 from webhook.kube.draft import Change
 from webhook.kube.editor import json_patch
 from webhook.kube.objects import Object, Path
 from webhook.kube.shape import Fault
-from webhook.mutations.pod import RayPod
+from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Note
 from webhook.policy.rules import Intent, Policy
-from webhook.ray.targets import Target, title_of
 from webhook.text import listed
 
 
@@ -52,18 +52,20 @@ class Outcome:
     # The namespace, if it is refused for being in another.
     belongs_in: str | None = None
 
-    def report(self, target: Target, match: Match, pod: RayPod | None = None, faults: Sequence[Fault] = ()) -> None:
+    def report(
+        self, pod_set: PodSet, match: Match, pod: PodUnderEdit | None = None, faults: Sequence[Fault] = ()
+    ) -> None:
         """Add what became of one pod or template."""
         changes = pod.changes if pod else ()
-        self.pods.append(PodReport(target.role, target.group, target.labels, match.intent, match.policies, changes))
+        self.pods.append(PodReport(pod_set.role, pod_set.group, pod_set.labels, match.intent, match.policies, changes))
         problems = match.problems + (pod.problems if pod else [])
         warnings = match.warnings + (pod.warnings if pod else [])
         # A malformed pod that no policy matches is not ours to refuse.
         (problems if match.policies else warnings).extend(
-            Note(str(fault), path=target.path_to(fault.path)[len(target.path) :]) for fault in faults
+            Note(str(fault), path=pod_set.path_to(fault.path)[len(pod_set.path) :]) for fault in faults
         )
-        self.problems += (note.under(target.title, target.path) for note in dict.fromkeys(problems))
-        self.warnings += (note.under(target.title, target.path) for note in dict.fromkeys(warnings))
+        self.problems += (note.under(pod_set.title, pod_set.path) for note in dict.fromkeys(problems))
+        self.warnings += (note.under(pod_set.title, pod_set.path) for note in dict.fromkeys(warnings))
 
     def patch(self) -> list[Object]:
         return [] if self.result is self.original else json_patch(self.original, self.result)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from webhook import stand_ins
 from webhook.engine import namespaces
 from webhook.engine.outcome import Outcome
+from webhook.families import RAY
 from webhook.kube import shape
 from webhook.kube.objects import Object, dotted, text_at
 from webhook.notes import Note
 from webhook.policy import values
-from webhook.ray.targets import is_ray_resource
 
 # `decide`, with all given but the object, the namespace, `old` and `may_move`.
 Decide = Callable[..., Outcome]
@@ -20,13 +20,13 @@ _WRITTEN: shape.Shape = {"metadata": {"labels": dict, "annotations": dict}, "spe
 def admit(document: Object, namespace: str, old: Object | None, decide: Decide) -> Outcome:
     if old is not None and stand_ins.is_stand_in(old):
         return _edited(document, namespace, old, decide)
-    is_marked = stand_ins.has_role(document, stand_ins.STAND_IN)
-    obstacle = _obstacle(document, old, is_marked)
-    authored = stand_ins.authored(document) if is_marked and not obstacle else document
+    claims_stand_in = stand_ins.has_role(document, stand_ins.STAND_IN)
+    obstacle = _obstacle(document, old, claims_stand_in)
+    authored = stand_ins.authored(document) if claims_stand_in and not obstacle else document
     outcome = decide(authored, namespace=namespace, old=old, may_move=not obstacle)
     if obstacle and outcome.belongs_in:
         outcome.problems.insert(1, Note(f"The relay cannot send it on, as {obstacle}."))
-    elif is_marked and not outcome.moved_by and not outcome.problems:
+    elif claims_stand_in and not outcome.moved_by and not outcome.problems:
         fix = f"Remove the label {stand_ins.ROLE} and spec.managedBy."
         outcome.problems.append(Note(f"it is marked as a stand-in, but no policy sends it on from here. {fix}"))
     elif outcome.moved_by:
@@ -37,8 +37,8 @@ def admit(document: Object, namespace: str, old: Object | None, decide: Decide) 
     return _stored(outcome, document, None) if outcome.moved_by or outcome.problems else outcome
 
 
-def _obstacle(document: Object, old: Object | None, is_marked: bool) -> str | None:
-    if not is_ray_resource(document) or document["kind"] not in stand_ins.KINDS:
+def _obstacle(document: Object, old: Object | None, claims_stand_in: bool) -> str | None:
+    if not RAY.is_workload(document) or document["kind"] not in stand_ins.KINDS:
         return f"a {text_at(document, 'kind')} has no spec.managedBy, by which a stand-in is kept from running"
     if faults := shape.faults(document, _WRITTEN):
         return f"its {dotted(faults[0].path)} is not a map"
@@ -46,7 +46,7 @@ def _obstacle(document: Object, old: Object | None, is_marked: bool) -> str | No
         return "it exists here already. Delete it and create it again"
     if stand_ins.has_role(document, stand_ins.REAL):
         return "it has been sent on once already"
-    if stand_ins.is_left_alone(document) and not is_marked:
+    if stand_ins.is_left_alone(document) and not claims_stand_in:
         return "it is MultiKueue's, by its spec.managedBy"
     return None
 

@@ -7,28 +7,19 @@ from webhook.authorship import Authorship, with_own_labels
 from webhook.engine import bounds
 from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
-from webhook.mutations import (
-    accelerator,
-    conditions,
-    env,
-    held_devices,
-    identity,
-    overruled_selectors,
-    placement,
-    plain,
-    ray,
-    resources,
-    shm,
-    volumes,
-)
-from webhook.mutations.pod import RayPod
+from webhook.families.base import SUBMITTER, PodSet, faults_in
+from webhook.mutations import env, identity, placement, plain, resources, shm, volumes
+from webhook.mutations.accelerators import accelerator, conditions, held_devices, overruled_selectors
+from webhook.mutations.pod import PodUnderEdit
+from webhook.mutations.ray.pod import RayPod
 from webhook.policy import annotations
 from webhook.policy.plan import Plan
-from webhook.ray.fields import faults_in
-from webhook.ray.targets import SUBMITTER, Target
 
-Mutation = Callable[[RayPod, Plan], Plan | None]
-# The accelerator must see every selector, and `when` must see the accelerator. shm needs the memory. Ray is told last.
+# The upper half of the family table: for each family, the class that answers the mutations for the framework.
+_POD_CLASSES: dict[str, type[PodUnderEdit]] = {"ray": RayPod}
+
+Mutation = Callable[[PodUnderEdit, Plan], Plan | None]
+# The accelerator must see every selector, `when` the accelerator, shm the memory, and the framework everything.
 MUTATIONS: tuple[Mutation, ...] = (
     overruled_selectors.apply,
     placement.apply,
@@ -42,7 +33,7 @@ MUTATIONS: tuple[Mutation, ...] = (
     env.apply,
     volumes.apply,
     shm.apply,
-    ray.apply,
+    lambda pod, plan: pod.tell_framework(plan),
 )
 _FOR_SUBMITTERS: tuple[Mutation, ...] = (
     overruled_selectors.apply,
@@ -57,11 +48,17 @@ _FOR_SUBMITTERS: tuple[Mutation, ...] = (
 _LARGEST_RECORD = 128 * 1024
 
 
-def open_pod(target: Target) -> RayPod:
-    return RayPod(Authorship.read(target))
+def open_pod(pod_set: PodSet) -> PodUnderEdit:
+    """Open a well-formed pod set for editing, as the pod set arrived."""
+    return under_edit(Authorship.read(pod_set))
 
 
-def mutate(pod: RayPod, plan: Plan) -> None:
+def under_edit(authorship: Authorship) -> PodUnderEdit:
+    """Open a pod set for editing, with the class of its family."""
+    return _POD_CLASSES[authorship.pod_set.family.name](authorship)
+
+
+def mutate(pod: PodUnderEdit, plan: Plan) -> None:
     for mutation in _FOR_SUBMITTERS if pod.role == SUBMITTER else MUTATIONS:
         plan = mutation(pod, plan) or plan
     pod.problems += plan.problems
@@ -69,7 +66,7 @@ def mutate(pod: RayPod, plan: Plan) -> None:
     bounds.check(pod, plan)
 
 
-def encoded(pod: RayPod, made: record.Record) -> str | None:
+def encoded(pod: PodUnderEdit, made: record.Record) -> str | None:
     """The text of a record for this pod, which is refused if that is too long."""
     text = record.encode(*made) if made.changes else None
     if len(text or "") > _LARGEST_RECORD:
@@ -77,17 +74,17 @@ def encoded(pod: RayPod, made: record.Record) -> str | None:
     return text
 
 
-def render_pod(outcome: Outcome, matcher: Matcher, target: Target) -> None:
-    asked = annotations.asked_in(target.document)
-    match = matcher.match_target(with_own_labels(target), asked)
-    if (faults := faults_in(target)) or not match.policies:
-        outcome.report(target, match, faults=faults)
+def render_pod(outcome: Outcome, matcher: Matcher, pod_set: PodSet) -> None:
+    asked = annotations.annotations_in(pod_set.document)
+    match = matcher.match_pod_set(with_own_labels(pod_set), asked)
+    if (faults := faults_in(pod_set)) or not match.policies:
+        outcome.report(pod_set, match, faults=faults)
         return
-    pod = RayPod(Authorship.read(target).answering(asked))
-    mutate(pod, matcher.plan(target, match))
-    if pod.document != target.document:
+    pod = under_edit(Authorship.read(pod_set).check_stale(asked))
+    mutate(pod, matcher.plan(pod_set, match))
+    if pod.document != pod_set.document:
         earlier = pod.stored_record()
         made = record.Record(tuple(pod.changes), asked, earlier.before_kueue if earlier else None)
         pod.write(record.RECORD_FIELD, encoded(pod, made))
         outcome.result = pod.document
-    outcome.report(target, match, pod)
+    outcome.report(pod_set, match, pod)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from webhook.kube.editor import Editor
 from webhook.kube.fields import ENV, Field, FieldKind
-from webhook.kube.meaning import fingerprint, meaning
+from webhook.kube.normal_form import fingerprint, normalized
 from webhook.kube.objects import Json, Object, Path, dig, list_at
 from webhook.notes import Cause
 
@@ -153,7 +153,7 @@ class Draft:
 
 
 def _identity(member: Object) -> str:
-    return fingerprint(meaning(member))
+    return fingerprint(normalized(member))
 
 
 def _without_opposites(changes: list[Change]) -> list[Change]:

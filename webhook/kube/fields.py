@@ -9,7 +9,7 @@ from enum import Enum, IntEnum, auto
 from functools import cached_property, lru_cache
 
 from webhook.kube import shape
-from webhook.kube.meaning import meaning, without_defaults
+from webhook.kube.normal_form import normalized, without_defaults
 from webhook.kube.objects import Json, Path, dig
 from webhook.kube.quantity import parse_or_none
 
@@ -73,7 +73,7 @@ class Field(str):
             return False  # The usual edit of a volume, and quicker to see than by the whole meaning.
         if self.kind.form is Form.NAMED_ITEM:
             one, other = without_defaults(one), without_defaults(other)
-        return not isinstance(one, str) and bool(meaning(one) == meaning(other))
+        return not isinstance(one, str) and bool(normalized(one) == normalized(other))
 
 
 @lru_cache(maxsize=4096)

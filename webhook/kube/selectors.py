@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from webhook.kube.meaning import fingerprint
+from webhook.kube.normal_form import fingerprint
 from webhook.kube.objects import Object, as_text
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")

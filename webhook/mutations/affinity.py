@@ -6,16 +6,16 @@ from webhook import kueue
 from webhook.kube import selectors
 from webhook.kube.draft import Change
 from webhook.kube.fields import NODE_SELECTOR, PREFERRED, REQUIRED
-from webhook.kube.meaning import distinct
+from webhook.kube.normal_form import distinct
 from webhook.kube.objects import Object
 from webhook.kube.selectors import Requirement, Term
-from webhook.mutations.pod import RayPod
+from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
 
 _TOP_WEIGHT = 100
 
 
-def placements(pod: RayPod, but_selectors: Collection[str] = ()) -> list[Term]:
+def required_terms(pod: PodUnderEdit, but_selectors: Collection[str] = ()) -> list[Term]:
     """The pod's nodeSelector joined with each required term. A node suits if it meets one of them."""
     selector = _selector(pod, but_selectors)
     return [selector + selectors.term_of(term) for term in pod.get(REQUIRED) or () if not _is_empty(term)] or [selector]
@@ -25,13 +25,15 @@ def admits(own: Sequence[Term], wanted: Term) -> bool:
     return any(selectors.compatible(term, wanted) for term in own)
 
 
-def contradiction(pod: RayPod, alternatives: Sequence[Term], on_keys: set[str] | None = None) -> str:
+def contradiction(pod: PodUnderEdit, alternatives: Sequence[Term], on_keys: set[str] | None = None) -> str:
     """Why the pod's placement leaves none of the alternatives, who wrote that, and the way out."""
     keys = on_keys or _keys(alternatives)
-    terms = dict.fromkeys(selectors.describe(each for each in term if each.key in keys) for term in placements(pod))
+    terms = dict.fromkeys(selectors.describe(each for each in term if each.key in keys) for term in required_terms(pod))
     ours, theirs = " or ".join(map(selectors.describe, alternatives)), " or ".join(terms)
-    selector = [entry for entry in kueue.placement_in(pod.pod) if entry.path == kueue.SELECTOR and entry.key in keys]
-    if any(entry.name in pod.authorship.possibly_kueues for entry in selector):
+    selector = [
+        entry for entry in kueue.selector_and_tolerations(pod.pod) if entry.path == kueue.SELECTOR and entry.key in keys
+    ]
+    if any(entry.name in pod.authorship.maybe_added_by_kueue for entry in selector):
         return (
             f"it needs {ours}, but Kueue has admitted it with a nodeSelector that needs {theirs}. "
             "To have Kueue choose another flavor, apply the workload's edited manifest, or create the workload again."
@@ -41,7 +43,7 @@ def contradiction(pod: RayPod, alternatives: Sequence[Term], on_keys: set[str] |
     return f"it needs {ours}, but the pod's own nodeSelector or affinity needs {theirs}. Remove one of them."
 
 
-def require(pod: RayPod, alternatives: Sequence[Term], cause: Cause) -> None:
+def require(pod: PodUnderEdit, alternatives: Sequence[Term], cause: Cause) -> None:
     """AND the alternatives into every required term: one term for each pair that can hold."""
     selector, terms = _selector(pod), pod.get(REQUIRED)
     narrowed: list[Object] = []
@@ -53,13 +55,13 @@ def require(pod: RayPod, alternatives: Sequence[Term], cause: Cause) -> None:
         pod.set(REQUIRED, narrowed, cause)
 
 
-def prefer(pod: RayPod, term: Term, cause: Cause) -> None:
+def prefer(pod: PodUnderEdit, term: Term, cause: Cause) -> None:
     preference = {"weight": _TOP_WEIGHT, "preference": {"matchExpressions": [each.to_json() for each in term]}}
     if preference not in (pod.get(PREFERRED) or ()):
         pod.swap(PREFERRED, None, preference, cause)
 
 
-def release(pod: RayPod, unwanted: Callable[[Requirement], bool], cause: Cause) -> None:
+def release(pod: PodUnderEdit, unwanted: Callable[[Requirement], bool], cause: Cause) -> None:
     """Remove requirements from the required and preferred affinity."""
     if terms := pod.get(REQUIRED):
         pod.set(REQUIRED, selectors.without(terms, unwanted), cause)
@@ -69,7 +71,7 @@ def release(pod: RayPod, unwanted: Callable[[Requirement], bool], cause: Cause) 
     )
 
 
-def _selector(pod: RayPod, but: Collection[str] = ()) -> Term:
+def _selector(pod: PodUnderEdit, but: Collection[str] = ()) -> Term:
     labels = pod.spec.get("nodeSelector")
     return selectors.term_of_labels({key: labels[key] for key in labels if key not in but}) if labels else ()
 

@@ -4,11 +4,11 @@ from graphlib import CycleError, TopologicalSorter
 
 from webhook.kube.fields import ENV
 from webhook.kube.pods import env_references
-from webhook.mutations.pod import RayPod
+from webhook.mutations.pod import PodUnderEdit
 from webhook.policy.plan import Plan
 
 
-def apply(pod: RayPod, plan: Plan) -> None:
+def apply(pod: PodUnderEdit, plan: Plan) -> None:
     if ENV not in plan.fields_by_kind:
         return
     settings = {field.key: setting for field, setting in plan.fields(ENV)}
@@ -27,7 +27,7 @@ def apply(pod: RayPod, plan: Plan) -> None:
     _warn_of_forward_references(pod, {name for name in settings if pod.changes_to(ENV(name))})
 
 
-def _warn_of_forward_references(pod: RayPod, ours: set[str]) -> None:
+def _warn_of_forward_references(pod: PodUnderEdit, ours: set[str]) -> None:
     entries = pod.container.get("env") or ()
     to_come = {str(entry.get("name")) for entry in entries}
     for entry in entries:

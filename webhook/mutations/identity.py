@@ -2,18 +2,17 @@
 
 from webhook.kube.fields import ACCOUNT, ACCOUNT_ALIAS, PULL_SECRETS
 from webhook.kube.pods import account_in
-from webhook.mutations.pod import RayPod
+from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
 from webhook.policy.plan import Plan
 from webhook.policy.settings import Setting
 from webhook.rank import Rank
-from webhook.ray import kuberay
 from webhook.text import listed
 
 _BOUND_CAUSE = Cause("the autoscaler's RoleBinding names this account")
 
 
-def apply(pod: RayPod, plan: Plan) -> None:
+def apply(pod: PodUnderEdit, plan: Plan) -> None:
     setting = plan.settings.get("serviceAccount")
     if setting is None and plan.bound_account is None:
         return
@@ -26,7 +25,7 @@ def apply(pod: RayPod, plan: Plan) -> None:
         is_authors = wanted == current and pod.authorship.account_writer(current) is Rank.AUTHOR
         _keep_bound_account(pod, plan.bound_account, wanted, is_authors=is_authors)
     elif setting and wanted != current:
-        if kuberay.runs_autoscaler(pod.target):
+        if pod.pod_set.family.bound_account(pod.pod_set) is not None:
             pod.warn(
                 f"{setting} is not applied: this head runs the autoscaler, whose rights are bound to {current}. "
                 "The account can only change in the template of a new cluster.",
@@ -36,7 +35,7 @@ def apply(pod: RayPod, plan: Plan) -> None:
             _switch(pod, wanted, setting.cause)
 
 
-def _may_be_asked_for(pod: RayPod, plan: Plan, setting: Setting) -> bool:
+def _may_be_asked_for(pod: PodUnderEdit, plan: Plan, setting: Setting) -> bool:
     """Any account that the platform did not choose was asked for by an annotation or a team policy."""
     if setting.value in plan.chosen_accounts:
         return True
@@ -51,7 +50,7 @@ def _may_be_asked_for(pod: RayPod, plan: Plan, setting: Setting) -> bool:
     return not reasons
 
 
-def _keep_bound_account(pod: RayPod, bound: str, wanted: str, *, is_authors: bool) -> None:
+def _keep_bound_account(pod: PodUnderEdit, bound: str, wanted: str, *, is_authors: bool) -> None:
     """KubeRay writes the autoscaler's RoleBinding once, so under a new account the autoscaler could not scale."""
     kept = bound or "KubeRay's own account"
     if is_authors:
@@ -61,7 +60,7 @@ def _keep_bound_account(pod: RayPod, bound: str, wanted: str, *, is_authors: boo
     pod.warn(f"the head keeps {kept}, to which the autoscaler's rights are bound. Recreate the cluster to change it.")
 
 
-def _switch(pod: RayPod, account: str, cause: Cause) -> None:
+def _switch(pod: PodUnderEdit, account: str, cause: Cause) -> None:
     pod.set(ACCOUNT, account, cause)
     if pod.get(ACCOUNT_ALIAS) is not None:
         pod.set(ACCOUNT_ALIAS, account, cause)

@@ -16,24 +16,24 @@ from webhook.kube.fields import (
     Field,
 )
 from webhook.kube.pods import was_filled_in
-from webhook.mutations.pod import RayPod
+from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
 from webhook.policy.plan import Plan
 from webhook.policy.settings import Setting
-from webhook.ray.fields import GROUP_LABELS
 
 _HAVE_OWN_MUTATION = (NODE_SELECTOR, ENV, MOUNTS)
 # The API server derived these from the old class, and refuses a pod in which they disagree with the new one.
 _DERIVED = {PRIORITY_CLASS: (PRIORITY, PREEMPTION_POLICY), RUNTIME_CLASS: (OVERHEAD,)}
 
 
-def apply(pod: RayPod, plan: Plan) -> None:
+def apply(pod: PodUnderEdit, plan: Plan) -> None:
+    group_labels = pod.pod_set.family.group_labels if pod.is_template else None
     for kind in plan.fields_by_kind:
         for field, setting in plan.fields(kind) if kind not in _HAVE_OWN_MUTATION else ():
             if kind is LIMITS:
                 _offer_device(pod, field, setting)
-            elif kind is LABELS and pod.is_template and pod.get(GROUP_LABELS(field.key)) is not None:
-                pod.offer(GROUP_LABELS(field.key), setting)  # In a pod, the group's label beats the template's.
+            elif kind is LABELS and group_labels and pod.get(group_labels(field.key)) is not None:
+                pod.offer(group_labels(field.key), setting)  # In a pod, the group's label beats the template's.
             elif (old := pod.get(field)) != setting.value and pod.offer(field, setting):
                 for derived in _DERIVED.get(field, ()):
                     pod.set(derived, None, setting.cause)
@@ -44,14 +44,14 @@ def apply(pod: RayPod, plan: Plan) -> None:
             pod.set(PULL_SECRETS, [*held, secret], cause)
 
 
-def _offer_device(pod: RayPod, limit: Field, setting: Setting) -> None:
+def _offer_device(pod: PodUnderEdit, limit: Field, setting: Setting) -> None:
     request = REQUESTS(limit.key)
     if setting.rank > max(pod.writer(request), pod.writer(limit)):
         for field in (request, limit):
             pod.set(field, str(setting.value), setting.cause)
 
 
-def _drop_selector_of_class(pod: RayPod, plan: Plan, old_class: str, cause: Cause) -> None:
+def _drop_selector_of_class(pod: PodUnderEdit, plan: Plan, old_class: str, cause: Cause) -> None:
     """The API server has merged the old class's selector into the pod's, and will do so with the new one's."""
     fields = (NODE_SELECTOR(key) for key in pod.spec.get("nodeSelector") or ())
     not_ours = [field for field in fields if field not in plan.settings and not pod.changes_to(field)]

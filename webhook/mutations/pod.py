@@ -3,28 +3,38 @@
 from collections.abc import Callable
 
 from webhook.authorship import Authorship, history
+from webhook.families.base import PodSetDraft
 from webhook.kube import pods, quantity
 from webhook.kube.fields import Field
 from webhook.kube.objects import Json, Object
 from webhook.notes import Cause, Note
+from webhook.policy.plan import Plan
 from webhook.policy.settings import Setting
 from webhook.rank import Rank
-from webhook.ray.fields import RayDraft
-from webhook.ray.start import Start
 from webhook.record import Record
 
 
-class RayPod(RayDraft):
+class ShmUser:
+    """What a framework keeps in /dev/shm. Sizes are in thousandths of a byte, like every other amount."""
+
+    # The framework's setting that needs the room, the size that the author gave that setting, and a size with a margin.
+    setting, own_size, shm_with_room = "", 0, 0
+
+    def fit(self, sized: tuple[int, Cause] | None, *, shm_follows_request: bool) -> tuple[int, Cause] | None:
+        """Return the bytes that the framework must be told to keep to, now that /dev/shm is `sized`, if any."""
+        return None
+
+
+class PodUnderEdit(PodSetDraft):
     """A Ray pod or template under edit, which knows who wrote each value and gathers what its author must be told.
 
     It carries on from an earlier pass, whose values stand unless the annotations have been edited since.
     """
 
     def __init__(self, authorship: Authorship) -> None:
-        super().__init__(authorship.target, authorship.standing)
+        super().__init__(authorship.pod_set, authorship.surviving_changes)
         self.authorship = authorship
-        self.target = authorship.target
-        self.role = authorship.target.role
+        self.role = authorship.pod_set.role
         self.problems: list[Note] = []
         self.warnings: list[Note] = []
         history.undo(self, authorship.stale)
@@ -60,9 +70,20 @@ class RayPod(RayDraft):
     def stored_record(self) -> Record | None:
         return self.authorship.record
 
-    @property
-    def start(self) -> Start:
-        return Start.of(self)
+    def shm_user(self) -> ShmUser:
+        """Return what the framework keeps in /dev/shm."""
+        return ShmUser()
+
+    def declines_gpus(self) -> bool:
+        """Whether the author tells the framework that the pod has no GPU. A default then gives the pod none."""
+        return False
+
+    def names_model_to_framework(self) -> bool:
+        """Whether the author tells the framework which accelerator the pod has. A default then names no other."""
+        return False
+
+    def tell_framework(self, plan: Plan) -> None:
+        """Make the framework agree with what the other mutations have changed."""
 
     @property
     def containers(self) -> list[Object]:

@@ -2,7 +2,7 @@
 
 from webhook.kube import quantity
 from webhook.kube.fields import LIMITS, REQUESTS, Field
-from webhook.mutations.pod import RayPod
+from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
 from webhook.policy.plan import Plan
 from webhook.policy.settings import RESOURCES, Setting, ratio_key
@@ -13,7 +13,7 @@ _LIMIT_RANGE_CAUSE = Cause("the LimitRange's default limit is below the request"
 _SIZED = [(name, ratio_key(name), LIMITS(name)) for name in RESOURCES.values()]
 
 
-def apply(pod: RayPod, plan: Plan) -> Plan:
+def apply(pod: PodUnderEdit, plan: Plan) -> Plan:
     for name, key, limit in _SIZED:
         sizing, ratio = plan.settings.get(name), plan.settings.get(key)
         if sizing or ratio or limit in pod.authorship.filled_by_limit_range:
@@ -23,7 +23,7 @@ def apply(pod: RayPod, plan: Plan) -> Plan:
     return plan
 
 
-def _resolve(pod: RayPod, name: str, sizing: Setting | None, ratio: Setting | None) -> bool:
+def _resolve(pod: PodUnderEdit, name: str, sizing: Setting | None, ratio: Setting | None) -> bool:
     """Set a request and its limit, which come from one source. Returns whether the ratio gave the limit."""
     request_field, limit_field = REQUESTS(name), LIMITS(name)
     held_request, held_limit = pod.amount(request_field), pod.amount(limit_field)
@@ -58,7 +58,7 @@ def _resolve(pod: RayPod, name: str, sizing: Setting | None, ratio: Setting | No
     return is_derived
 
 
-def _derived(pod: RayPod, name: str, request: int, ratio: Setting, sizing: Setting | None) -> int | None:
+def _derived(pod: PodUnderEdit, name: str, request: int, ratio: Setting, sizing: Setting | None) -> int | None:
     limit = quantity.scaled(name, request, ratio.value) if ratio.value else None
     if limit and limit > quantity.LARGEST:
         size = f"{name} {quantity.spell(name, request)}"
@@ -76,5 +76,5 @@ def _derived(pod: RayPod, name: str, request: int, ratio: Setting, sizing: Setti
     return limit
 
 
-def _set(pod: RayPod, field: Field, amount: int | None, cause: Cause) -> None:
+def _set(pod: PodUnderEdit, field: Field, amount: int | None, cause: Cause) -> None:
     pod.set(field, None if amount is None else quantity.spell(field.key, amount), cause)

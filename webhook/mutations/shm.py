@@ -4,8 +4,7 @@ from webhook.kube import quantity
 from webhook.kube.fields import MEMORY_LIMIT, MEMORY_REQUEST, MOUNTS, VOLUMES, Field
 from webhook.kube.objects import Object, dig
 from webhook.kube.pods import ceiling_in
-from webhook.mutations.object_store import Store
-from webhook.mutations.pod import RayPod
+from webhook.mutations.pod import PodUnderEdit, ShmUser
 from webhook.mutations.volumes import free_volume, mounts_at
 from webhook.notes import Cause
 from webhook.policy.plan import Plan
@@ -16,29 +15,28 @@ PATH = "/dev/shm"
 _OUR_VOLUME = "raypolicy-shm"
 
 
-def apply(pod: RayPod, plan: Plan) -> Plan | None:
+def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
     setting = plan.settings.get("shm")
     memory_cause = pod.cause_of(MEMORY_LIMIT, MEMORY_REQUEST)
     if not (setting or memory_cause):
         return None
-    volumes, store = mounted_volumes(pod), Store(pod)
+    volumes, user = mounted_volumes(pod), pod.shm_user()
     writers = {field: _size_writer(pod, field, volume) for field, volume in volumes.items()}
-    sized: tuple[int | None, Cause] | None = None
+    sized = None
     if not all(map(is_memory, volumes.values())):
         if setting:
             pod.warn(f"{setting} is not applied: the volume at {PATH} is not a memory emptyDir.", setting.cause)
     elif setting and setting.rank > max(writers.values(), default=Rank.NOBODY):
-        sized = _apply_setting(pod, setting, volumes, store), setting.cause
+        sized = (size, setting.cause) if (size := _apply_setting(pod, setting, volumes, user)) else None
     elif memory_cause and Rank.RECORDED not in writers.values():
         _follow_memory(
             pod, {field: volumes[field] for field in volumes if writers[field] is Rank.KUBERAY}, memory_cause
         )
-    fitting = store.to_fit(sized[0], sized[1]) if sized and sized[0] else None
-    store.check_memory(shm_follows_request=all(writer is Rank.KUBERAY for writer in writers.values()))
+    fitting = user.fit(sized, shm_follows_request=all(writer is Rank.KUBERAY for writer in writers.values()))
     return plan._replace(object_store=fitting) if fitting else None
 
 
-def mounted_volumes(pod: RayPod) -> dict[Field, Object]:
+def mounted_volumes(pod: PodUnderEdit) -> dict[Field, Object]:
     """By field name. There can be two, as KubeRay takes `/dev/shm/` for another path and adds its own."""
     fields = (VOLUMES(str(pod.get(mount).get("name"))) for mount in mounts_at(pod, PATH))
     return {field: pod.get(field) or {} for field in fields}
@@ -52,25 +50,25 @@ def size_of(volume: Object) -> int | None:
     return quantity.parse_or_none(dig(volume, ("emptyDir", "sizeLimit")))
 
 
-def _size_writer(pod: RayPod, field: Field, volume: Object) -> Rank:
+def _size_writer(pod: PodUnderEdit, field: Field, volume: Object) -> Rank:
     """An author who mounts a volume and gives it no size leaves the size open."""
     writer = pod.writer(field)
     return Rank.NOBODY if writer is Rank.AUTHOR and size_of(volume) is None else writer
 
 
-def _follow_memory(pod: RayPod, kuberays: dict[Field, Object], cause: Cause) -> None:
+def _follow_memory(pod: PodUnderEdit, kuberays: dict[Field, Object], cause: Cause) -> None:
     if memory := ceiling_in(pod.chosen_resources(), "memory"):
         for field, volume in kuberays.items():
             _resize(pod, field, volume, memory, cause)
 
 
-def _apply_setting(pod: RayPod, setting: Setting, volumes: dict[Field, Object], store: Store) -> int | None:
+def _apply_setting(pod: PodUnderEdit, setting: Setting, volumes: dict[Field, Object], user: ShmUser) -> int | None:
     """Returns the size that it gave, if any."""
     size: int | None
     size, share = setting.value
     limit, memory = pod.amount(MEMORY_LIMIT), ceiling_in(pod.container.get("resources"), "memory")
     if share and memory:
-        size = min(max(quantity.scaled("memory", memory, share), store.shm_with_room), limit or quantity.LARGEST)
+        size = min(max(quantity.scaled("memory", memory, share), user.shm_with_room), limit or quantity.LARGEST)
     elif share and share < 1:
         report = pod.problems if setting.rank is Rank.ANNOTATION else pod.warnings
         report.append(
@@ -83,22 +81,22 @@ def _apply_setting(pod: RayPod, setting: Setting, volumes: dict[Field, Object], 
             setting.note(f"above the memory limit of {has}, which includes it. Use at most {has}, or auto.")
         )
         return None
-    elif size and size < store.own_size:
-        needs = quantity.spell("memory", store.own_size)
-        pod.problems.append(setting.note(f"below --object-store-memory, which lives in it. Use at least {needs}."))
+    elif size and size < user.own_size:
+        needs = quantity.spell("memory", user.own_size)
+        pod.problems.append(setting.note(f"below {user.setting}, which lives in it. Use at least {needs}."))
         return None
     for field, volume in (volumes or _mount_new_volume(pod, setting.cause)).items():
         _resize(pod, field, volume, size, setting.cause)
     return size
 
 
-def _mount_new_volume(pod: RayPod, cause: Cause) -> dict[Field, Object]:
+def _mount_new_volume(pod: PodUnderEdit, cause: Cause) -> dict[Field, Object]:
     volume = free_volume(pod, _OUR_VOLUME)
     pod.set(MOUNTS(PATH), {"name": volume.key}, cause)
     return {volume: {"emptyDir": {"medium": "Memory"}}}
 
 
-def _resize(pod: RayPod, field: Field, volume: Object, size: int | None, cause: Cause) -> None:
+def _resize(pod: PodUnderEdit, field: Field, volume: Object, size: int | None, cause: Cause) -> None:
     empty_dir = {key: value for key, value in volume["emptyDir"].items() if key != "sizeLimit"}
     if size is not None:
         empty_dir["sizeLimit"] = quantity.spell("memory", size)

@@ -5,14 +5,14 @@ from itertools import count
 
 from webhook.kube.fields import MOUNTS, VOLUMES, Field
 from webhook.kube.objects import Object
-from webhook.mutations.pod import RayPod
+from webhook.mutations.pod import PodUnderEdit
 from webhook.policy.plan import Plan
 from webhook.policy.schema.sources import MOUNT_OPTIONS
 from webhook.policy.values import plain_path
 from webhook.rank import Rank
 
 
-def apply(pod: RayPod, plan: Plan) -> None:
+def apply(pod: PodUnderEdit, plan: Plan) -> None:
     if MOUNTS not in plan.fields_by_kind:
         return
     for field, setting in sorted(plan.fields(MOUNTS)):
@@ -28,18 +28,18 @@ def apply(pod: RayPod, plan: Plan) -> None:
             pod.set(mount, {"name": volume.key, **options}, setting.cause)
 
 
-def mounts_at(pod: RayPod, path: str) -> list[Field]:
+def mounts_at(pod: PodUnderEdit, path: str) -> list[Field]:
     """However the path is spelt. Kubernetes takes two spellings for two paths, and then mounts one over the other."""
     spellings = [mount.get("mountPath") or "" for mount in pod.container.get("volumeMounts") or ()]
     return [MOUNTS(each) for each in spellings if each == path or (each and plain_path(each) == path)]
 
 
-def free_volume(pod: RayPod, name: str) -> Field:
+def free_volume(pod: PodUnderEdit, name: str) -> Field:
     candidates = (VOLUMES(f"{name}-{number}" if number > 1 else name) for number in count(1))
     return next(field for field in candidates if pod.get(field) is None)
 
 
-def _volume_for(pod: RayPod, path: str, source: Object, mounts: list[Field]) -> Field:
+def _volume_for(pod: PodUnderEdit, path: str, source: Object, mounts: list[Field]) -> Field:
     mounted = [VOLUMES(str(pod.get(mount).get("name"))) for mount in mounts]
     # The kubelet cannot start a pod that has two volumes for one claim.
     every = [VOLUMES(str(each.get("name"))) for each in pod.spec.get("volumes") or ()]

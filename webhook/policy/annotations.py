@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from webhook.families.base import HEAD, SUBMITTER, WORKER
 from webhook.kube import quantity
 from webhook.kube.objects import Json, as_text, map_at
 from webhook.notes import Cause, Note
@@ -12,7 +13,6 @@ from webhook.policy import settings, values
 from webhook.policy.catalog import Catalog
 from webhook.policy.settings import Layer, Setting
 from webhook.rank import Rank
-from webhook.ray.targets import HEAD, SUBMITTER, WORKER
 from webhook.record import PREFIX, RECORD
 from webhook.text import listed, nearest, shown
 
@@ -66,7 +66,7 @@ class Reading(NamedTuple):
     warnings: list[Note]
 
 
-def asked_in(document: Json) -> dict[str, str]:
+def annotations_in(document: Json) -> dict[str, str]:
     """An object's annotations under our prefix, without the prefix. The record and a refresh ask for no setting."""
     return {
         key[len(PREFIX) :]: as_text(value)

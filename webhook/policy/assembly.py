@@ -12,7 +12,7 @@ from webhook.policy import loader
 from webhook.policy.catalog import Catalog
 from webhook.policy.compiler import Compiled
 from webhook.policy.documents import Document
-from webhook.policy.rules import PolicySet
+from webhook.policy.policy_set import PolicySet
 from webhook.policy.schema import CATALOG_KIND
 
 

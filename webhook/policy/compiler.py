@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic.alias_generators import to_camel
 
+from webhook import families
 from webhook.files.source import Problem
 from webhook.kube import quantity
 from webhook.kube.fields import MOUNTS, NODE_SELECTOR
@@ -21,7 +22,6 @@ from webhook.policy.schema.base import as_json
 from webhook.policy.settings import RESOURCES, Layer, Setting
 from webhook.policy.values import plain_path
 from webhook.rank import Rank
-from webhook.ray import reserved
 
 _SIZES = ("memory", "ephemeralStorage", "shm")
 _HOLD_SIZES = ("defaults", "overrides", "max", "perAccelerator")
@@ -139,7 +139,7 @@ class Compiler:
         for resource in filter(self._catalog.is_accelerator, source.devices):
             self._refuse((*path, "devices", resource), "that is an accelerator. Use the setting accelerator.")
         for name, entry in source.env.items():
-            for used in filter(reserved.is_kuberays_env, env_references(as_json(entry))):
+            for used in filter(families.is_operators_env, env_references(as_json(entry))):
                 cause = f"KubeRay adds {used} after this, so Kubernetes will not fill it in. Use a fieldRef instead."
                 self.warnings.append(self._document.problem(("spec", *path, "env", name), cause))
 

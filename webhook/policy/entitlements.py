@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from webhook.families.base import HEAD, SUBMITTER, WORKER
 from webhook.kube import quantity
 from webhook.policy.plan import plan_for
-from webhook.policy.rules import Cap, Policy, PolicySet
-from webhook.ray.targets import HEAD, SUBMITTER, WORKER
+from webhook.policy.policy_set import PolicySet
+from webhook.policy.rules import Cap, Policy
 
 
 class Entitlement(NamedTuple):

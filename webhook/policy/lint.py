@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from webhook.families.base import HEAD, SUBMITTER, WORKER
 from webhook.files.source import Problem
 from webhook.kube import quantity
-from webhook.policy import offers
+from webhook.policy import candidates
 from webhook.policy.namespaces import Namespace
 from webhook.policy.plan import Plan, plan_for
-from webhook.policy.rules import Policy, PolicySet, Section
+from webhook.policy.policy_set import PolicySet
+from webhook.policy.rules import Policy, Section
 from webhook.policy.settings import CHOICE, COUNT, RESOURCES, Setting, ratio_key
-from webhook.ray.targets import HEAD, SUBMITTER, WORKER
 from webhook.text import listed
 
 _ANY = "any"
@@ -38,7 +39,7 @@ def _catalog_warnings(policies: PolicySet) -> Iterator[Problem]:
     if catalog.document and catalog.lists_available:
         for model in catalog.available:
             if not model.labels:
-                yield catalog.document.problem(("spec", "available"), offers.missing_label(catalog, model))
+                yield catalog.document.problem(("spec", "available"), candidates.missing_label(catalog, model))
     if catalog.document and not policies.policies:
         yield catalog.document.problem((), "there is no RayPolicy beside this catalog, so annotations have no effect.")
 
@@ -66,7 +67,9 @@ def _policy_warnings(policy: Policy, policies: PolicySet) -> Iterator[tuple[str,
             yield from _overruled(section, plans)
         if section.models:
             unlabelled = (model for model in section.models.models if not model.labels)
-            yield from ((section.models.cause, offers.missing_label(policies.catalog, model)) for model in unlabelled)
+            yield from (
+                (section.models.cause, candidates.missing_label(policies.catalog, model)) for model in unlabelled
+            )
 
 
 def _with_companions(policy: Policy, policies: PolicySet, namespace: Namespace) -> tuple[Policy, ...]:
@@ -98,8 +101,8 @@ def _sites(policy: Policy) -> list[_Site]:
 def _setting_warnings(key: str, setting: Setting, plan: Plan) -> Iterator[str]:
     if key == CHOICE and setting.value.asks_for_device:
         try:
-            yield from offers.offers_for(plan.catalog, setting.value, plan.allowed_models, None).passed_over
-        except offers.NoOfferError as error:
+            yield from candidates.candidates_for(plan.catalog, setting.value, plan.allowed_models, None).passed_over
+        except candidates.NoCandidateError as error:
             yield f"every pod that gets it is refused: {error}"
     amount = _largest(key, plan)
     resource = "accelerators" if key == COUNT else key

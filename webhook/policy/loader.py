@@ -10,12 +10,13 @@ import orjson
 
 from webhook.files import nodes, source
 from webhook.files.source import InputError, Locations, Problem
+from webhook.kube.devices import TPU
 from webhook.kube.objects import Object, map_at, text_at
 from webhook.policy import schema
-from webhook.policy.catalog import TPU, Catalog
+from webhook.policy.catalog import Catalog
 from webhook.policy.compiler import Compiled, Compiler, uses_of_labels
 from webhook.policy.documents import Document
-from webhook.policy.rules import PolicySet
+from webhook.policy.policy_set import PolicySet
 from webhook.text import did_you_mean, listed, shown
 
 TEST_KIND = "RayPolicyTest"

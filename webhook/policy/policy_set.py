@@ -5,15 +5,13 @@ from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from functools import lru_cache
 from operator import attrgetter
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from webhook.files.source import Problem
 from webhook.kube import selectors
 from webhook.policy.catalog import Catalog
 from webhook.policy.namespaces import Lookup, Namespace, unlabelled
-
-if TYPE_CHECKING:
-    from webhook.policy.rules import Intent, Policy
+from webhook.policy.rules import Intent, Policy
 
 _STRENGTH = attrgetter("strength")
 
@@ -23,7 +21,7 @@ class PolicySet:
 
     def __init__(
         self,
-        policies: Iterable["Policy"],
+        policies: Iterable[Policy],
         catalog: Catalog,
         *,
         revision: str,
@@ -62,14 +60,14 @@ class PolicySet:
         """Its labels are looked up only if some policy needs them."""
         return self._lookup(name) if self.needs_labels else Namespace(name)
 
-    def covering(self, namespace: str) -> tuple["Policy", ...]:
+    def covering(self, namespace: str) -> tuple[Policy, ...]:
         """The policies for a namespace, weakest first."""
         return self.covering_in(self.namespace(namespace))
 
-    def named(self, name: str, namespace: str) -> "Policy | None":
+    def named(self, name: str, namespace: str) -> Policy | None:
         return self.by_name.get(f"{namespace}/{name}") or (None if "/" in name else self.by_name.get(name))
 
-    def why_not(self, policy: "Policy", namespace: str, labels: Mapping[str, str], intent: "Intent") -> str | None:
+    def why_not(self, policy: Policy, namespace: str, labels: Mapping[str, str], intent: Intent) -> str | None:
         if reason := policy.why_not(namespace, labels, intent):
             return reason
         if unmet := selectors.unmet(policy.namespace_selector, dict(self.namespace(namespace).labels)):
@@ -79,7 +77,7 @@ class PolicySet:
             return "no RayPolicy that matches this pod has allowTeamPolicies: true"
         return None
 
-    def _covering(self, namespace: Namespace) -> tuple["Policy", ...]:
+    def _covering(self, namespace: Namespace) -> tuple[Policy, ...]:
         labels = dict(namespace.labels)
         candidates = (each for key in (None, namespace.name, *namespace.labels) for each in self._index.get(key, ()))
         found = [
@@ -91,7 +89,7 @@ class PolicySet:
         return tuple(sorted((policy for policy in found if has_teams or not policy.team), key=_STRENGTH))
 
 
-def _keys_of(policy: "Policy") -> Iterable[str | tuple[str, str] | None]:
+def _keys_of(policy: Policy) -> Iterable[str | tuple[str, str] | None]:
     if policy.namespaces is not None and not policy.namespaces.has_globs:
         return policy.namespaces.literal
     needed = next((each for each in policy.namespace_selector if each.operator == "In"), None)

@@ -19,54 +19,54 @@ class RefusedError(Exception):
     pass
 
 
-class Surroundings(NamedTuple):
+class ExistingPolicies(NamedTuple):
     sources: Mapping[str, str]
     # None for a server that does not watch the cluster.
     objects: list[Object] | None
     lookup: Lookup
 
 
-def check(proposed: Object, surroundings: Surroundings) -> list[str]:
+def check(proposed: Object, existing: ExistingPolicies) -> list[str]:
     """The warnings, if it may be stored."""
     try:
         if proposed["kind"] == "ConfigMap":
-            return _check_files(proposed, surroundings)
-        if surroundings.objects is None:
+            return _check_files(proposed, existing)
+        if existing.objects is None:
             return [
                 "It has no effect, as this server does not watch the cluster. Set the chart's watchCluster to true."
             ]
-        stored = assembly.documents_of(surroundings.objects)
+        stored = assembly.documents_of(existing.objects)
         check_object = _check_catalog if proposed["kind"] == CATALOG_KIND else _check_policy
-        return check_object(Document.of_object(proposed), stored, surroundings)
+        return check_object(Document.of_object(proposed), stored, existing)
     except InputError as error:
         raise RefusedError("; ".join(map(str, error.problems))) from None
 
 
-def _check_files(config_map: Object, surroundings: Surroundings) -> list[str]:
+def _check_files(config_map: Object, existing: ExistingPolicies) -> list[str]:
     sources, unread = loader.config_map_sources(config_map)
-    stored = assembly.documents_of(surroundings.objects or ())
+    stored = assembly.documents_of(existing.objects or ())
     where = f"ConfigMap {text_at(config_map, 'metadata', 'name')}"
-    made = Assembler(where, sees_namespaces=surroundings.objects is not None).assemble(sources, stored)
+    made = Assembler(where, sees_namespaces=existing.objects is not None).assemble(sources, stored)
     own: list[Problem] = [each for each in made.policies.warnings if each.file in sources]
     # An object that this would break does not stand in the way, as the files must always be mendable.
     return [*map(str, own + unread), *(f"not in force with these files: {cause}" for cause in made.broken)]
 
 
-def _check_policy(document: Document, stored: list[Document], surroundings: Surroundings) -> list[str]:
+def _check_policy(document: Document, stored: list[Document], existing: ExistingPolicies) -> list[str]:
     if document.kind == TEAM_KIND:
         _check_number(document, stored)
     catalogs = [each for each in stored if each.kind == CATALOG_KIND]
-    made = Assembler("the policy files").assemble(surroundings.sources, [*catalogs, document])
+    made = Assembler("the policy files").assemble(existing.sources, [*catalogs, document])
     verdict = made.verdicts[document.title]
     if verdict.reason == "Invalid":
         raise RefusedError(verdict.message)
     warnings = [str(each) for each in made.policies.warnings if each.file == document.file]
     if verdict.reason == "Accepted" and document.kind == TEAM_KIND:
         allowing = [each for each in stored if text_at(each.data, "spec", "allowTeamPolicies")]
-        policies = Assembler("the policy files").assemble(surroundings.sources, catalogs + allowing).policies
+        policies = Assembler("the policy files").assemble(existing.sources, catalogs + allowing).policies
         with suppress(UnseenNamespace):
             namespace = text_at(document.data, "metadata", "namespace")
-            verdict = assembly.not_allowed(policies.with_namespaces(surroundings.lookup), namespace) or verdict
+            verdict = assembly.not_allowed(policies.with_namespaces(existing.lookup), namespace) or verdict
     return warnings if verdict.reason == "Accepted" else [verdict.message, *warnings]
 
 
@@ -80,20 +80,20 @@ def _check_number(document: Document, stored: list[Document]) -> None:
         )
 
 
-def _check_catalog(document: Document, stored: list[Document], surroundings: Surroundings) -> list[str]:
+def _check_catalog(document: Document, stored: list[Document], existing: ExistingPolicies) -> list[str]:
     assembler = Assembler("the policy files")
     is_new = all(each.title != document.title for each in stored)
     proposed = (
         [*stored, document] if is_new else [document if each.title == document.title else each for each in stored]
     )
-    after = assembler.assemble(surroundings.sources, proposed).verdicts
+    after = assembler.assemble(existing.sources, proposed).verdicts
     verdict = after.pop(document.title)
     if verdict.reason == "Invalid":
         raise RefusedError(verdict.message)
     broken = {title: each.message for title, each in after.items() if each.reason == "Invalid"}
     if broken:
         with suppress(InputError):
-            before = assembler.assemble(surroundings.sources, stored).verdicts
+            before = assembler.assemble(existing.sources, stored).verdicts
             broken = {title: cause for title, cause in broken.items() if before[title].reason != "Invalid"}
     # A broken policy's bounds would no longer hold. A team's policy has none, and must not bind the platform team.
     if causes := [cause for title, cause in broken.items() if title.startswith(f"{POLICY_KIND} ")]:

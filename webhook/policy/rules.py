@@ -6,28 +6,14 @@ from dataclasses import dataclass, field
 from fnmatch import translate
 from typing import NamedTuple
 
+from webhook.families.base import SUBMITTER, WORKER
 from webhook.kube import selectors
 from webhook.kube.objects import Object
 from webhook.notes import Cause
 from webhook.policy.catalog import Model
-from webhook.policy.policy_set import PolicySet
 from webhook.policy.settings import Layer
-from webhook.ray.targets import SUBMITTER, WORKER
 from webhook.record import PREFIX
 from webhook.text import listed
-
-# PolicySet was released under this module's name.
-__all__ = [
-    "AllowedAccounts",
-    "AllowedModels",
-    "Cap",
-    "Condition",
-    "Intent",
-    "Patterns",
-    "Policy",
-    "PolicySet",
-    "Section",
-]
 
 
 class Patterns:

@@ -11,9 +11,9 @@ from copy import deepcopy
 import orjson
 
 from webhook import kueue, stand_ins
-from webhook.kube.meaning import meaning
+from webhook.families import RAY
+from webhook.kube.normal_form import normalized
 from webhook.kube.objects import Json, Object, dig, list_at, map_at, text_at
-from webhook.ray.targets import CLUSTER_SPECS
 
 # By these, a tool would take the real object for one that it applied, and prune it.
 _NOT_COPIED = ("kubectl.kubernetes.io/", "applyset.kubernetes.io/", "argocd.argoproj.io/", "meta.helm.sh/")
@@ -81,7 +81,7 @@ def edited(real: Object, stand_in: Object) -> Object | None:
 def _marked(real: Object, stand_in: Object, digests: Object) -> Object:
     metadata = real["metadata"]
     metadata["labels"] = map_at(metadata, "labels") | {stand_ins.ROLE: stand_ins.REAL}
-    marks = {stand_ins.SOURCE: stand_ins.source_mark(stand_in), stand_ins.SENT: orjson.dumps(digests).decode()}
+    marks = {stand_ins.SOURCE: stand_ins.reference_to(stand_in), stand_ins.SENT: orjson.dumps(digests).decode()}
     metadata["annotations"] = map_at(metadata, "annotations") | marks
     return real
 
@@ -96,7 +96,7 @@ def _sections(resource: Object) -> dict[str, Object]:
     """The maps whose entries are the parts. They are the resource's own, not copies."""
     found = {part: map_at(resource, "metadata", part) for part in ("labels", "annotations")}
     found["spec"] = map_at(resource, "spec")
-    if (cluster := dig(resource, CLUSTER_SPECS[resource["kind"]])) is not None:
+    if (cluster := dig(resource, RAY.kinds[resource["kind"]])) is not None:
         found |= {"spec" if cluster is found["spec"] else "cluster": cluster, "head": map_at(cluster, _HEAD)}
         found |= {_title_of(group): group for group in list_at(cluster, _WORKERS)}
     return found
@@ -104,20 +104,23 @@ def _sections(resource: Object) -> dict[str, Object]:
 
 def _digests(resource: Object) -> Object:
     digests = {}
-    inner = {_HEAD, _WORKERS, *CLUSTER_SPECS[resource["kind"]][1:]}
+    inner = {_HEAD, _WORKERS, *RAY.kinds[resource["kind"]][1:]}
     for title, section in _sections(resource).items():
         left_out = _RENDERED if _is_group(title) else inner if title in ("spec", "cluster") else ()
         # A Go client writes empty fields back, and that is no edit.
-        parts = meaning({key: value for key, value in section.items() if key not in left_out}, title)
+        parts = normalized({key: value for key, value in section.items() if key not in left_out}, title)
         if _is_group(title):
-            parts["template"] = [meaning(section.get("template")), *(section.get(key) or {} for key in _RENDERED[1:])]
+            parts["template"] = [
+                normalized(section.get("template")),
+                *(section.get(key) or {} for key in _RENDERED[1:]),
+            ]
         digests[title] = {key: _digest(value) for key, value in parts.items()}
     return digests
 
 
 def _match_groups(real: Object, source: Object, sent: Object) -> None:
     """Add the groups that the author added, and remove those that the author removed."""
-    path = CLUSTER_SPECS[real["kind"]]
+    path = RAY.kinds[real["kind"]]
     cluster, theirs = dig(real, path), dig(source, path)
     if cluster is None or theirs is None:
         if theirs is not None or "head" in sent:

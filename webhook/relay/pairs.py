@@ -9,15 +9,14 @@ from typing import NamedTuple
 
 from webhook import stand_ins
 from webhook.cluster.api import CONFLICT, NOT_FOUND, Api, ClusterError
-from webhook.cluster.survey import RAY_API, plural_of
 from webhook.engine import decide
+from webhook.families import RAY
 from webhook.kube.objects import Object, dig, list_at, map_at, text_at
 from webhook.logs import log
 from webhook.policy import values
-from webhook.policy.rules import PolicySet
-from webhook.ray import targets
+from webhook.policy.policy_set import PolicySet
 from webhook.relay import edits, metrics
-from webhook.stand_ins import Placement
+from webhook.stand_ins import RelayProgress
 
 _AS_RELAY = {"fieldManager": stand_ins.RELAY}
 # A namespace, an account or a policy that is applied together with a job may arrive a little after it.
@@ -33,7 +32,7 @@ class Key(NamedTuple):
     name: str
 
     def path_in(self, namespace: str) -> str:
-        return f"{RAY_API}/namespaces/{namespace}/{plural_of(self.kind)}/{self.name}"
+        return f"{RAY.path_of(self.kind, namespace)}/{self.name}"
 
 
 class ObstacleError(Exception):
@@ -56,7 +55,7 @@ class Pairs:
         stand_in = self._find(key, key.namespace)
         if stand_in and (not stand_ins.is_stand_in(stand_in) or _is_being_deleted(stand_in)):
             stand_in = None
-        mark = stand_in and stand_ins.source_mark(stand_in)
+        mark = stand_in and stand_ins.reference_to(stand_in)
         last = None
         for real in seen:
             if stand_ins.source_of(real) != mark:
@@ -73,14 +72,14 @@ class Pairs:
         return True
 
     def _serve(self, key: Key, stand_in: Object, last: Object | None) -> None:
-        placement = stand_ins.placement_of(stand_in)
+        placement = stand_ins.progress_of(stand_in)
         real = self._own_real(key, stand_in, placement.namespace) if placement else None
         if real is None and placement and placement.is_made:
             # It has deleted itself, or was deleted. A client that watches should still see how it ended.
             self._delete(key, self._show_status(key, stand_in, last, is_behind=False) if last else stand_in)
             return
         if real is None:
-            if targets.is_finished(stand_in):
+            if RAY.is_finished(stand_in):
                 return
             stand_in, real = self._create(key, stand_in)
         stand_in = self._note(key, stand_in, real["metadata"]["namespace"], is_made=True)
@@ -169,8 +168,8 @@ class Pairs:
             self._api.request("POST", f"/api/v1/namespaces/{key.namespace}/events", event)
 
     def _note(self, key: Key, stand_in: Object, target: str, *, is_made: bool) -> Object:
-        placement = Placement(stand_in["metadata"]["uid"], target, is_made)
-        if placement == stand_ins.placement_of(stand_in):
+        placement = RelayProgress(stand_in["metadata"]["uid"], target, is_made)
+        if placement == stand_ins.progress_of(stand_in):
             return stand_in
         notes = {stand_ins.PLACED: placement.encoded()}
         patch = {"metadata": {"resourceVersion": stand_in["metadata"]["resourceVersion"], "annotations": notes}}
@@ -194,7 +193,7 @@ class Pairs:
             real = self._find(key, values.namespace(namespace))
         except ValueError:
             return None
-        return real if real and stand_ins.source_of(real) == stand_ins.source_mark(stand_in) else None
+        return real if real and stand_ins.source_of(real) == stand_ins.reference_to(stand_in) else None
 
     def _remove_orphan(self, key: Key, seen: Object) -> None:
         """A copy that someone made of a real object has its marks too, but not the relay among its managers."""

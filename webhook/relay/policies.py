@@ -4,13 +4,13 @@ import threading
 from contextlib import suppress
 
 from webhook.cluster.api import Api
-from webhook.cluster.policy_objects import PolicyMirrors
+from webhook.cluster.policy_objects import PolicyInformers
 from webhook.files.source import InputError, Locations, paths_in
 from webhook.logs import log
 from webhook.policy import assembly, loader
 from webhook.policy.assembly import Assembler
 from webhook.policy.namespaces import Namespace
-from webhook.policy.rules import PolicySet
+from webhook.policy.policy_set import PolicySet
 from webhook.text import listed
 
 
@@ -22,7 +22,7 @@ class RelayPolicies:
         self._assembler = Assembler(listed(paths_in(path)), sees_namespaces=watches_cluster)
         self._lock = threading.Lock()
         self._objects_changed = threading.Event()
-        self.mirrors = PolicyMirrors(api, self._objects_changed.set, lambda: None) if watches_cluster else None
+        self.mirrors = PolicyInformers(api, self._objects_changed.set, lambda: None) if watches_cluster else None
         self._sources: dict[str, str] = {}
         self._good_sources: dict[str, str] = {}
         self._current: PolicySet | None = None

@@ -12,18 +12,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from webhook import logs, stand_ins
-from webhook.cluster import mirror
+from webhook.cluster import informer
 from webhook.cluster.api import CONFLICT, NOT_FOUND, Api, ClusterError
-from webhook.cluster.mirror import Mirror
-from webhook.cluster.survey import RAY_API, plural_of
+from webhook.cluster.informer import Informer
+from webhook.families import RAY
 from webhook.files.source import Locations
 from webhook.kube.objects import Object, dig
 from webhook.logs import log
 from webhook.policy import values
 from webhook.relay import metrics
-from webhook.relay.backlog import Backlog
 from webhook.relay.pairs import Key, Pairs
 from webhook.relay.policies import RelayPolicies
+from webhook.relay.work_queue import WorkQueue
 
 _WORKERS = 8
 
@@ -32,15 +32,15 @@ class Relay:
     def __init__(self, api: Api, path: Locations, *, watches_cluster: bool) -> None:
         self._policies = RelayPolicies(api, path, watches_cluster=watches_cluster)
         self._pairs = Pairs(api, self._policies.current)
-        self._backlog = Backlog()
+        self._backlog = WorkQueue()
         # For each stand-in, by uid, the versions of real objects that have come since it was last in step.
         self._seen: dict[Key, dict[str, Object]] = {}
         self._lock = threading.Lock()
         self.is_ready = False
         self._mirrors = [
-            Mirror(
+            Informer(
                 api,
-                f"{RAY_API}/{plural_of(kind)}",
+                RAY.path_of(kind),
                 partial(self._on_change, kind),
                 _outline,
                 labelSelector=stand_ins.ROLE,
@@ -60,10 +60,10 @@ class Relay:
         threading.Event().wait()
 
     def _heard_at(self) -> float:
-        return min(each.heard_at for each in (*self._mirrors, self._policies.mirrors) if each)
+        return min(each.synced_at for each in (*self._mirrors, self._policies.mirrors) if each)
 
     def _on_change(self, kind: str, outline: Object) -> None:
-        namespace, name = mirror.key_of(outline)
+        namespace, name = informer.key_of(outline)
         if outline["metadata"]["labels"].get(stand_ins.ROLE) != stand_ins.REAL:
             self._backlog.add(Key(kind, namespace, name))
             return
@@ -111,7 +111,8 @@ class Relay:
             left = {
                 uid: outline
                 for uid, outline in self._seen.pop(key, {}).items()
-                if outline is not handled.get(uid) or dig(live.get(mirror.key_of(outline)), ("metadata", "uid")) == uid
+                if outline is not handled.get(uid)
+                or dig(live.get(informer.key_of(outline)), ("metadata", "uid")) == uid
             }
             if left:
                 self._seen[key] = left
@@ -150,7 +151,7 @@ def serve(relay: Relay, host: str, port: int) -> None:
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
     logs.never_wait(metrics.DROPPED_LINES.inc)
-    mirror.end_with_any_thread()
+    informer.end_with_any_thread()
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
     threading.Thread(target=Server((host, port), Routes).serve_forever, daemon=True).start()
     relay.run()

@@ -10,7 +10,7 @@ from webhook.policy import assembly, values
 from webhook.policy.assembly import Verdict
 from webhook.policy.documents import title_of
 from webhook.policy.namespaces import Namespace, UnseenNamespace
-from webhook.policy.rules import PolicySet
+from webhook.policy.policy_set import PolicySet
 from webhook.policy.schema import CATALOG_KIND, TEAM_KIND
 from webhook.server import metrics
 
@@ -81,7 +81,7 @@ class ClusterView:
     def report(self, verdicts: Mapping[str, Verdict], policies: PolicySet) -> None:
         """In the master: the age of what it knows, and the conditions for the watcher to write."""
         with suppress(OSError):
-            metrics.CLUSTER_HEARD.set(self._files.heard.stat().st_mtime)
+            metrics.CLUSTER_HEARD.set(self._files.last_sync.stat().st_mtime)
         judged = ((each, verdicts.get(title_of(each))) for each in self.objects)
         conditions = {
             each["metadata"]["uid"]: _condition(each, verdict, policies) for each, verdict in judged if verdict

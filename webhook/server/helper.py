@@ -18,7 +18,7 @@ class KeeperProcess:
         folders = [str(cert_dir), str(watch_into or "")]
         self._command = [sys.executable, "-P", "-m", "webhook.cluster.keeper", *arguments, *folders]
         self._awaited = [cert_dir / pki.CERT_FILE] if any(arguments[1:]) else []
-        self._awaited += [ClusterFiles(watch_into).heard] if watch_into else []
+        self._awaited += [ClusterFiles(watch_into).last_sync] if watch_into else []
         self._process = subprocess.Popen(self._command)
 
     def wait_for_files(self) -> None:

@@ -57,9 +57,9 @@ class _Exposed(multiprocess.MultiProcessCollector):
                     shown.add_metric([f"{int(number):012x}"], numbers.count(number))
                 yield shown
             elif family.name == "raypolicy_cluster_heard":
-                meaning = "Time since the API server last confirmed the policy objects and namespace labels"
-                for heard in numbers:
-                    yield GaugeMetricFamily("raypolicy_cluster_state_age_seconds", meaning, time.time() - heard)
+                normalized = "Time since the API server last confirmed the policy objects and namespace labels"
+                for last_sync in numbers:
+                    yield GaugeMetricFamily("raypolicy_cluster_state_age_seconds", normalized, time.time() - last_sync)
             else:
                 yield family
 

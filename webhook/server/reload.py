@@ -14,7 +14,7 @@ from webhook.handover import ClusterFiles, Shared
 from webhook.logs import log
 from webhook.policy import assembly, loader
 from webhook.policy.assembly import Assembler, Assembly
-from webhook.policy.proposals import Surroundings
+from webhook.policy.proposals import ExistingPolicies
 from webhook.server import metrics
 from webhook.server.cluster_view import ClusterView
 from webhook.text import listed
@@ -59,10 +59,10 @@ class LivePolicies:
         self._catch_up()
         threading.Thread(target=self._follow, name="policy-follower", daemon=True).start()
 
-    def surroundings(self) -> Surroundings:
+    def existing(self) -> ExistingPolicies:
         """What a proposed policy would join."""
         objects = self.cluster.objects_with_latest_catalogs() if self._watches_cluster else None
-        return Surroundings(self._published.value, objects, self.cluster.namespace_now)
+        return ExistingPolicies(self._published.value, objects, self.cluster.namespace_now)
 
     def _vet(self, reading: dict[str, str] | str) -> None:
         try:

@@ -6,18 +6,17 @@ from functools import partial
 from time import perf_counter
 from typing import NamedTuple
 
-from webhook import admission
+from webhook import admission, families
 from webhook.admission import Answer
 from webhook.kube.objects import Object, text_at
 from webhook.logs import log
 from webhook.policy.schema import KINDS
-from webhook.ray.targets import CLUSTER_SPECS
 from webhook.server import budget, metrics
 from webhook.server.reload import LivePolicies
 
 JSON = "application/json"
 TEXT = "text/plain; charset=utf-8"
-_KNOWN_KINDS = {"Pod", "ConfigMap", *KINDS, *CLUSTER_SPECS}
+_KNOWN_KINDS = {"Pod", "ConfigMap", *KINDS, *families.KINDS}
 _MOST_LOGGED = 20
 # Each takes up to 100 bytes once it is parsed. A pod has some hundreds.
 _MOST_VALUES = 1_000_000
@@ -89,7 +88,7 @@ class Reviewer:
         return _answer(body, self.policies.current.revision, partial(admission.refuse, message=message))
 
     def validate(self, body: bytes) -> Reply:
-        decide = partial(admission.validate, surroundings=self.policies.surroundings)
+        decide = partial(admission.validate, existing=self.policies.existing)
         return _answer(body, self.policies.current.revision, decide)
 
 

@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from webhook import families
 from webhook.kube import fields
 from webhook.kube.fields import FieldKind
 from webhook.kube.objects import Json, Object
@@ -38,7 +39,6 @@ from webhook.policy.schema.base import (
     scalar,
 )
 from webhook.policy.schema.sources import EnvSource, Volume
-from webhook.ray import reserved
 from webhook.text import shown
 
 _AS_PAIR = WithJsonSchema({"anyOf": [SCALAR, {"type": "array", "items": SCALAR, "minItems": 1, "maxItems": 2}]})
@@ -63,7 +63,7 @@ def _pair(resource: str) -> PlainValidator:
 
 
 def _metadata_key(text: str) -> str:
-    if owner := reserved.owner_of_key(values.label_key(text)):
+    if owner := families.owner_of_key(values.label_key(text)):
         raise ValueError(f"{text} belongs to {owner}, which would be misled by it. Use a key of your own.")
     return text
 
@@ -71,7 +71,7 @@ def _metadata_key(text: str) -> str:
 def _env_name(text: str) -> str:
     if not re.fullmatch(r"[-._A-Za-z][-._A-Za-z0-9]*", text):
         raise ValueError("that is not an env name. Write NAME: value, with letters, digits and '_' in the name.")
-    if owner := reserved.owner_of_env(text):
+    if owner := families.owner_of_env(text):
         raise ValueError(f"{text} is set by {owner}. Remove it.")
     return text
 

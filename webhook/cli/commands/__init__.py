@@ -1,0 +1,1 @@
+"""One module a subcommand. Each has a `command`, whose docstring is the help text."""

@@ -1,0 +1,168 @@
+"""raypolicy diff"""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from webhook import families
+from webhook.authorship import Authorship
+from webhook.cli import inputs, options, sources
+from webhook.cli.output import cell, heading, print_json, say, table, track
+from webhook.cli.sources import Source
+from webhook.engine import Outcome, differences
+from webhook.families.base import SUBMITTER, faults_in
+from webhook.files.manifests import Manifest
+from webhook.kube import quantity
+from webhook.kube.editor import Editor
+from webhook.kube.objects import Object, list_at, text_at
+from webhook.kube.pods import total_requested
+from webhook.mutations.accelerators import holding
+from webhook.policy.catalog import Catalog
+from webhook.record import is_our_annotation
+
+_TOTALS = ("cpu", "memory", "gpus")
+
+
+@click.command("diff")
+@click.argument("old", type=click.Path(path_type=Path))
+@click.argument("new", type=click.Path(path_type=Path))
+@options.files
+@options.namespace()
+@sources.namespace_labels
+@options.output()
+def command(
+    old: Path,
+    new: Path,
+    files: tuple[str, ...],
+    namespace: str | None,
+    namespace_labels: dict[str, str] | None,
+    output: str,
+) -> None:
+    """Show what going from the OLD policy folder to the NEW would do to these workloads.
+
+    Each is judged as if created anew. The totals are requests times replicas, with no change for what is refused.
+    Exits 1 if anything becomes refused.
+
+    \b
+    Examples:
+      raypolicy diff main/policies branch/policies workloads/
+      kubectl get rayclusters -A -o yaml | raypolicy diff main/policies branch/policies -
+    """
+    manifests = inputs.read_manifests(files)
+    sides = [Source(path, labels=namespace_labels).load(each.content for each in manifests) for path in (old, new)]
+    workloads: list[Object] = []
+    totals: tuple[Counter[str], Counter[str]] = Counter(), Counter()
+    for manifest in track(_without_what_others_made(manifests), "Comparing"):
+        authored = _as_authored(manifest.content)
+        outcomes = [inputs.decide_on(authored, policies, namespace) for policies in sides]
+        if outcomes[0].pods:
+            workloads.append(_compare(manifest, *outcomes))
+            roles = {pod.role for each in outcomes for pod in each.pods}
+            before, after = (_requests(each, side.catalog, roles) for each, side in zip(outcomes, sides, strict=True))
+            totals[0].update(before)
+            # A refusal saves nothing: what runs goes on running, and its author will ask again.
+            totals[1].update(before if outcomes[1].problems else after)
+    spelled = {name: [quantity.spell(name, total[name]) for total in totals] for name in _TOTALS}
+    if output == "json":
+        print_json({"workloads": workloads, "totals": {name: {"old": a, "new": b} for name, (a, b) in spelled.items()}})
+    else:
+        _print(workloads)
+        changes = {name: totals[1][name] - totals[0][name] for name in _TOTALS}
+        table(
+            ("requested", "old", "new", "change"),
+            ((name, *spelled[name], _signed(name, changes[name])) for name in _TOTALS),
+        )
+    if any(workload["result"] == "becomes refused" for workload in workloads):
+        sys.exit(1)
+
+
+def _without_what_others_made(manifests: list[Manifest]) -> list[Manifest]:
+    """A job's cluster and a cluster's pods would count the same workload again."""
+
+    def key(manifest: Manifest, named: Object) -> tuple[str, ...]:
+        name = text_at(named, "name") or text_at(named, "metadata", "name")
+        return text_at(manifest.content, "metadata", "namespace"), text_at(named, "kind"), name
+
+    present = {key(each, each.content) for each in manifests if families.of(each.content)}
+    return [
+        each
+        for each in manifests
+        if not any(key(each, owner) in present for owner in list_at(each.content, "metadata", "ownerReferences"))
+    ]
+
+
+def _as_authored(content: Object) -> Object:
+    """A live object without our earlier changes, which would otherwise stand under both sets of policies."""
+    editor = Editor(content)
+    for pod_set in families.every_pod_set(content):
+        if faults_in(pod_set) or pod_set.is_generated:
+            continue
+        authorship = Authorship.read(pod_set)
+        unpatched = authorship.with_copied_annotations_only()
+        if not pod_set.is_template:
+            return unpatched.pod
+        if authorship.authored.is_generated:
+            editor.remove(pod_set.path, keep=len(pod_set.path) - 1)
+        else:
+            editor.set(pod_set.path, unpatched.pod if pod_set.role == SUBMITTER else unpatched.document)
+    return editor.document
+
+
+def _compare(manifest: Manifest, old: Outcome, new: Outcome) -> Object:
+    changes = [] if old.problems or new.problems else _changes(old, new)
+    audit = [finding for finding in new.audit if finding not in old.audit]
+    if new.problems:
+        result = "stays refused" if old.problems else "becomes refused"
+    else:
+        result = "becomes accepted" if old.problems else "changes" if changes else "same"
+    place = {"object": manifest.title, "file": manifest.file, "line": manifest.line_of(), "namespace": old.namespace}
+    return place | {"result": result, "changes": changes, "refused": new.problems, "audit": audit}
+
+
+def _changes(old: Outcome, new: Outcome) -> list[Object]:
+    found: list[Object] = []
+    if old.namespace != new.namespace:
+        found.append({"pod": "", "field": "namespace", "old": old.namespace, "new": new.namespace})
+    changes = differences.between(old.result, new.result)
+    return found + [
+        {"pod": pod, "field": field, "old": before, "new": after}
+        for pod, field, before, after, _ in changes
+        if not is_our_annotation(field)
+    ]
+
+
+def _requests(outcome: Outcome, catalog: Catalog, roles: set[str]) -> Counter[str]:
+    """A submitter is among the `roles` only if either set of policies has something to say of it."""
+    total: Counter[str] = Counter()
+    for pod_set in () if outcome.problems else families.every_pod_set(outcome.result):
+        if faults_in(pod_set) or pod_set.role not in roles:
+            continue
+        spec, pods = pod_set.pod["spec"], pod_set.family.pod_count(pod_set)
+        for name in ("cpu", "memory"):
+            total[name] += pods * total_requested(spec, name)
+        total["gpus"] += pods * holding.total(spec, catalog)
+    return total
+
+
+def _signed(name: str, change: int) -> str:
+    return "-" if change == 0 else "+-"[change < 0] + quantity.spell(name, abs(change))
+
+
+def _print(workloads: list[Object]) -> None:
+    for workload in workloads:
+        if workload["result"] == "same" and not workload["audit"]:
+            continue
+        heading(f"{workload['object']} in namespace {workload['namespace']} ({workload['file']}): {workload['result']}")
+        rows = [
+            (each["pod"], each["field"], cell(each["field"], each["old"]), cell(each["field"], each["new"]))
+            for each in workload["changes"]
+        ]
+        if rows:
+            table(("pod", "field", "old", "new"), rows, indent=2)
+        for note in (*workload["refused"], *(f"audit: {finding}" for finding in workload["audit"])):
+            say(f"  {note}")
+        say()
+    results = Counter(workload["result"] for workload in workloads)
+    say(f"Workloads: {', '.join(f'{number} {result}' for result, number in sorted(results.items())) or 'none'}\n")

@@ -1,0 +1,45 @@
+"""raypolicy doctor"""
+
+import sys
+
+import click
+
+from webhook.cli import options, sources
+from webhook.cli.output import print_json, say, table, track
+from webhook.cli.sources import Source
+from webhook.files import writer
+
+
+@click.command("doctor")
+@sources.option("the cluster's")
+@options.namespace("Look at this namespace's pods only.")
+@options.output()
+def command(source: Source, namespace: str | None, output: str) -> None:
+    """Check a live cluster: the install, the catalog against the nodes and Kueue, and missed, refused or Pending pods.
+
+    It changes nothing: its one write is a dry run. It skips what you may not read. Exits 1 if it finds a fault.
+
+    \b
+    Examples:
+      raypolicy doctor
+      raypolicy doctor -n research -o json
+    """
+    from webhook.cluster.api import Api, ClusterError
+    from webhook.cluster.served import lookup_in
+    from webhook.diagnosis.doctor import examine
+
+    try:
+        api = Api(source.kubeconfig)
+        policies = source.load(lookup=lookup_in(api)) if source.is_given else None
+        findings, catalog = examine(api, policies, namespace, lambda pods: track(pods, "Checking pods"))
+    except ClusterError as error:
+        advice = ". Ask for the right to list webhook configurations, nodes and pods." if error.status == 403 else ""
+        raise click.ClickException(f"{error}{advice}") from None
+    if output == "json":
+        print_json({"findings": [finding._asdict() for finding in findings], "catalog": catalog})
+    else:
+        table(("status", "check", "subject", "finding"), findings)
+        if catalog:
+            say(f"\nThis catalog would match the nodes:\n\n{writer.dump(catalog).rstrip()}")
+    if any(finding.status == "fault" for finding in findings):
+        sys.exit(1)

@@ -1,0 +1,165 @@
+"""raypolicy explain"""
+
+import sys
+
+import click
+
+from webhook import families
+from webhook.authorship import Authorship
+from webhook.cli import inputs, options, sources
+from webhook.cli.output import cell, heading, print_json, say, status, table, track
+from webhook.cli.sources import Source
+from webhook.engine import Outcome, PodReport
+from webhook.families import RAY
+from webhook.families.base import PodSet, faults_in
+from webhook.files.manifests import Manifest
+from webhook.kube import quantity
+from webhook.kube.draft import Change
+from webhook.kube.objects import Object, dig, text_at
+from webhook.mutations.accelerators import holding
+from webhook.policy.catalog import Catalog
+from webhook.policy.policy_set import PolicySet
+from webhook.text import one_line
+
+_MOST_UNMATCHED_SHOWN = 20
+
+
+@click.command("explain")
+@options.files
+@sources.option()
+@options.namespace()
+@options.output()
+def command(files: tuple[str, ...], source: Source, namespace: str | None, output: str) -> None:
+    """Show each change with its cause, and why other policies did not match.
+
+    For a live object, the changes are those in its record: what was done when it was stored.
+
+    \b
+    Examples:
+      raypolicy explain cluster.yaml --policies policies/ -n research
+      kubectl get pod my-worker -o yaml | raypolicy explain - --policies policies/
+    """
+    manifests = inputs.read_manifests(files)
+    policies = source.load(each.content for each in manifests)
+    explained = (
+        _explain(each, policies, namespace, are_given=source.is_given) for each in track(manifests, "Explaining")
+    )
+    reports = [report for report in explained if report["pods"] or report["warnings"]]
+    if output == "json":
+        print_json(reports)
+    else:
+        for report in reports:
+            _print(report)
+    if not reports:
+        say("Nothing to explain: there is no Ray resource, and no pod labelled as a Ray head or worker.", err=True)
+    if any(report["refused"] and not report["live"] for report in reports):
+        sys.exit(1)
+
+
+def _explain(manifest: Manifest, policies: PolicySet, namespace: str | None, *, are_given: bool) -> Object:
+    """`are_given` is false for the bundled policy, which says nothing about a live object from some cluster."""
+    content = manifest.content
+    is_live = any(dig(content, ("metadata", key)) for key in ("uid", "resourceVersion"))
+    if is_live and not are_given:
+        policies = PolicySet((), policies.catalog, revision="", places={}, warnings=[])
+    outcome = inputs.decide_on(content, policies, namespace)
+    warnings = list(outcome.warnings) if are_given or not is_live else []
+    shown = {pod_set.key: pod_set for pod_set in families.every_pod_set(content if is_live else outcome.result)}
+    return {
+        "object": manifest.title,
+        "file": manifest.file,
+        "line": manifest.line_of(),
+        "namespace": outcome.namespace,
+        "movedBy": outcome.moved_by,
+        "live": is_live,
+        "refused": [str(inputs.located(manifest, problem)) for problem in outcome.problems],
+        "warnings": [*warnings, *(_about_running_pods(content, policies.catalog) if is_live else ())],
+        "audit": outcome.audit,
+        "pods": [
+            _explain_pod(report, shown.get((report.role, report.group)), outcome, policies) for report in outcome.pods
+        ],
+    }
+
+
+def _about_running_pods(content: Object, catalog: Catalog) -> list[str]:
+    """An edit of a job never reaches the cluster that it has already made."""
+    groups = [each for each in families.pod_sets_in(content) if not faults_in(each)]
+    if content["kind"] != "RayJob" or not groups or any(RAY.suspension(content)) or RAY.is_finished(content):
+        return []
+    cluster = text_at(content, "status", "rayClusterName") or "NAME"
+    note = (
+        "these are the job's templates, and its running pods do not have any edit made since it started. "
+        f"For what they have: kubectl get raycluster {cluster} -o yaml | raypolicy explain -"
+    )
+    running = quantity.parse_or_none(dig(content, ("status", "rayClusterStatus", "desiredGPU")))
+    wanted = sum(RAY.pod_count(each) * holding.total(each.pod["spec"], catalog) for each in groups)
+    if running and running != wanted:
+        return [
+            note,
+            f"the running cluster has {quantity.whole(running)} GPUs, and these give {quantity.whole(wanted)}.",
+        ]
+    return [note]
+
+
+def _explain_pod(report: PodReport, pod_set: PodSet | None, outcome: Outcome, policies: PolicySet) -> Object:
+    changes = []
+    if pod_set and not faults_in(pod_set):
+        authorship = Authorship.read(pod_set)
+        changes = [
+            _explain_change(each, policies) | {"holds": authorship.is_in_effect(each)} for each in authorship.claimed
+        ]
+    unmatched = [
+        {
+            "policy": policy.name,
+            "place": policy.place,
+            "reason": policies.why_not(policy, outcome.namespace, report.labels, report.intent)
+            or "it is in audit mode",
+        }
+        for policy in policies.policies
+        if policy not in report.policies and policy.team in (None, outcome.namespace)
+    ]
+    return {
+        "pod": report.title,
+        "policies": [each.name for each in report.policies],
+        "changes": changes,
+        "unmatched": unmatched,
+    }
+
+
+def _explain_change(change: Change, policies: PolicySet) -> Object:
+    places = [policies.places[cause] for cause in change.cause.sources if cause in policies.places]
+    return {"field": change.field, "before": change.old, "after": change.new, "cause": change.cause, "places": places}
+
+
+def _print(report: Object) -> None:
+    sent = f", sent there by {report['movedBy']}" if report["movedBy"] else ""
+    live = " (live: from its record)" if report["live"] else ""
+    heading(f"{report['object']} in namespace {report['namespace']}{sent}{live}")
+    for pod in report["pods"]:
+        matching = f": policies {', '.join(pod['policies']) or 'none'}"
+        say(
+            matching if pod["policies"] or pod["unmatched"] else "",
+            lead="\n  " + click.style(one_line(pod["pod"]), bold=True),
+        )
+        if pod["changes"]:
+            table(("field", "before", "after", "cause"), map(_row, pod["changes"]), indent=4)
+        elif report["live"]:
+            say("    No record: raypolicy did not change it.")
+        elif not report["refused"]:
+            say("    No change.")
+        for other in pod["unmatched"][:_MOST_UNMATCHED_SHOWN]:
+            say(f"    Not applied: {other['policy']} ({other['place']}): {other['reason']}")
+        if (more := len(pod["unmatched"]) - _MOST_UNMATCHED_SHOWN) > 0:
+            say(f"    Not applied: {more} more; -o json lists them all")
+    say()
+    refused = click.style("would be refused today" if report["live"] else "refused", fg="red")
+    for label, key in ((refused, "refused"), (status("warning"), "warnings"), ("audit", "audit")):
+        for note in report[key]:
+            say(one_line(note), lead=f"  {label}: ")
+
+
+def _row(change: Object) -> tuple[str, ...]:
+    field = change["field"]
+    places = f" at {', '.join(change['places'])}" if change["places"] else ""
+    after = cell(field, change["after"]) + ("" if change["holds"] else " (changed since)")
+    return field, cell(field, change["before"]), after, "\n+ ".join(change["cause"].sources) + places

@@ -1,0 +1,146 @@
+"""raypolicy status"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from webhook import stand_ins
+from webhook.cli import options, sources
+from webhook.cli.output import cell, print_json, say, table, track, warn
+from webhook.cli.sources import Source
+from webhook.families import RAY
+from webhook.kube.objects import Object
+from webhook.policy.annotations import REFRESH
+from webhook.text import did_you_mean, listed, shown
+
+if TYPE_CHECKING:
+    from webhook.diagnosis.refresh_preview import Previewer
+    from webhook.diagnosis.survey import Survey
+
+_COLUMNS = ("namespace", "kind", "name", "policy", "state")
+
+
+def _kind_and_name(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[str, str] | None:
+    if text is None:
+        return None
+    written, _, name = text.partition("/")
+    kinds = {kind.lower(): kind for kind in RAY.kinds}
+    kind = kinds.get(written.lower().partition(".")[0].removesuffix("s"))
+    if not (kind and name):
+        hint = did_you_mean(written, kinds) if name else ""
+        raise click.BadParameter(
+            f"{shown(text)} names no workload.{hint} Write KIND/NAME, with one of {listed(kinds)}."
+        )
+    return kind, name
+
+
+@click.command("status")
+@click.argument("workload", metavar="[KIND/NAME]", required=False, callback=_kind_and_name)
+@options.namespace("Without it, the kubeconfig's namespace.")
+@click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
+@sources.option("the cluster's")
+@options.output()
+def command(
+    workload: tuple[str, str] | None,
+    namespace: str | None,
+    all_namespaces: bool,
+    source: Source,
+    output: str,
+) -> None:
+    """Show whether each live workload is up to date with the policies, and whether it runs.
+
+    With a name, also what a refresh would change and why the workload waits. It changes nothing.
+
+    \b
+    Examples:
+      raypolicy status -n research
+      raypolicy status rayjob/training
+      raypolicy status -A --policies branch/policies
+    """
+    from webhook.cluster.api import Api, ClusterError
+    from webhook.cluster.served import lookup_in
+    from webhook.diagnosis.reader import Reader
+    from webhook.diagnosis.refresh_preview import Previewer
+    from webhook.diagnosis.survey import Survey
+
+    if namespace and all_namespaces:
+        raise click.UsageError("give -n or -A, not both.")
+    try:
+        api = Api(source.kubeconfig)
+        policies = source.load(lookup=lookup_in(api)) if source.is_given else None
+        reader = Reader(api, None if all_namespaces else namespace or api.namespace)
+        survey = Survey(reader)
+        chosen = _named(survey, *workload) if workload else survey.workloads
+        if reader.unread and not reader.has_read_a_list:
+            raise click.ClickException(
+                f"{next(iter(reader.unread.values()))}. Ask for the right to list Ray resources."
+            )
+        previewer = Previewer(reader, policies)
+        rows = [_row(each, survey, previewer, detailed=bool(workload)) for each in track(chosen, "Checking workloads")]
+    except ClusterError as error:
+        raise click.ClickException(str(error)) from None
+    for what, reason in reader.unread.items():
+        warn(f"could not read {what}: {reason}")
+    where = f"namespace {reader.namespace}" if reader.namespace else "any namespace"
+    if workload and not rows:
+        raise click.ClickException(f"there is no {'/'.join(workload)} in {where}. `raypolicy status -A` lists all.")
+    rows.sort(key=lambda row: [row[column] for column in _COLUMNS])
+    if output == "json":
+        print_json({"workloads": rows, "unread": reader.unread})
+    elif not rows:
+        say(f"There is no Ray workload in {where}.", err=True)
+    else:
+        columns = (*_COLUMNS, "target") if any("target" in row for row in rows) else _COLUMNS
+        table(columns, ([row.get(column, "-") for column in columns] for row in rows))
+        for row in rows if workload else ():
+            _print_details(row)
+
+
+def _named(survey: "Survey", kind: str, name: str) -> list[Object]:
+    """A resource that another one made stands for that one."""
+    found = (each for each in survey.resources if (each["kind"], each["metadata"]["name"]) == (kind, name))
+    return list(map(survey.workload_of, found))
+
+
+def _row(resource: Object, survey: "Survey", previewer: "Previewer", *, detailed: bool) -> Object:
+    from webhook.diagnosis.refresh_preview import Preview
+
+    is_stand_in = stand_ins.is_stand_in(resource)
+    real = survey.real_of(resource) if is_stand_in else resource
+    preview = previewer.preview(real) if real else Preview("unknown")
+    standing = survey.standing(resource, explain=detailed)
+    metadata = resource["metadata"]
+    cells = (metadata["namespace"], resource["kind"], metadata["name"], preview.policy, standing.state)
+    row = dict(zip(_COLUMNS, cells, strict=True))
+    row |= {"target": stand_ins.target_of(resource)} if is_stand_in else {}
+    if not detailed:
+        return row
+    return row | {
+        "changes": [change._asdict() for change in preview.changes],
+        "refusal": preview.refusal,
+        "reasons": standing.reasons,
+        "behind": survey.groups_behind(resource),
+    }
+
+
+def _print_details(row: Object) -> None:
+    if row["reasons"]:
+        say(f"\nWhy it is {row['state']}:\n" + "\n".join(f"  {reason}" for reason in row["reasons"]))
+    if row["behind"]:
+        say(f"\nThese have pods that lack an edit of their template: {listed(row['behind'])}.")
+    if row["refusal"]:
+        say(f"\nA refresh would be refused:\n  {row['refusal']}")
+    if row["changes"]:
+        say("\nA refresh would change:")
+        rows = (
+            (
+                each["pod"],
+                each["field"],
+                *(cell(each["field"], each[side]) for side in ("old", "new")),
+                each["cause"] or "-",
+            )
+            for each in row["changes"]
+        )
+        table(("pod", "field", "now", "then", "cause"), rows, indent=2)
+        target = f"-n {row['namespace']} {row['kind'].lower()}/{row['name']}"
+        say(f'\nTo refresh it:\n  kubectl annotate --overwrite {target} {REFRESH}="$(date +%s)"')

@@ -1,0 +1,96 @@
+"""A copy of one collection of the API server, kept current by a list and then a watch."""
+
+import os
+import threading
+import time
+import traceback
+from collections.abc import Callable
+
+from webhook.cluster.api import GONE, NOT_FOUND, Api, ClusterError
+from webhook.kube.objects import Object, list_at, text_at
+from webhook.logs import log
+
+# A namespace, which is empty for a cluster-scoped object, and a name.
+Key = tuple[str, str]
+_RETRY_SECONDS = 1
+
+
+def key_of(document: Object) -> Key:
+    return text_at(document, "metadata", "namespace"), text_at(document, "metadata", "name")
+
+
+def end_with_any_thread() -> None:
+    """A process that is started again is better than one that goes on with a copy that no longer follows."""
+
+    def end(failure: threading.ExceptHookArgs) -> None:
+        log(
+            "error", "a thread failed", stack=traceback.format_tb(failure.exc_traceback), type=failure.exc_type.__name__
+        )
+        os._exit(1)
+
+    threading.excepthook = end
+
+
+class Informer:
+    """While the API server is away, the last copy stands.
+
+    `keep` cuts an object down to what is needed of it. `on_change` gets that, or for a deleted object its last version.
+    """
+
+    def __init__(
+        self, api: Api, path: str, on_change: Callable[[Object], None], keep: Callable[[Object], Object], **query: str
+    ) -> None:
+        self._api, self._path, self._query = api, path, query
+        self._on_change, self._keep = on_change, keep
+        self.objects: dict[Key, Object] = {}
+        # When the API server last confirmed the copy. 0 until it has been read once.
+        self.synced_at = 0.0
+        threading.Thread(target=self._run, name=path, daemon=True).start()
+
+    def _run(self) -> None:
+        last_failure = ""
+        while True:
+            try:
+                version = self._list()
+                last_failure = ""
+                while True:
+                    version = self._watch(version)
+            except ClusterError as error:
+                # A kind that is not installed has no objects. If it had some, they would have been deleted first.
+                if error.status == NOT_FOUND and not self.objects:
+                    self.synced_at = time.time()
+                if str(error) != last_failure:
+                    log(
+                        "info" if error.status == GONE else "warning",
+                        "a watch ended; listing again",
+                        path=self._path,
+                        cause=str(error),
+                    )
+                last_failure = str(error)
+            time.sleep(_RETRY_SECONDS)
+
+    def _list(self) -> str:
+        found: dict[Key, Object] = {}
+        for page in self._api.pages(self._path, **self._query):
+            found |= {key_of(each): self._keep(each) for each in list_at(page, "items")}
+        earlier, self.objects = self.objects, found
+        for key in earlier | found:
+            if earlier.get(key) != found.get(key):
+                # It may have been deleted and made anew, so both versions are news.
+                for version in (each[key] for each in (earlier, found) if key in each):
+                    self._on_change(version)
+        self.synced_at = time.time()
+        return text_at(page, "metadata", "resourceVersion")
+
+    def _watch(self, version: str) -> str:
+        for event in self._api.watch(self._path, resourceVersion=version, **self._query):
+            key, version = key_of(event["object"]), event["object"]["metadata"]["resourceVersion"]
+            if event["type"] == "DELETED":
+                self.objects.pop(key, None)
+                self._on_change(self._keep(event["object"]))
+            elif event["type"] != "BOOKMARK" and (kept := self._keep(event["object"])) != self.objects.get(key):
+                self.objects[key] = kept
+                self._on_change(kept)
+            self.synced_at = time.time()
+        self.synced_at = time.time()
+        return version

@@ -1,0 +1,78 @@
+"""Is the webhook registered, trusted and answering, and which policies does it serve?"""
+
+from webhook.cluster.api import Api, ClusterError
+from webhook.cluster.installation import Installation
+from webhook.diagnosis.doctor.finding import Finding
+from webhook.files.source import InputError
+from webhook.policy import loader
+from webhook.policy.policy_set import PolicySet
+from webhook.record import PREFIX
+
+# No such setting exists, so a webhook that answers must name it, in a refusal or a warning, whatever its policies.
+_PROBE_KEY = PREFIX + "doctor-probe"
+_PROBE = {
+    "apiVersion": "v1",
+    "kind": "Pod",
+    "metadata": {
+        "generateName": "raypolicy-doctor-",
+        "labels": {"ray.io/node-type": "worker", "ray.io/group": "doctor"},
+        "annotations": {_PROBE_KEY: "true"},
+    },
+    "spec": {"containers": [{"name": "ray", "image": "none"}]},
+}
+
+
+def check(api: Api, installed: Installation | None, namespace: str, *, is_hidden: bool) -> list[Finding]:
+    """`is_hidden` says that the webhook configurations may not be read, so only the dry run can tell."""
+    if is_hidden:
+        return [_probe(api, "", namespace)]
+    if installed is None:
+        return [
+            Finding("fault", "webhook", "", "not registered: no webhook is named *.raypolicy.dev. Install the chart.")
+        ]
+    registered = Finding("ok", "webhook", installed.name, "registered")
+    if namespace in installed.excluded_namespaces:
+        cause = f"not tried, as namespace {namespace} is excluded from it. Choose another with -n."
+        return [registered, Finding("unknown", "webhook", installed.name, cause)]
+    return [registered, _probe(api, installed.name, namespace)]
+
+
+def served_policies(api: Api, installed: Installation | None, *, is_hidden: bool) -> tuple[PolicySet | None, Finding]:
+    unread = "so the catalog and missed pods are not checked. Give --policies."
+    if is_hidden:
+        return None, Finding("unknown", "policies", "", f"the install cannot be read, {unread}")
+    if not (installed and installed.config_map):
+        cause = "the install does not say where its policies are; judging by the bundled one. Give --policies."
+        return loader.load(None), Finding("unknown", "policies", "", cause)
+    reference = installed.config_map
+    try:
+        policies, _ = made = installed.read(api)
+    except ClusterError as error:
+        return None, Finding("unknown", "policies", reference, f"they cannot be read ({error}), {unread}")
+    except InputError as error:
+        cause = f"broken, so a replica that restarts will not start: {error.problems[0]}"
+        return None, Finding("fault", "policies", reference, cause)
+    if made.broken:
+        return policies, Finding("fault", "policies", reference, f"not in force: {'; '.join(made.broken)}")
+    return policies, Finding("ok", "policies", reference, f"{len(policies.policies)} at revision {policies.revision}")
+
+
+def _probe(api: Api, name: str, namespace: str) -> Finding:
+    try:
+        failure, warnings = (
+            "",
+            api.request("POST", f"/api/v1/namespaces/{namespace}/pods", _PROBE, {"dryRun": "All"})[1],
+        )
+    except ClusterError as error:
+        failure, warnings = str(error), error.warnings
+    if _PROBE_KEY in failure + warnings:
+        return Finding("ok", "webhook", name, "trusted and answering")
+    if "raypolicy.dev" in failure and ("x509" in failure or "certificate" in failure):
+        advice = "A running replica mends it in seconds: read the replicas' logs."
+        return Finding("fault", "webhook", name, f"not trusted: the caBundle is stale or missing. {advice} ({failure})")
+    if "raypolicy.dev" in failure:
+        return Finding("fault", "webhook", name, f"not answering. Check the replicas and the Service. ({failure})")
+    if failure:
+        return Finding("unknown", "webhook", name, f"not tried, as a dry run failed for another reason: {failure}")
+    cause = f"not answering: a dry run in {namespace} passed it by. It is down and fails open, or skips that namespace."
+    return Finding("fault", "webhook", name, cause)

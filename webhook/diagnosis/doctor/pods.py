@@ -1,0 +1,69 @@
+"""Which Ray pods the webhook missed, which are refused, and which wait for a node."""
+
+from collections.abc import Iterable
+
+from webhook import families, stand_ins
+from webhook.diagnosis import pending
+from webhook.diagnosis.doctor.finding import Finding
+from webhook.diagnosis.survey import Survey
+from webhook.engine import decide, render
+from webhook.families import RAY
+from webhook.kube.objects import Object, text_at
+from webhook.policy.policy_set import PolicySet
+from webhook.record import has_record
+from webhook.text import listed
+
+
+def check(pods: Iterable[Object], survey: Survey, policies: PolicySet | None, excluded: set[str]) -> list[Finding]:
+    """With no `policies`, it cannot tell which pods were missed."""
+    findings, total = [], 0
+    for pod_set in filter(None, map(families.pod_set_of, pods)):
+        total += 1
+        namespace = pod_set.pod["metadata"]["namespace"]
+        subject = f"{namespace}/{pod_set.pod['metadata']['name']}"
+        if policies and namespace not in excluded and not has_record(pod_set.pod):
+            findings += _missed(pod_set.pod, policies, namespace, subject)
+        if not text_at(pod_set.pod, "spec", "nodeName"):
+            reason = pending.reason_for(render.open_pod(pod_set), survey.nodes, survey.queues)
+            findings.append(Finding("fault" if reason.is_fault else "unknown", "pending", subject, reason.text))
+    summary = f"{total} Ray pods; {'none was missed and ' if policies else ''}none waits for a node"
+    return findings or [Finding("ok", "pods", "", summary)]
+
+
+def blocked_workloads(survey: Survey) -> list[Finding]:
+    standings = ((each, survey.standing(each)) for each in survey.workloads)
+    return [
+        Finding(
+            "fault", "blocked", "{1[namespace]}/{0}/{1[name]}".format(each["kind"], each["metadata"]), " ".join(reasons)
+        )
+        for each, (state, reasons) in standings
+        if state == "blocked"
+    ]
+
+
+def unserved_stand_ins(survey: Survey, *, relay_is_off: bool) -> list[Finding]:
+    fix = "Set the chart's relay.enabled to true." if relay_is_off else "Check that the relay runs, and read its log."
+    return [
+        Finding(
+            "fault",
+            "relay",
+            "{1[namespace]}/{0}/{1[name]}".format(each["kind"], each["metadata"]),
+            f"no relay serves this stand-in. {fix}",
+        )
+        for each in survey.resources
+        if stand_ins.is_stand_in(each) and not RAY.is_finished(each)
+        if relay_is_off or survey.relayed.is_unserved(each, survey.real_of(each))
+    ]
+
+
+def _missed(pod: Object, policies: PolicySet, namespace: str, subject: str) -> list[Finding]:
+    outcome = decide(pod, policies, namespace)
+    if outcome.problems:
+        today = f"today it would be refused: {outcome.refusal}"
+    elif outcome.patch():
+        fields = dict.fromkeys(change.field for report in outcome.pods for change in report.changes)
+        today = f"today's policies would change {listed(fields)}."
+    else:
+        return []
+    cause = "missed: it was created before its policy or while the webhook was down"
+    return [Finding("fault", "missed", subject, f"{cause}; {today} Delete it to have it made again.")]

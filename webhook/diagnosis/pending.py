@@ -1,0 +1,110 @@
+"""What keeps a Pending Ray pod off the nodes, and who set that."""
+
+from functools import reduce
+from operator import and_, or_
+from typing import NamedTuple
+
+from webhook import kueue
+from webhook.diagnosis.nodes import Nodes, NodeSet
+from webhook.diagnosis.queues import Queues
+from webhook.kube import quantity, selectors
+from webhook.kube.fields import NODE_SELECTOR, REQUESTS, REQUIRED
+from webhook.kube.objects import list_at, map_at
+from webhook.kube.pods import total_requested
+from webhook.kube.selectors import Requirement
+from webhook.mutations import affinity
+from webhook.mutations.pod import PodUnderEdit
+from webhook.rank import Rank
+from webhook.text import listed
+
+_AUTHOR = "the pod spec"
+
+
+class Reason(NamedTuple):
+    text: str
+    # Whether waiting cannot help.
+    is_fault: bool = False
+
+
+def reason_for(pod: PodUnderEdit, nodes: Nodes | None, queues: Queues) -> Reason:
+    """`nodes` is None if they may not be read."""
+    if gates := [gate["name"] for gate in pod.spec.get("schedulingGates") or ()]:
+        return Reason(f"held by the scheduling gates {listed(gates)}.")
+    required_terms = affinity.required_terms(pod)
+    requirements = list(dict.fromkeys(requirement for term in required_terms for requirement in term))
+    if nodes is None:
+        asked = [
+            *(f"{each} (set by {setter_of(pod, each, queues)})" for each in requirements),
+            *requests_of(pod).values(),
+        ]
+        return Reason(f"it needs {'; '.join(asked) or 'a node'}. {_scheduler_says(pod)}")
+    labelled = reduce(or_, map(nodes.matching, required_terms))
+    if not labelled:
+        total = nodes.all.bit_count()
+        counts = {each: total - nodes.meeting(each).bit_count() for each in requirements}
+        excluding = "; ".join(
+            f"{each} (set by {setter_of(pod, each, queues)}) excludes {counts[each]} of {total} nodes"
+            for each in sorted(requirements, key=lambda each: -counts[each])[:3]
+            if counts[each]
+        )
+        return Reason(f"{excluding or 'there are no nodes'}. A pool at zero may yet bring one.")
+    with_room = {name: nodes.with_room(name, amount) & labelled for name, amount in _needs(pod).items()}
+    roomy = reduce(and_, with_room.values(), labelled)
+    if not roomy:
+        lacking = [name for name, fit in with_room.items() if not fit]
+        return _too_large(pod, nodes, labelled, lacking or [name for name, fit in with_room.items() if fit != labelled])
+    blocked = {
+        taint: closed for taint, closed in nodes.blocked(pod.spec.get("tolerations") or []).items() if closed & roomy
+    }
+    if not roomy & ~reduce(or_, blocked.values(), 0):
+        cause = f"the {roomy.bit_count()} nodes that would suit it have taints that it does not tolerate"
+        return Reason(f"{cause}: {listed(blocked)}. Add a toleration to the catalog or a policy.", is_fault=True)
+    return Reason(f"some nodes suit it, so it waits for room or for something else. {_scheduler_says(pod)}")
+
+
+def setter_of(pod: PodUnderEdit, requirement: Requirement, queues: Queues) -> str:
+    for change in pod.changes_to(REQUIRED):
+        if requirement in selectors.added(change.old, change.new):
+            return change.cause
+    field = NODE_SELECTOR(requirement.key)
+    if requirement.values != (pod.get(field),):
+        return _AUTHOR
+    if kueue.Entry(kueue.SELECTOR, field.key, pod.get(field)).name not in pod.authorship.maybe_added_by_kueue:
+        return pod.cause_of(field) or _AUTHOR
+    names, is_certain = queues.flavors_of(pod.pod), pod.writer(field) is Rank.KUEUE
+    if names and queues.flavors is not None:
+        names = [name for name in names if queues.flavors.get(name, {}).get(field.key) == pod.get(field)]
+        if not (names or is_certain):
+            return _AUTHOR
+        is_certain = True
+    flavor = f"Kueue flavor {listed(names)}" if names else "a Kueue flavor"
+    return flavor if is_certain else f"{flavor} or {_AUTHOR}"
+
+
+def requests_of(pod: PodUnderEdit) -> dict[str, str]:
+    """By resource, how much the pod requests and who set that."""
+    return {
+        name: f"{quantity.spell(name, amount)} of {name} (set by {pod.cause_of(REQUESTS(name)) or _AUTHOR})"
+        for name, amount in _needs(pod).items()
+    }
+
+
+def _needs(pod: PodUnderEdit) -> dict[str, int]:
+    sides = ("requests", "limits")
+    names = {name for container in pod.containers for side in sides for name in map_at(container, "resources", side)}
+    return {name: total_requested(pod.spec, name) for name in sorted(names)}
+
+
+def _scheduler_says(pod: PodUnderEdit) -> str:
+    said = next((each.get("message") for each in list_at(pod.pod, "status", "conditions") if each.get("message")), None)
+    return f"The scheduler says: {said or 'nothing yet'}"
+
+
+def _too_large(pod: PodUnderEdit, nodes: Nodes, labelled: NodeSet, lacking: list[str]) -> Reason:
+    most, requests = {name: nodes.largest(name, labelled) for name in lacking}, requests_of(pod)
+    details = "; ".join(
+        f"it requests {requests[name]} and the largest has {quantity.spell(name, most[name])}" for name in lacking
+    )
+    if not any(most.values()):
+        return Reason(f"{details}. A pool at zero may yet bring a node with it.")
+    return Reason(f"too large for any node that it may use now: {details}.", is_fault=True)

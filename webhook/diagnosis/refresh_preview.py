@@ -1,0 +1,81 @@
+"""Whether a live workload is up to date: what a refresh of it would do."""
+
+from typing import Literal, NamedTuple
+
+from webhook.cluster import installation
+from webhook.cluster.api import FORBIDDEN, ClusterError
+from webhook.cluster.installation import Installation
+from webhook.diagnosis.reader import Reader
+from webhook.engine import decide, differences
+from webhook.engine.differences import Difference
+from webhook.engine.workloads.update import with_refresh
+from webhook.families import RAY
+from webhook.files.source import InputError
+from webhook.kube.objects import Object, dig
+from webhook.policy.annotations import REFRESH
+from webhook.policy.policy_set import PolicySet
+
+_POLICIES = "the cluster's policies"
+_DENIED = 'raypolicy.dev" denied the request: '
+
+
+class Preview(NamedTuple):
+    policy: Literal["current", "outdated", "refused", "unknown"]
+    changes: tuple[Difference, ...] = ()
+    refusal: str | None = None
+
+
+class Previewer:
+    """Judges by the given policies or the cluster's. If those cannot be read, it asks the webhook in a dry run."""
+
+    def __init__(self, reader: Reader, policies: PolicySet | None) -> None:
+        self._reader = reader
+        # To someone with rights in one namespace the install is closed, which matters only if the dry run fails too.
+        self._installed = Installation.among(Reader(reader.api, None).everywhere(installation.WHAT, installation.PATH))
+        self._policies = policies or self._served_policies()
+
+    def preview(self, resource: Object) -> Preview:
+        installed, namespace = self._installed, resource["metadata"]["namespace"]
+        if installed and namespace in installed.excluded_namespaces:
+            return Preview("current")
+        if self._policies is None:
+            return self._dry_run(resource)
+        write = installed is None or installed.writes_templates
+        outcome = decide(with_refresh(resource), self._policies, namespace, old=resource, write_templates=write)
+        return Preview("refused", refusal=outcome.refusal) if outcome.problems else _compared(resource, outcome.result)
+
+    def _served_policies(self) -> PolicySet | None:
+        try:
+            return (
+                self._installed.policies(self._reader.api) if self._installed and self._installed.config_map else None
+            )
+        except (ClusterError, InputError):
+            return None
+
+    def _dry_run(self, resource: Object) -> Preview:
+        metadata = resource["metadata"]
+        path = f"{RAY.path_of(resource['kind'], metadata['namespace'])}/{metadata['name']}"
+        patch = {
+            "metadata": {"annotations": {REFRESH: dig(with_refresh(resource), ("metadata", "annotations", REFRESH))}}
+        }
+        try:
+            refreshed, warnings = self._reader.api.request("PATCH", path, patch, {"dryRun": "All"})
+        except ClusterError as error:
+            if error.status == FORBIDDEN and _DENIED in str(error):
+                return Preview("refused", refusal=str(error).partition(_DENIED)[2])
+            return self._unknown(f"a dry run of a refresh failed: {error}")
+        # The webhook answers every refresh with a warning.
+        if "raypolicy: " not in warnings:
+            return self._unknown("raypolicy did not answer a dry run of a refresh")
+        return _compared(resource, refreshed)
+
+    def _unknown(self, cause: str) -> Preview:
+        self._reader.unread.setdefault(
+            _POLICIES, f"they cannot be read from the install, and {cause}. Give --policies."
+        )
+        return Preview("unknown")
+
+
+def _compared(resource: Object, refreshed: Object) -> Preview:
+    changes = tuple(differences.between(resource, refreshed))
+    return Preview("outdated" if changes else "current", changes)

@@ -1,0 +1,49 @@
+"""What `status` and `doctor` can tell of a stand-in, from its own namespace."""
+
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+
+from webhook import stand_ins
+from webhook.cluster.api import ClusterError
+from webhook.diagnosis.reader import Reader
+from webhook.kube.objects import Object, dig, text_at
+from webhook.policy import values
+
+_USUAL_DELAY = timedelta(seconds=5)
+
+
+class Relayed:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def obstacle(self, stand_in: Object) -> str | None:
+        """What the relay last said keeps it from making the real object."""
+        return None if _is_made(stand_in) else self._events.get(stand_in["metadata"]["uid"])
+
+    def real_of(self, stand_in: Object, collection: str) -> Object | None:
+        """None if there is none, or the caller has no rights there. `collection` has a {} for the namespace."""
+        try:
+            target = values.namespace(stand_ins.target_of(stand_in))
+            real = self._reader.api.get(f"{collection.format(target)}/{stand_in['metadata']['name']}")
+        except (ValueError, ClusterError):
+            return None
+        return real if stand_ins.source_of(real) == stand_ins.reference_to(stand_in) else None
+
+    def is_unserved(self, stand_in: Object, real: Object | None) -> bool:
+        """Whether it has waited too long for its real object, or does not show that one's state."""
+        if real:
+            paths = (("status", key) for key in ("jobDeploymentStatus", "state", "serviceStatus"))
+            return any(dig(real, path) != dig(stand_in, path) for path in paths)
+        age = datetime.now(UTC) - datetime.fromisoformat(stand_in["metadata"]["creationTimestamp"])
+        return not _is_made(stand_in) and not self.obstacle(stand_in) and age > _USUAL_DELAY
+
+    @cached_property
+    def _events(self) -> dict[str, str]:
+        events = self._reader.namespaced("/api/v1", "events", fieldSelector=f"source={stand_ins.RELAY}") or ()
+        oldest_first = sorted(events, key=lambda event: text_at(event, "lastTimestamp"))
+        return {text_at(event, "involvedObject", "uid"): text_at(event, "message") for event in oldest_first}
+
+
+def _is_made(stand_in: Object) -> bool:
+    placement = stand_ins.progress_of(stand_in)
+    return placement is not None and placement.is_made

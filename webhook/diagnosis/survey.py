@@ -1,0 +1,236 @@
+"""The Ray workloads in a live cluster, and whether each runs, waits or is being refused."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from webhook import families, kueue, stand_ins
+from webhook.diagnosis import pending
+from webhook.diagnosis.nodes import Nodes
+from webhook.diagnosis.queues import Queues
+from webhook.diagnosis.reader import Reader
+from webhook.diagnosis.relayed import Relayed
+from webhook.engine import differences, render
+from webhook.families import RAY
+from webhook.families.base import faults_in, plural_of
+from webhook.kube.objects import Object, dig, list_at, text_at
+from webhook.mutations import affinity
+from webhook.text import listed
+
+_LIVE_RAY_PODS = {
+    "labelSelector": "ray.io/node-type in (head,worker)",
+    "fieldSelector": "status.phase!=Succeeded,status.phase!=Failed",
+}
+_REFUSALS = ("FailedToCreateRayCluster", "FailedToCreateHeadPod", "FailedToCreateWorkerPod")
+
+State = Literal["blocked", "pending", "queued", "running", "finished"]
+_WORST_FIRST: tuple[State, ...] = ("blocked", "pending", "queued", "running", "finished")
+
+
+class WorkloadStatus(NamedTuple):
+    state: State
+    reasons: tuple[str, ...] = ()
+
+
+class Survey:
+    """Reads each list once, and only when it is needed."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self.queues = Queues(reader)
+        self.relayed = Relayed(reader)
+
+    @cached_property
+    def resources(self) -> list[Object]:
+        return [each for kind in RAY.kinds for each in self._reader.namespaced(RAY.api_path, plural_of(kind)) or ()]
+
+    @cached_property
+    def pods(self) -> list[Object] | None:
+        """The Ray pods that have not ended."""
+        found = self._reader.namespaced("/api/v1", "pods", **_LIVE_RAY_PODS)
+        return found and [each | {"kind": "Pod"} for each in found if "deletionTimestamp" not in each["metadata"]]
+
+    @cached_property
+    def node_list(self) -> list[Object] | None:
+        return self._reader.everywhere("nodes", "/api/v1/nodes")
+
+    @cached_property
+    def nodes(self) -> Nodes | None:
+        return None if self.node_list is None else Nodes(self.node_list)
+
+    @property
+    def workloads(self) -> list[Object]:
+        """The resources that no other Ray resource made."""
+        return [each for each in self.resources if self.workload_of(each) is each]
+
+    def workload_of(self, resource: Object) -> Object:
+        """The resource at the top of its chain of owners."""
+        # Anyone can write owner references, even in a circle. No real chain is longer than this.
+        for _ in RAY.kinds:
+            owners = (self._by_uid.get(each.get("uid")) for each in list_at(resource, "metadata", "ownerReferences"))
+            if (owner := next(filter(None, owners), None)) is None:
+                break
+            resource = owner
+        return resource
+
+    def standing(self, resource: Object, *, explain: bool = False) -> WorkloadStatus:
+        """With `explain` it also says why a pod is Pending, for which it reads the nodes."""
+        if RAY.is_finished(resource):
+            return WorkloadStatus("finished")
+        if stand_ins.is_stand_in(resource):
+            return self._stand_in_standing(resource)
+        if any(RAY.suspension(resource)):
+            return WorkloadStatus("queued", tuple(self._why_queued(resource)) if explain else ())
+        if resource["kind"] == "RayCluster":
+            return self._cluster_standing(resource, explain)
+        made = [self.standing(each, explain=explain) for each in self._made_by(resource)]
+        if resource["kind"] == "RayCronJob":
+            return _worst(each for each in made if each.state != "finished") or WorkloadStatus(
+                "queued", ("its next job is not due.",)
+            )
+        if not RAY.templates(resource):
+            return WorkloadStatus(
+                "running" if text_at(resource, "status", "jobDeploymentStatus") == "Running" else "pending"
+            )
+        # A service that is being upgraded has a running cluster while its next one is refused.
+        is_waiting = not made or text_at(resource, "status", "pendingServiceStatus", "rayClusterName") not in (
+            "",
+            *map(_name, self._made_by(resource)),
+        )
+        if is_waiting and (refusal := self._refusals.get(_uid(resource))):
+            return WorkloadStatus("blocked", (refusal,))
+        if (
+            resource["kind"] == "RayJob"
+            and not text_at(resource, "status", "jobStatus")
+            and (refusal := self._refused_submitters.get((resource["metadata"]["namespace"], _name(resource))))
+        ):
+            return WorkloadStatus("blocked", (f"submitter: {refusal}",))
+        return _worst(made) or WorkloadStatus("pending", ("the operator has not made its cluster yet.",))
+
+    def groups_behind(self, resource: Object) -> list[str]:
+        """The groups with pods that lack what raypolicy has since written in their template."""
+        clusters = [resource] if resource["kind"] == "RayCluster" else self._made_by(resource)
+        pods = (families.pod_set_of(pod) for cluster in clusters for pod in self._pods_by_owner[_uid(cluster)])
+        templates = {each.key: each for each in RAY.templates(resource) if not faults_in(each)}
+        behind = (pod for pod in pods if pod and pod.key in templates and differences.predates(pod, templates[pod.key]))
+        return list(dict.fromkeys(pod.title for pod in behind))
+
+    def real_of(self, stand_in: Object) -> Object | None:
+        return self.relayed.real_of(stand_in, RAY.path_of(stand_in["kind"], "{}"))
+
+    def _stand_in_standing(self, stand_in: Object) -> WorkloadStatus:
+        """By the status that the relay has copied, as the caller may have no rights in the target."""
+        if obstacle := self.relayed.obstacle(stand_in):
+            return WorkloadStatus("blocked", (obstacle,))
+        said = {text_at(stand_in, "status", key).lower() for key in ("jobDeploymentStatus", "state", "serviceStatus")}
+        if said & {"running", "ready"}:
+            return WorkloadStatus("running")
+        target = stand_ins.target_of(stand_in)
+        where = f"it is a stand-in. For more: raypolicy status -n {target} {stand_in['kind'].lower()}/{_name(stand_in)}"
+        return WorkloadStatus("queued" if "suspended" in said else "pending", (where,))
+
+    def _cluster_standing(self, cluster: Object, explain: bool) -> WorkloadStatus:
+        conditions = {each.get("type"): each for each in list_at(cluster, "status", "conditions")}
+        if dig(conditions, ("ReplicaFailure", "status")) == "True":
+            return WorkloadStatus("blocked", (text_at(conditions, "ReplicaFailure", "message"),))
+        if self.pods is None:
+            return WorkloadStatus("running" if text_at(cluster, "status", "state") == "ready" else "pending")
+        pods = self._pods_by_owner[_uid(cluster)]
+        missing = sum(map(RAY.pod_count, RAY.templates(cluster))) - len(pods)
+        # Operators before 1.3 set no conditions, and leave only an event.
+        if missing > 0 and not conditions and (refusal := self._refusals.get(_uid(cluster))):
+            return WorkloadStatus("blocked", (refusal,))
+        waiting = [pod for pod in pods if text_at(pod, "status", "phase") != "Running"]
+        reasons = [f"{missing} of its pods have not been made yet."] if missing > 0 else []
+        reasons += dict.fromkeys(map(self._why_pending, waiting)) if explain else ()
+        return WorkloadStatus("pending" if waiting or missing > 0 else "running", tuple(reasons))
+
+    def _why_pending(self, pod: Object) -> str:
+        pod_set = families.pod_set_of(pod)
+        assert pod_set
+        if not text_at(pod, "spec", "nodeName"):
+            return f"{pod_set.title}: {pending.reason_for(render.open_pod(pod_set), self.nodes, self.queues).text}"
+        statuses = list_at(pod, "status", "initContainerStatuses") + list_at(pod, "status", "containerStatuses")
+        waits = dict.fromkeys(filter(None, (text_at(each, "state", "waiting", "reason") for each in statuses)))
+        return f"{pod_set.title}: it has a node, and is starting{f' ({listed(waits)})' if waits else ''}."
+
+    def _why_queued(self, resource: Object) -> Iterable[str]:
+        said = self.queues.reason_to_wait(resource)
+        if said is None and not kueue.has_queue(resource):
+            yield "its author has suspended it."
+            return
+        yield f"Kueue says: {said}" if said else "Kueue has not admitted it."
+        for pod_set in families.every_pod_set(resource):
+            if faults_in(pod_set):
+                continue
+            pod = render.open_pod(pod_set)
+            required = dict.fromkeys(each for term in affinity.required_terms(pod) for each in term)
+            needs = [
+                *pending.requests_of(pod).values(),
+                *(f"{each} (set by {pending.setter_of(pod, each, self.queues)})" for each in required),
+            ]
+            if needs:
+                yield f"{pod_set.title}: each pod needs {'; '.join(needs)}."
+
+    def _made_by(self, resource: Object) -> list[Object]:
+        """Kinds only ever own those listed before them, which keeps a circle of forged references out."""
+        order = list(RAY.kinds).index
+        return [each for each in self._by_owner[_uid(resource)] if order(each["kind"]) < order(resource["kind"])]
+
+    @cached_property
+    def _by_uid(self) -> dict[str, Object]:
+        return {_uid(each): each for each in self.resources}
+
+    @cached_property
+    def _by_owner(self) -> dict[str, list[Object]]:
+        return _by_owner(each for each in self.resources if "deletionTimestamp" not in each["metadata"])
+
+    @cached_property
+    def _pods_by_owner(self) -> dict[str, list[Object]]:
+        return _by_owner(self.pods or ())
+
+    @cached_property
+    def _refusals(self) -> dict[str, str]:
+        """By the uid of a resource, the operator's latest report that it could not create something for it."""
+        events = (
+            event
+            for reason in _REFUSALS
+            for event in self._reader.namespaced("/api/v1", "events", fieldSelector=f"reason={reason}") or ()
+        )
+        oldest_first = sorted(events, key=lambda event: text_at(event, "lastTimestamp"))
+        return {text_at(event, "involvedObject", "uid"): text_at(event, "message") for event in oldest_first}
+
+    @cached_property
+    def _refused_submitters(self) -> dict[tuple[str, str], str]:
+        """By namespace and name, the Jobs whose pod could not be created. A RayJob's Job has its name."""
+        events = self._reader.namespaced("/api/v1", "events", fieldSelector="involvedObject.kind=Job") or ()
+        latest = {
+            (event["metadata"]["namespace"], text_at(event, "involvedObject", "name")): event
+            for event in sorted(
+                events, key=lambda event: (text_at(event, "lastTimestamp"), event.get("reason") != "FailedCreate")
+            )
+        }
+        return {
+            job: text_at(event, "message") for job, event in latest.items() if event.get("reason") == "FailedCreate"
+        }
+
+
+def _worst(standings: Iterable[WorkloadStatus]) -> WorkloadStatus | None:
+    return min(standings, key=lambda each: _WORST_FIRST.index(each.state), default=None)
+
+
+def _by_owner(objects: Iterable[Object]) -> dict[str, list[Object]]:
+    found = defaultdict(list)
+    for each in objects:
+        for reference in list_at(each, "metadata", "ownerReferences"):
+            found[reference["uid"]].append(each)
+    return found
+
+
+def _uid(document: Object) -> str:
+    return text_at(document, "metadata", "uid")
+
+
+def _name(document: Object) -> str:
+    return text_at(document, "metadata", "name")

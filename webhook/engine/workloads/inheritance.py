@@ -1,0 +1,102 @@
+"""Copies a Ray resource's annotations to its templates, as KubeRay does not pass them on to pods.
+
+Each template gets only those that reach it and that its own do not beat. After the copy a template stands alone, so it
+and its pods resolve alike, and editing one group's annotation leaves the other groups as they are.
+"""
+
+from collections.abc import Mapping
+
+from webhook import families
+from webhook.families.base import HEAD, WORKER, PodSet
+from webhook.kube.objects import Object
+from webhook.notes import Cause, Note
+from webhook.policy import annotations
+from webhook.policy.annotations import ACCELERATOR_NAMES, GROUP_SCOPE, Key
+from webhook.policy.catalog import Catalog
+from webhook.policy.settings import ANY, CHOICE, COUNT, Layer, merge_scopes
+from webhook.text import did_you_mean, listed
+
+CAUSE = Cause("copied from the resource's annotations")
+_MOST_HINTS = 5
+
+
+class Inheritance:
+    """One resource's annotations, as its templates inherit them."""
+
+    def __init__(self, resource: Object, pod_sets: list[PodSet], catalog: Catalog) -> None:
+        self.asked = annotations.annotations_in(resource)
+        self.is_owned = families.KINDS[resource["kind"]].is_owned(resource)
+        self._catalog = catalog
+        self._groups = dict.fromkeys(pod_set.group for pod_set in pod_sets if pod_set.role == WORKER)
+        self._hints: dict[str, str] = {}
+        self._opts_in = annotations.asks_for_something(self.asked)
+        self._by_scope: dict[str, dict[str, str]] = {}
+        for short, text in self.asked.items():
+            key = Key.parse(short)
+            if key.name != "namespace" and not annotations.read({short: text}, (), catalog).problems:
+                self._by_scope.setdefault(key.scope, {})[short] = text
+
+    def problems(self) -> list[Note]:
+        return annotations.read(self.asked, (), self._catalog).problems + self.unknown_groups(self.asked)
+
+    def unknown_groups(self, asked: Mapping[str, str]) -> list[Note]:
+        problems = []
+        for short, text in asked.items():
+            scope = Key.parse(short).scope
+            group = scope.removeprefix(GROUP_SCOPE)
+            if scope.startswith(GROUP_SCOPE) and group not in self._groups:
+                cause = f"there is no worker group {group!r}.{self._hint_for(group)}"
+                problems.append(annotations.problem_with(short, text, cause))
+        return problems
+
+    def _hint_for(self, group: str) -> str:
+        """A hint looks at every group, so only the first few names get one."""
+        if group not in self._hints and len(self._hints) < _MOST_HINTS:
+            known = f"The worker groups are {listed(self._groups)}; the head's scope is head."
+            self._hints[group] = f"{did_you_mean(group, self._groups)} {known}"
+        return self._hints.get(group, "")
+
+    def annotations_for(self, pod_set: PodSet) -> dict[str, str]:
+        """A template's annotations with the copies that it is due."""
+        own = annotations.meant_for(pod_set.role, annotations.annotations_in(pod_set.pod))
+        return own | self.copies_for(pod_set, own)
+
+    def copies_for(self, pod_set: PodSet, own: Mapping[str, str]) -> dict[str, str]:
+        """The annotations to write on a template that has `own`."""
+        scopes = annotations.scopes_of(pod_set.role, pod_set.group)
+        reaching = {short: text for scope in scopes for short, text in self._by_scope.get(scope, {}).items()}
+        reaching = annotations.meant_for(pod_set.role, reaching)
+        if pod_set.role == HEAD and self._groups:
+            reaching = {short: text for short, text in reaching.items() if short not in ACCELERATOR_NAMES}
+        own_keys = [key for key in map(Key.parse, own) if key.scope in scopes]
+        beaten = {key.name for key in own_keys}
+        accelerator_scopes = [key.scope for key in own_keys if key.name in ACCELERATOR_NAMES]
+        if accelerator_scopes:
+            beaten.update(ACCELERATOR_NAMES)
+        copies = {short: text for short, text in reaching.items() if Key.parse(short).name not in beaten}
+        if accelerator_scopes:
+            copies |= self._completed_accelerator(own, reaching, scopes, max(accelerator_scopes, key=scopes.index))
+        if self._opts_in and not copies and not own_keys:
+            return {"enabled": "true"}
+        return copies
+
+    def _completed_accelerator(
+        self, own: Mapping[str, str], reaching: Mapping[str, str], scopes: tuple[str, ...], scope: str
+    ) -> dict[str, str]:
+        """Where a template gives only the hardware, the count or a partition, the resource may give the rest."""
+        mine, problems, _ = annotations.read(own, scopes, self._catalog)
+        theirs = annotations.read(reaching, scopes, self._catalog).layer
+        merged = merge_scopes((theirs, mine))
+        is_complete = all(
+            key in mine and mine[key].value == merged[key].value for key in (CHOICE, COUNT) if key in merged
+        )
+        if problems or is_complete or (COUNT in theirs and theirs[COUNT].value == 0):
+            return {}
+        return {str(Key(scope, name)): text for name, text in _spelled(merged).items()}
+
+
+def _spelled(layer: Layer) -> dict[str, str]:
+    models, memory, partition = layer[CHOICE].value if CHOICE in layer else ANY
+    parts = [",".join(model.name for model in models), str(layer[COUNT].value) if COUNT in layer else ""]
+    texts = (":".join(filter(None, parts)), memory and memory.text, partition)
+    return {name: text for name, text in zip(ACCELERATOR_NAMES, texts, strict=True) if text}

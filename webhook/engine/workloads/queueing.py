@@ -1,0 +1,60 @@
+"""Keeps a template that is rendered anew in step with what Kueue has queued or admitted."""
+
+import hashlib
+from collections.abc import Iterable
+
+from webhook import kueue
+from webhook.authorship import Authorship
+from webhook.engine.workloads.update import Update
+from webhook.kube import selectors
+from webhook.kube.draft import Change
+from webhook.kube.fields import ENV, NODE_SELECTOR, REQUIRED
+from webhook.kube.objects import Object
+from webhook.mutations.pod import PodUnderEdit
+from webhook.notes import Cause
+
+_SIGNAL = ENV("RAYPOLICY_PLACEMENT")
+_SIGNAL_CAUSE = Cause("Kueue chooses a flavor anew only when a container changes")
+
+
+def signal_move(pod: PodUnderEdit, stored: Authorship, update: Update) -> None:
+    """Have Kueue choose the flavor again if our placement has changed, or its pods would be charged to the old one."""
+    placement = _constraints_text(pod.changes)
+    has_moved = placement != _constraints_text(stored.surviving_changes)
+    if update.is_elastic:
+        if has_moved:
+            pod.refuse(
+                "this edit needs other nodes, and Kueue never chooses a new flavor for an elastic workload. "
+                "Delete it and create it again."
+            )
+        return
+    earlier = next((change.new for change in stored.surviving_changes if change.field == _SIGNAL), None)
+    if not (has_moved or earlier):
+        return
+    # Keep the env variable from an earlier move if removing it would be the only change, as that would restart pods.
+    pod.set(_SIGNAL, earlier, _SIGNAL_CAUSE)
+    if kueue.requeues_for(stored.pod_set.pod, pod.pod):
+        pod.withdraw(lambda field: field == _SIGNAL)
+    elif has_moved:
+        pod.set(_SIGNAL, {"value": hashlib.sha256(placement.encode()).hexdigest()[:12]}, _SIGNAL_CAUSE)
+
+
+def additions_to_keep(group: Object, stored: Authorship, update: Update) -> list[kueue.Entry]:
+    """Those of Kueue's additions to the stored template that its new version must have too."""
+    added = stored.kueue_additions.certain
+    if update.is_suspended:
+        return [entry for entry in added if entry.outlasts_admission]
+    if added and not update.is_elastic and kueue.requeues_for(stored.pod_set.pod, group["template"]):
+        # Kueue is about to stop it. Keep Kueue's labels, because their removal is how we recognise that update.
+        return [entry for entry in added if not entry.is_placement]
+    return list(added)
+
+
+def _constraints_text(changes: Iterable[Change]) -> str:
+    parts: set[str] = set()
+    for field, old, new, _ in changes:
+        if field == REQUIRED:
+            parts.update(map(str, selectors.added(old, new)))
+        elif field.kind is NODE_SELECTOR:
+            parts.add(f"{field}={new}")
+    return " ".join(sorted(parts))

@@ -1,0 +1,149 @@
+"""Renders one template of a Ray resource, through the same mutations as a pod."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from webhook import kueue
+from webhook.authorship import Authorship, with_own_labels
+from webhook.engine import render
+from webhook.engine.matching import Match, Matcher
+from webhook.engine.workloads import inheritance, queueing
+from webhook.engine.workloads.inheritance import Inheritance
+from webhook.engine.workloads.update import Update
+from webhook.families.base import SUBMITTER, PodSet, PodSetDraft
+from webhook.kube.fields import ANNOTATIONS
+from webhook.kube.normal_form import normalized
+from webhook.kube.objects import Object
+from webhook.mutations.pod import PodUnderEdit
+from webhook.policy.annotations import annotations_in, meant_for
+from webhook.policy.plan import Plan
+from webhook.record import PREFIX, RECORD_FIELD, Record, encode, has_record, is_copied_annotation
+
+
+class EmptyRecord(Enum):
+    """What becomes of a record with no changes in it. Where operators are trusted, any record says "admitted"."""
+
+    NONE = auto()
+    # Some policy matches the resource, so each template gets a record.
+    CHECKED = auto()
+    # None does, so a record that someone else wrote must not stay.
+    UNJUDGED = auto()
+
+
+class Rendering(NamedTuple):
+    """A group as today's policies would store it."""
+
+    group: Object
+    match: Match
+    # None if no policy concerns it.
+    pod: PodUnderEdit | None = None
+    # Whether the incoming template already equals this result, apart from Kueue's additions.
+    was_current: bool = False
+
+
+@dataclass(frozen=True)
+class TemplateRenderer:
+    """Renders the templates of one resource."""
+
+    matcher: Matcher
+    inheritance: Inheritance
+    # If false, a template is only checked, and gets nothing but copies of the resource's annotations.
+    write: bool
+    empty_record: EmptyRecord
+    has_queue: bool
+    # None for a new resource.
+    update: Update | None
+
+    def match(self, pod_set: PodSet) -> Match:
+        return self.matcher.match_pod_set(with_own_labels(pod_set), self.inheritance.annotations_for(pod_set))
+
+    def plan(self, pod_set: PodSet) -> Plan:
+        return self.matcher.plan(pod_set, self.match(pod_set))
+
+    def render(self, incoming: Authorship, stored: Authorship | None, bound_account: str | None) -> Rendering:
+        """`stored` is the template that it replaces."""
+        arrived = incoming.pod_set
+        if arrived.is_owned:
+            return self._with_empty_record(
+                self._render(incoming, incoming.with_changes_of(incoming.record), None, bound_account), incoming
+            )
+        start = incoming.reset_to_authored() if stored or self.write else incoming.without_copied_annotations()
+        rendering = self._with_empty_record(self._render(incoming, start, stored, bound_account), incoming)
+        added: Sequence[kueue.Entry] = incoming.kueue_additions.certain
+        if stored and self.update:
+            added = queueing.additions_to_keep(rendering.group, stored, self.update)
+        if not (added or incoming.kueue_additions.certain):
+            return rendering
+        pod = kueue.with_added(rendering.group["template"], added)
+        is_same = normalized(pod) == normalized(arrived.pod)
+        return rendering._replace(group=rendering.group | {"template": arrived.pod if is_same else pod})
+
+    def _with_empty_record(self, rendering: Rendering, incoming: Authorship) -> Rendering:
+        if self.empty_record is EmptyRecord.NONE or incoming.pod_set.role == SUBMITTER:
+            return rendering
+        draft = PodSetDraft(incoming.pod_set._replace(document=rendering.group))
+        if self.empty_record is EmptyRecord.UNJUDGED and rendering.pod is None:
+            draft.write(RECORD_FIELD, None)
+        elif not has_record(draft.pod):
+            before_kueue = _before_kueue(draft, incoming) if self.has_queue else None
+            draft.write(RECORD_FIELD, encode((), annotations_in(draft.pod), before_kueue))
+        return rendering._replace(group=draft.document)
+
+    def _render(
+        self, incoming: Authorship, start: Authorship, stored: Authorship | None, bound_account: str | None
+    ) -> Rendering:
+        arrived = incoming.pod_set if incoming.pod_set.is_owned else incoming.before_kueue
+        arrived = arrived._replace(labels=start.own_labels)
+        own = meant_for(arrived.role, annotations_in(start.pod_set.pod))
+        copies = self.inheritance.copies_for(arrived, own)
+        asked = own | copies
+        match = self.matcher.match_pod_set(arrived, asked)
+        # An opt-out on the resource has to be written down, or the template's own annotations would opt its pods in.
+        if not match.policies and not (match.intent.opted_out and self.matcher.match_pod_set(arrived, own).policies):
+            stays = arrived.is_owned or not (stored or (self.write and incoming.check_stale(asked).is_stale))
+            group = (arrived if stays else start.pod_set).document
+            return Rendering(group, match, was_current=group == arrived.document)
+
+        pod = render.under_edit(start.check_stale(asked))
+        for short, text in copies.items():
+            pod.set(ANNOTATIONS(PREFIX + short), text, inheritance.CAUSE)
+        written: PodSetDraft = (
+            pod if self.write else PodSetDraft(arrived._replace(document=pod.snapshot()), pod.changes)
+        )
+        if match.policies:
+            plan = self.matcher.plan(arrived, match)
+            render.mutate(pod, plan if bound_account is None else plan._replace(bound_account=bound_account))
+            pod.problems += self.inheritance.unknown_groups(own)
+        # Submitter pods are never sent to us, so their template needs no copied annotations unless it is patched.
+        if arrived.role == SUBMITTER and all(map(is_copied_annotation, written.changes)):
+            return Rendering(start.pod_set.document, match, pod)
+        is_queued = self.has_queue or bool(self.update and self.update.was_admitted)
+        made = Record(
+            tuple(written.changes),
+            asked,
+            _before_kueue(written, incoming) if is_queued else None,
+            start.authored.is_generated if arrived.role == SUBMITTER else False,
+        )
+        was_current = incoming.is_rendered_as(made) and not (match.problems or pod.problems)
+        if is_queued and stored and self.update and self.write:
+            queueing.signal_move(pod, stored, self.update)
+            made = made._replace(changes=tuple(pod.changes))
+        # Taking changes back and making them again may reorder a list, which is no reason to patch.
+        if made.changes and incoming.is_rendered_as(made):
+            return Rendering(arrived.document, match, pod, was_current)
+        if written.document != pod.original:
+            written.write(RECORD_FIELD, render.encoded(pod, made))
+        return Rendering(written.document, match, pod, was_current)
+
+
+def _before_kueue(written: PodSetDraft, incoming: Authorship) -> tuple[str, ...] | None:
+    """What Kueue will find in the template. None if some of that may be its own already."""
+    if incoming.pod_set.is_owned:
+        return incoming.record and incoming.record.before_kueue
+    return (
+        None
+        if incoming.kueue_additions.doubtful
+        else tuple(sorted(entry.name for entry in kueue.selector_and_tolerations(written.pod)))
+    )

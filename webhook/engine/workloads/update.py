@@ -1,0 +1,78 @@
+"""What an update of a workload means for all its groups, and for the pods that run now."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from webhook import families, kueue
+from webhook.authorship import applies
+from webhook.engine.workloads.inheritance import Inheritance
+from webhook.families.base import PodSet
+from webhook.kube.editor import Editor
+from webhook.kube.objects import Object, as_text, dig
+from webhook.policy.annotations import REFRESH
+from webhook.text import listed
+
+_REFRESH_PATH = ("metadata", "annotations", REFRESH)
+
+
+class Update(NamedTuple):
+    """The stored workload, and how the incoming workload differs outside its groups."""
+
+    old: Object
+    old_inheritance: Inheritance
+    new_inheritance: Inheritance
+    flips_suspend: bool
+    is_suspended: bool
+    is_elastic: bool
+    # Whether the stored workload has the marks of Kueue's admission, and the incoming one.
+    was_admitted: bool
+    is_admitted: bool
+    # Whether the update applies a manifest, as opposed to editing the live object.
+    is_applied: bool
+    is_refresh: bool
+
+    @classmethod
+    def of(
+        cls, old: Object, new: Object, inheritances: tuple[Inheritance, Inheritance], field_manager: str
+    ) -> "Update":
+        """Compare the stored and the incoming workload. `field_manager` is the one that the request names."""
+        family = families.KINDS[new["kind"]]
+        suspension = family.suspension(new)
+        return cls(
+            old,
+            *inheritances,
+            flips_suspend=family.suspension(old) != suspension,
+            is_suspended=any(suspension),
+            is_elastic=kueue.is_elastic(new),
+            was_admitted=any(kueue.is_admitted(pod_set.pod) for pod_set in family.templates(old)),
+            is_admitted=any(kueue.is_admitted(pod_set.pod) for pod_set in family.templates(new)),
+            is_applied=applies.is_apply(old, new, field_manager),
+            is_refresh=asks_for_refresh(old, new) and not family.is_owned(new),
+        )
+
+
+def consequence_of(resource: Object, edits: Sequence[tuple[PodSet, PodSet]], *, was_admitted: bool) -> str | None:
+    """Word what an accepted update does to the running pods. `edits` are the changed groups, before and after."""
+    family = families.KINDS[resource["kind"]]
+    if not edits or any(family.suspension(resource)) or family.is_finished(resource):
+        return None
+    edit = f"the edit of {listed(new.title for _, new in edits)}"
+    is_watched = was_admitted and not (kueue.is_elastic(resource) or family.is_owned(resource))
+    if is_watched and any(kueue.requeues_for(old.pod, new.pod) for old, new in edits):
+        return f"{edit} will restart all pods: Kueue stops the workload and queues it again."
+    return f"{edit} {family.effect_of_edit(resource)}"
+
+
+def asks_for_refresh(old: Object, new: Object) -> bool:
+    """Whether an update gives the refresh annotation a new value, by which an author asks for today's policies.
+
+    Removing the annotation asks for nothing, or applying a manifest that lacks it would restart the workload.
+    """
+    return dig(new, _REFRESH_PATH) not in (None, dig(old, _REFRESH_PATH))
+
+
+def with_refresh(workload: Object) -> Object:
+    """Return the update of a live workload that asks for a refresh."""
+    editor = Editor(workload)
+    editor.set(_REFRESH_PATH, as_text(dig(workload, _REFRESH_PATH)) + "+")
+    return editor.document

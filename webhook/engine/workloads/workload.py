@@ -1,0 +1,132 @@
+"""Ray resources: which of their templates are rendered, and the checks on their own annotations."""
+
+from webhook import families, kueue
+from webhook.authorship import with_own_labels
+from webhook.engine.matching import Matcher
+from webhook.engine.outcome import Outcome, PodReport
+from webhook.engine.request import Request
+from webhook.engine.workloads import submitter, update_rule
+from webhook.engine.workloads.groups import GroupUpdater
+from webhook.engine.workloads.inheritance import Inheritance
+from webhook.engine.workloads.templates import EmptyRecord, TemplateRenderer
+from webhook.engine.workloads.update import Update, asks_for_refresh, consequence_of
+from webhook.families.base import SUBMITTER, PodSet
+from webhook.kube.editor import Editor
+from webhook.kube.objects import as_text, dig, map_at
+from webhook.notes import Cause, Note
+from webhook.policy.annotations import REFRESH, Key, annotations_in
+from webhook.policy.rules import Policy
+from webhook.record import PREFIX, has_record
+
+
+class Workload:
+    """One Ray resource that is being created or updated."""
+
+    def __init__(self, outcome: Outcome, matcher: Matcher, request: Request) -> None:
+        self._outcome, self._matcher, self._request = outcome, matcher, request
+        self._resource = resource = outcome.result
+        self._family = family = families.KINDS[resource["kind"]]
+        self._pod_sets = family.templates(resource)
+        self._inheritance = Inheritance(resource, self._pod_sets, matcher.policies.catalog)
+        old = request.old and request.old | {"kind": resource["kind"]}
+        old_pod_sets = family.templates(old) if old else []
+        self._old_pod_sets = {pod_set.key: pod_set for pod_set in reversed(old_pod_sets)}
+        self._update = None
+        if old:
+            inheritances = Inheritance(old, old_pod_sets, matcher.policies.catalog), self._inheritance
+            self._update = Update.of(old, resource, inheritances, request.field_manager)
+
+    def render(self) -> None:
+        outcome, request, editor = self._outcome, self._request, Editor(self._resource)
+        has_queue = kueue.has_queue(self._resource)
+        renderer = TemplateRenderer(
+            self._matcher, self._inheritance, request.write_templates, self._empty_record(), has_queue, self._update
+        )
+        updater = GroupUpdater(outcome, renderer)
+        is_operators_cluster = request.is_from_trusted_operator and self._family.is_made_by_operator(
+            self._resource["kind"]
+        )
+        edits: list[tuple[PodSet, PodSet]] = []
+        for pod_set in self._pod_sets:
+            if is_operators_cluster and has_record(pod_set.pod):
+                continue
+            old, reported = self._old_pod_sets.get(pod_set.key), len(outcome.pods)
+            new = pod_set._replace(document=updater.decide(pod_set, old))
+            if new.document != pod_set.document:
+                editor.set(pod_set.path, new.document)
+                outcome.result = editor.document
+            is_ours = old and any(pod.policies or has_record(old.pod) for pod in outcome.pods[reported:])
+            if old and is_ours and update_rule.differ(old, new):
+                edits.append((old, new))
+        if is_operators_cluster and self._pod_sets and not outcome.pods:
+            return
+        if not self._update or outcome.pods or self._inheritance.asked != self._update.old_inheritance.asked:
+            self._check_resource_annotations()
+        edits += self._render_submitter(updater, editor)
+        if self._update and not outcome.problems:
+            self._tell_consequences(self._update, edits)
+
+    def _render_submitter(self, updater: GroupUpdater, editor: Editor) -> list[tuple[PodSet, PodSet]]:
+        old = self._update.old if self._update else None
+        if not submitter.is_of_interest(updater, self._resource, old):
+            return []
+        stored, result = submitter.decide(updater, self._resource, old)
+        path = self._family.submitter_path(self._resource)
+        if path and (result and result.pod) != dig(self._resource, path):
+            if result:
+                editor.set(path, result.pod)
+            else:
+                editor.remove(path, keep=len(path) - 1)
+            self._outcome.result = editor.document
+        new = result or self._family.submitter_pod_set(editor.document)
+        is_ours = stored and new and (has_record(stored.pod) or has_record(new.pod))
+        return [(stored, new)] if stored and new and is_ours and update_rule.differ(stored, new) else []
+
+    def _empty_record(self) -> EmptyRecord:
+        if not self._request.trusts_operators:
+            return EmptyRecord.NONE
+        asked = self._inheritance.annotations_for
+        is_policed = any(
+            self._matcher.match_pod_set(with_own_labels(pod_set), asked(pod_set)).policies for pod_set in self._pod_sets
+        )
+        return EmptyRecord.CHECKED if is_policed else EmptyRecord.UNJUDGED
+
+    def _tell_consequences(self, update: Update, edits: list[tuple[PodSet, PodSet]]) -> None:
+        if consequence := consequence_of(self._resource, edits, was_admitted=update.was_admitted):
+            self._outcome.warnings.append(Note(consequence))
+        elif asks_for_refresh(update.old, self._resource):
+            said = "refreshed." if edits else "it is up to date, so nothing changes."
+            if self._family.is_owned(self._resource):
+                said = "no effect on a resource that another one made. Refresh that one."
+            cause = Cause.of_annotation(REFRESH)
+            self._outcome.warnings.append(Note(f"{cause}: {said}", cause))
+
+    def _check_resource_annotations(self) -> None:
+        outcome, asked = self._outcome, self._inheritance.asked
+        if not self._pod_sets:
+            # A RayJob with a clusterSelector runs on another cluster's pods. It can still have a target namespace.
+            labels = {key: as_text(value) for key, value in map_at(self._resource, "metadata", "labels").items()}
+            match = self._matcher.match(asked, ("",), labels)
+            outcome.pods.append(PodReport("resource", "", labels, match.intent, match.policies, ()))
+            if idle := [
+                PREFIX + short
+                for short in asked
+                if short not in ("namespace", "enabled", "policy") and Key.parse(short).scope != SUBMITTER
+            ]:
+                outcome.warnings.append(Note(f"no effect, as this resource has no pod templates: {', '.join(idle)}."))
+        if problems := self._inheritance.problems():
+            is_policed = policies_in_force(outcome, self._matcher)
+            report = outcome.problems if is_policed else outcome.warnings
+            report[:0] = (problem.under("metadata") for problem in problems)
+
+
+def policies_in_force(outcome: Outcome, matcher: Matcher) -> list[Policy]:
+    """Those that matched. For an update that rendered no template, those that would match one."""
+    if outcome.pods:
+        return outcome.policies
+    asked = annotations_in(outcome.original)
+    matches = (
+        matcher.match_pod_set(with_own_labels(each), asked | annotations_in(each.pod))
+        for each in families.pod_sets_in(outcome.original)
+    )
+    return list(dict.fromkeys(policy for match in matches for policy in match.policies))

@@ -1,0 +1,70 @@
+"""The table of workload families, and the questions that are put to every family. `base` has the seam."""
+
+from webhook.families.base import Family, PodSet
+from webhook.families.ray.family import Ray
+from webhook.kube.fields import POD_KINDS, Field
+from webhook.kube.objects import Json, Object
+
+RAY = Ray()
+FAMILIES: tuple[Family, ...] = (RAY,)
+
+KINDS = {kind: family for family in FAMILIES for kind in family.kinds}
+FIELD_KINDS = {kind.name: kind for family in FAMILIES for kind in (*POD_KINDS, *family.field_kinds)}
+_RESERVED_ENV = {"RAYPOLICY_*": "raypolicy", "NVIDIA_VISIBLE_DEVICES": "raypolicy, for hideGpus"}
+_RESERVED_ENV |= {name: owner for family in FAMILIES for name, owner in family.reserved_env.items()}
+_RESERVED_KEYS = {
+    "kueue.x-k8s.io/": "Kueue",
+    "raypolicy.dev/": "raypolicy",
+    "kubernetes.io/limit-ranger": "the API server",
+}
+_RESERVED_KEYS |= {key: owner for family in FAMILIES for key, owner in family.reserved_keys.items()}
+
+
+def of(document: Json) -> Family | None:
+    """Return the family of a workload, or None for any other object."""
+    return next((family for family in FAMILIES if family.is_workload(document)), None)
+
+
+def pod_set_of(document: Object) -> PodSet | None:
+    """Return a pod of any family with its role and group, or None for any other object."""
+    for family in FAMILIES if document.get("kind") == "Pod" else ():
+        if pod_set := family.pod_set_of(document):
+            return pod_set
+    return None
+
+
+def pod_sets_in(document: Object) -> list[PodSet]:
+    """Return a workload's groups, or a pod as the only pod set. The submitter is left out."""
+    if family := of(document):
+        return family.templates(document)
+    return [pod_set] if (pod_set := pod_set_of(document)) else []
+
+
+def every_pod_set(document: Object) -> list[PodSet]:
+    """Return the pod sets in an object, and the submitter if that has a pod of its own."""
+    family = of(document)
+    pod_set = family.submitter_pod_set(document) if family and family.has_submitter_pod(document) else None
+    return [*pod_sets_in(document), *([pod_set] if pod_set else [])]
+
+
+def field_named(name: str) -> Field | None:
+    """Return the field that a record or a test case names, if any family has such a field."""
+    kind_name, dot, key = name.partition(".")
+    kind = FIELD_KINDS.get(kind_name)
+    return kind(key) if kind and (key if kind.has_keys else not dot) else None
+
+
+def owner_of_env(name: str) -> str | None:
+    """Return who depends on an env variable, so that a policy must not set the variable."""
+    return _RESERVED_ENV.get(name) or _RESERVED_ENV.get("".join(name.partition("_")[:2]) + "*")
+
+
+def is_operators_env(name: str) -> bool:
+    """Whether an operator adds an env variable when the operator makes a pod."""
+    return not (owner_of_env(name) or "raypolicy").startswith("raypolicy")
+
+
+def owner_of_key(key: str) -> str | None:
+    """Return who depends on a label or an annotation, so that a policy must not set the key."""
+    domain = f".{key.rpartition('/')[0]}/"
+    return next((owner for own, owner in _RESERVED_KEYS.items() if own == key or domain.endswith("." + own)), None)

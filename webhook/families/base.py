@@ -1,0 +1,212 @@
+"""What the engine must know of a workload family, such as Ray. Each family overrides what is true of its operator."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from webhook.families import limits
+from webhook.kube import shape
+from webhook.kube.draft import Change, Draft
+from webhook.kube.fields import Field, FieldKind
+from webhook.kube.objects import Json, Object, Path, dig, list_at, map_at, text_at
+
+HEAD = "head"
+WORKER = "worker"
+SUBMITTER = "submitter"
+
+
+class PodSet(NamedTuple):
+    """One pod, or one group of a workload with its template. Kueue uses the same word for the group."""
+
+    family: "Family"
+    role: str
+    group: str
+    # The pod, or the group spec around a template, and where that is in its workload.
+    document: Json
+    path: Path
+    # For a template, the labels that its pods will have.
+    labels: dict[str, str]
+    # Whether another workload of the family made the workload.
+    is_owned: bool = False
+    # What the workload says outside its groups that bears on the groups. Only the family reads the value.
+    shared: Any = None
+    # Whether this is a submitter with the operator's own template, which the author never wrote.
+    is_generated: bool = False
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """The role and the group, which identify the pod set in another version of its workload."""
+        return self.role, self.group
+
+    @property
+    def title(self) -> str:
+        """The pod set's name in messages."""
+        return title_of(self.role, self.group)
+
+    @property
+    def is_template(self) -> bool:
+        """Whether the pod set is a group of a workload, and not a pod."""
+        return bool(self.path)
+
+    @property
+    def pod(self) -> Object:
+        """The pod, or the group's template."""
+        return map_at(self.document, "template") if self.path else self.document
+
+    def path_to(self, inner: Path) -> Path:
+        """Return where a part of `document` is in the workload. A submitter's template has no group around it."""
+        return self.path + (inner[1:] if self.role == SUBMITTER else inner)
+
+    def with_pod(self, pod: Object) -> "PodSet":
+        """Return a copy with another pod or template."""
+        return self._replace(document=self.document | {"template": pod} if self.path else pod)
+
+
+class PodSetDraft(Draft):
+    """A draft of a pod set, whose container fields are those of the family's main container."""
+
+    def __init__(self, pod_set: PodSet, changes: Iterable[Change] = ()) -> None:
+        self.pod_set, self.is_template = pod_set, pod_set.is_template
+        pod_path = ("template",) if self.is_template else ()
+        super().__init__(pod_set.document, pod_path, pod_set.family.main_container(pod_set), changes)
+
+
+class Family:
+    """The answers for a family whose operator adds nothing to a pod, and whose workloads raypolicy does not patch."""
+
+    name: str
+    # The label that gives a pod's role.
+    role_label: str
+    # The workloads' API group and version, and for each kind of workload the place of its groups.
+    api_version = ""
+    kinds: Mapping[str, Path] = {}
+    # The shape of a group, the keys of a group that raypolicy may write, and the fields under those keys.
+    group_shape: shape.Shape = {"template": shape.POD}
+    written_keys: tuple[str, ...] = ("template",)
+    field_kinds: tuple[FieldKind, ...] = ()
+    # The field of a group whose labels beat the template's.
+    group_labels: FieldKind | None = None
+    # The volume that the operator mounts at /dev/shm.
+    shm_volume: Field | None = None
+    # What a policy must not set, each with its owner: env names or `PREFIX_*`, and metadata keys or `domain/`.
+    reserved_env: Mapping[str, str] = {}
+    reserved_keys: Mapping[str, str] = {}
+
+    def pod_set_of(self, pod: Object) -> PodSet | None:
+        """Return a pod with its role and group, or None for a pod of another family."""
+        raise NotImplementedError
+
+    def main_container(self, pod_set: PodSet) -> int:
+        """Return the index of the container that the settings are for."""
+        return 0
+
+    def operator_wrote_container(self, pod_set: PodSet, container: Object) -> bool:
+        """Whether the operator added a container. Bounds leave such a container out."""
+        return False
+
+    def operator_wrote_account(self, pod_set: PodSet, account: str) -> bool:
+        """Whether the operator chose a service account. Bounds let such an account pass."""
+        return False
+
+    def operator_adds_shm(self, pod_set: PodSet) -> bool:
+        """Whether the pods of a template that mounts nothing at /dev/shm get a volume the size of their memory."""
+        return False
+
+    def bound_account(self, pod_set: PodSet, stored: Object | None = None) -> str | None:
+        """Return the service account that a pod, or a group of a `stored` workload, must keep to keep its rights."""
+        return None
+
+    def without_our_entries(self, change: Change, value: Json) -> Json:
+        """Return the value of a field that raypolicy shares with the author, less the entries that `change` added."""
+        return value
+
+    def is_workload(self, document: Json) -> bool:
+        """Whether an object, or an owner reference, is one of the family's workloads, in any API version."""
+        group = self.api_version.partition("/")[0]
+        return text_at(document, "kind") in self.kinds and text_at(document, "apiVersion").startswith(group + "/")
+
+    def is_owned(self, workload: Object) -> bool:
+        """Whether another workload of the family made a workload."""
+        return any(map(self.is_workload, list_at(workload, "metadata", "ownerReferences")))
+
+    def is_made_by_operator(self, kind: str) -> bool:
+        """Whether the operator makes workloads of a kind, from templates that have been admitted already."""
+        return False
+
+    def templates(self, workload: Object) -> list[PodSet]:
+        """Return a workload's groups, without the submitter. A group may be malformed."""
+        return []
+
+    def submitter_path(self, workload: Object) -> Path | None:
+        """Return where the template of the pod that submits a job is or would be, or None for a kind without one."""
+        return None
+
+    def has_submitter_pod(self, workload: Object) -> bool:
+        """Whether a workload's submitter runs in a pod of its own."""
+        return False
+
+    def submitter_image(self, workload: Object) -> str:
+        """Return the image of the submitter template that the operator generates."""
+        return ""
+
+    def submitter_pod_set(self, workload: Object) -> PodSet | None:
+        """Return the submitter as a group, with the operator's own template if the workload gives none."""
+        return None
+
+    def is_generated(self, template: Object) -> bool:
+        """Whether a submitter's template equals the operator's own."""
+        return False
+
+    def pod_count(self, pod_set: PodSet) -> int:
+        """Return how many pods a group has now, or 1 for a pod."""
+        return 1
+
+    def hosts(self, pod_set: PodSet) -> Json:
+        """Return how many pods make one replica of a group, as a TPU slice spans hosts."""
+        return 1
+
+    def suspension(self, workload: Object) -> tuple[bool, ...]:
+        """Return the value of each flag that suspends a workload."""
+        return (bool(dig(workload, ("spec", "suspend"))),)
+
+    def is_finished(self, workload: Object) -> bool:
+        """Whether a workload has ended for good."""
+        return False
+
+    def beside_template(self, group: Json) -> Json:
+        """Return the values of a group, outside the template, that shape the group's pods."""
+        return None
+
+    def render_inputs(self, pod_set: PodSet, changes: Collection[Change] | None) -> Json:
+        """Return the values outside a template whose edit outdates `changes`, which is None if there is no record."""
+        return None
+
+    def effect_of_edit(self, workload: Object) -> str:
+        """Return the end of a sentence that says what an edit of a template does to the running pods."""
+        return "will not reach the pods that run now."
+
+    @property
+    def api_path(self) -> str:
+        """The path under which the API server has the family's workloads."""
+        return f"/apis/{self.api_version}"
+
+    def path_of(self, kind: str, namespace: str = "") -> str:
+        """Return the API path of the workloads of a kind, in one namespace or in all."""
+        return f"{self.api_path}{f'/namespaces/{namespace}' if namespace else ''}/{plural_of(kind)}"
+
+
+def plural_of(kind: str) -> str:
+    """Return a kind's name in API paths."""
+    return kind.lower() + "s"
+
+
+def title_of(role: str, group: str) -> str:
+    """Return a pod set's name in messages, such as `head` or `group gpu`."""
+    return HEAD if role == HEAD else f"group {group}" if group else role
+
+
+def faults_in(pod_set: PodSet) -> list[shape.Fault]:
+    """List what keeps a pod set from being opened as a draft: a wrong shape, or more entries than the limits allow."""
+    faults = shape.faults(pod_set.document, pod_set.family.group_shape if pod_set.is_template else shape.POD)
+    if not faults and not list_at(pod_set.pod, "spec", "containers"):
+        return [shape.Fault((), f"it has no containers. Add the {pod_set.family.name.title()} container.")]
+    return faults or limits.excesses(pod_set.pod, ("template",) if pod_set.is_template else ())

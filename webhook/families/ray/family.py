@@ -1,0 +1,200 @@
+"""Ray as a workload family: how KubeRay's resources hold their templates, and what KubeRay adds to a pod."""
+
+from collections.abc import Collection
+
+from webhook.families.base import HEAD, SUBMITTER, WORKER, Family, PodSet
+from webhook.families.ray import fields, reserved, start
+from webhook.families.ray.resources import CLUSTER_SPECS, GROUP_LABEL, ROLE_LABEL, Cluster, cluster_path
+from webhook.kube.draft import Change, last_named
+from webhook.kube.fields import VOLUMES
+from webhook.kube.normal_form import normalized
+from webhook.kube.objects import Json, Object, Path, as_text, dig, list_at, map_at, text_at
+from webhook.kube.pods import account_in
+
+_KUBERAY_LABELS = {
+    "ray.io/is-ray-node": "yes",
+    "app.kubernetes.io/name": "kuberay",
+    "app.kubernetes.io/created-by": "kuberay-operator",
+}
+_AUTOSCALER, _SUBMITTER, _COLLECTOR = "autoscaler", "ray-job-submitter", "ray-history-collector"
+_IMAGE = ("spec", "containers", 0, "image")
+# KubeRay keeps this many characters from the end of a cluster's name when it names the autoscaler's account.
+_NAME_LENGTH = 50
+_AFTER_EDIT = {
+    "RayCluster": "New pods get it, so delete those that should have it.",
+    "RayJob": "The job's cluster stays as it was made. The next one, after a retry or a resume, gets it.",
+    "RayService": "With the upgradeStrategy None, the service's cluster stays as it was made.",
+    "RayCronJob": "The next job gets it.",
+}
+_NO_CLUSTER = Cluster()
+
+
+class Ray(Family):
+    """RayCluster, RayJob, RayService and RayCronJob, and the pods that KubeRay makes for them."""
+
+    name, role_label, api_version, kinds = "ray", ROLE_LABEL, "ray.io/v1", CLUSTER_SPECS
+    group_shape, written_keys = fields.GROUP_SHAPE, ("template", "rayStartParams", "resources", "labels")
+    field_kinds = (fields.START_PARAMS, fields.GROUP_RESOURCES, fields.GROUP_LABELS)
+    group_labels, shm_volume = fields.GROUP_LABELS, VOLUMES("shared-mem")
+    reserved_env, reserved_keys = reserved.ENV, reserved.KEYS
+
+    def pod_set_of(self, pod: Object) -> PodSet | None:
+        """Read the role and the group from KubeRay's labels."""
+        labels = map_at(pod, "metadata", "labels")
+        if (role := labels.get(ROLE_LABEL)) not in (HEAD, WORKER):
+            return None
+        labels = {key: value if isinstance(value, str) else as_text(value) for key, value in labels.items()}
+        return PodSet(self, role, labels.get(GROUP_LABEL, ""), pod, (), labels, shared=_NO_CLUSTER)
+
+    def main_container(self, pod_set: PodSet) -> int:
+        """Find the Ray container. KubeRay takes a template's first, but a mesh proxy may precede that one in a pod."""
+        containers = () if pod_set.is_template else pod_set.document["spec"]["containers"]
+        for index, container in enumerate(containers if len(containers) > 1 else ()):
+            if last_named(container.get("env") or [], "name", fields.GENERATED_COMMAND.key) is not None:
+                return index
+        return 0
+
+    def operator_wrote_container(self, pod_set: PodSet, container: Object) -> bool:
+        """Know KubeRay's containers by name, as a pod has no other sign of them."""
+        name = container.get("name")
+        if pod_set.is_template:
+            # In SidecarMode, a RayJob's submitter is already in the template of the cluster that the job makes.
+            return pod_set.is_owned and pod_set.role == HEAD and name == _SUBMITTER
+        if pod_set.role == HEAD:
+            return name in (_AUTOSCALER, _SUBMITTER, _COLLECTOR)
+        return name == _COLLECTOR or (name == "wait-gcs-ready" and not container.get("restartPolicy"))
+
+    def operator_wrote_account(self, pod_set: PodSet, account: str) -> bool:
+        """Know the account that KubeRay makes for a head pod's autoscaler, which is named after the cluster."""
+        cluster = text_at(pod_set.pod, "metadata", "labels", "ray.io/cluster")[-_NAME_LENGTH:]
+        return runs_autoscaler(pod_set) and account == (cluster if cluster[:1].isalpha() else "r" + cluster[1:])
+
+    def operator_adds_shm(self, pod_set: PodSet) -> bool:
+        """KubeRay adds the volume unless the object store is sent to another folder."""
+        return pod_set.is_template and dig(pod_set.document, ("rayStartParams", "plasma-directory")) is None
+
+    def bound_account(self, pod_set: PodSet, stored: Object | None = None) -> str | None:
+        """Return an autoscaling head's account, as KubeRay writes the autoscaler's RoleBinding only once."""
+        is_bound = runs_autoscaler(pod_set) or (
+            pod_set.role == HEAD and dig(stored, ("spec", "enableInTreeAutoscaling"))
+        )
+        return account_in(map_at(pod_set.pod, "spec")) if is_bound else None
+
+    def without_our_entries(self, change: Change, value: Json) -> Json:
+        """Take raypolicy's amounts out of a JSON map of Ray resources."""
+        field, old, new, _ = change
+        if field not in (fields.CUSTOM_RESOURCES, fields.RESOURCE_OVERRIDES):
+            return value
+        before, after, now = (start.resource_map(field, version) or {} for version in (old, new, value))
+        ours = {name for name in before.keys() | after.keys() if before.get(name) != after.get(name) == now.get(name)}
+        rest = {name: amount for name, amount in now.items() if name not in ours}
+        rest |= {name: before[name] for name in ours if name in before}
+        return value if not ours else old if rest == before else start.spelled(field, rest)
+
+    def is_made_by_operator(self, kind: str) -> bool:
+        """KubeRay makes a RayCluster for each RayJob and RayService."""
+        return kind == "RayCluster"
+
+    def templates(self, workload: Object) -> list[PodSet]:
+        """Return the head group and then the worker groups."""
+        cluster, shared, is_owned = cluster_path(workload), Cluster.of(workload), self.is_owned(workload)
+
+        def pod_set(role: str, group: str, path: Path) -> PodSet:
+            document = dig(workload, path)
+            written = map_at(document, "template", "metadata", "labels") | map_at(document, "labels")
+            labels = _KUBERAY_LABELS | {key: as_text(value) for key, value in written.items()}
+            # The cluster of a job or a service gets a random suffix, so there only the label's presence is right.
+            labels |= {ROLE_LABEL: role, GROUP_LABEL: group, "ray.io/cluster": text_at(workload, "metadata", "name")}
+            return PodSet(self, role, group, document, path, labels, is_owned, shared)
+
+        head, workers = (*cluster, "headGroupSpec"), (*cluster, "workerGroupSpecs")
+        found = [] if dig(workload, head) is None else [pod_set(HEAD, "headgroup", head)]
+        names = (as_text(dig(worker, ("groupName",))) for worker in list_at(workload, *workers))
+        return found + [pod_set(WORKER, name, (*workers, index)) for index, name in enumerate(names)]
+
+    def submitter_path(self, workload: Object) -> Path | None:
+        """Return the place beside a job's cluster spec."""
+        is_job = workload["kind"] in ("RayJob", "RayCronJob")
+        return (*cluster_path(workload)[:-1], "submitterPodTemplate") if is_job else None
+
+    def has_submitter_pod(self, workload: Object) -> bool:
+        """Whether a job is in K8sJobMode. In the other modes the submitter is a sidecar, or there is no submitter."""
+        path = self.submitter_path(workload)
+        return path is not None and text_at(workload, *path[:-1], "submissionMode") in ("", "K8sJobMode")
+
+    def submitter_image(self, workload: Object) -> str:
+        """Return the head's image."""
+        return text_at(workload, *cluster_path(workload), "headGroupSpec", "template", *_IMAGE)
+
+    def submitter_pod_set(self, workload: Object) -> PodSet | None:
+        """Return None also for a job with a clusterSelector and no template, as the image is then unknown."""
+        path, image = self.submitter_path(workload), self.submitter_image(workload)
+        if path is None or ((template := dig(workload, path)) is None and not image):
+            return None
+        labels = {key: as_text(value) for key, value in map_at(template, "metadata", "labels").items()}
+        group = {"template": generated_submitter(image) if template is None else template}
+        is_owned, shared = self.is_owned(workload), Cluster.of(workload)
+        return PodSet(self, SUBMITTER, "", group, path, labels, is_owned, shared, template is None)
+
+    def is_generated(self, template: Object) -> bool:
+        """Compare a template with KubeRay's own for the same image."""
+        return bool(normalized(template) == normalized(generated_submitter(dig(template, _IMAGE))))
+
+    def pod_count(self, pod_set: PodSet) -> int:
+        """Count a worker group's replicas, held within their minimum and maximum, times the hosts of a replica."""
+        group = pod_set.document
+        if not (pod_set.is_template and pod_set.role == WORKER and isinstance(group, dict)):
+            return 1
+        replicas, least, most, hosts = (
+            count if isinstance(count := group.get(key), int) else None
+            for key in ("replicas", "minReplicas", "maxReplicas", "numOfHosts")
+        )
+        wanted = 0 if group.get("suspend") else max(replicas or 0, least or 0)
+        return (wanted if most is None else min(wanted, most)) * (hosts or 1)
+
+    def hosts(self, pod_set: PodSet) -> Json:
+        """Return the group's numOfHosts."""
+        return pod_set.document.get("numOfHosts") or 1
+
+    def suspension(self, workload: Object) -> tuple[bool, ...]:
+        """Return whether the resource is suspended, and whether its cluster is."""
+        return (*super().suspension(workload), bool(dig(workload, (*cluster_path(workload), "suspend"))))
+
+    def is_finished(self, workload: Object) -> bool:
+        """Whether a RayJob has succeeded or failed. The other kinds never end."""
+        return text_at(workload, "status", "jobDeploymentStatus") in ("Complete", "Failed", "ValidationFailed")
+
+    def beside_template(self, group: Json) -> Json:
+        """Return the start parameters, resources, labels and hosts of a group, which may be malformed."""
+        return [*(dig(group, (key,)) or {} for key in self.written_keys[1:]), dig(group, ("numOfHosts",)) or 1]
+
+    def render_inputs(self, pod_set: PodSet, changes: Collection[Change] | None) -> Json:
+        """Return the group's labels, which decide what policies match, and what the changes were worked out from."""
+        launch = start.overwrites_command(pod_set), start.is_resized_in_place(pod_set)
+        return (
+            map_at(pod_set.document, "labels"),
+            launch if any(map(start.resources_set_by, changes or ())) else None,
+            None if changes is None else self.beside_template(pod_set.document),
+        )
+
+    def effect_of_edit(self, workload: Object) -> str:
+        """Word the effect by the resource's kind and upgradeStrategy."""
+        kind, strategy = workload["kind"], text_at(workload, "spec", "upgradeStrategy", "type")
+        if kind == "RayService" and strategy != "None":
+            return "will restart all pods: KubeRay starts a second cluster, and then moves the service to it."
+        if kind == "RayCluster" and strategy == "Recreate":
+            return "will restart all pods, as the upgradeStrategy is Recreate."
+        return f"{super().effect_of_edit(workload)} {_AFTER_EDIT[kind]}"
+
+
+def runs_autoscaler(pod_set: PodSet) -> bool:
+    """Whether a pod is a head pod with the autoscaler's container."""
+    is_head_pod = pod_set.role == HEAD and not pod_set.is_template
+    return is_head_pod and any(container.get("name") == _AUTOSCALER for container in pod_set.pod["spec"]["containers"])
+
+
+def generated_submitter(image: Json) -> Object:
+    """Return KubeRay's own submitter template. KubeRay fills in the command and env of a submitter that has none."""
+    resources = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
+    container = {"name": _SUBMITTER, "image": image, "resources": resources}
+    return {"spec": {"containers": [container], "restartPolicy": "Never"}}

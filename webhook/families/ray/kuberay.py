@@ -1,0 +1,50 @@
+"""What KubeRay works out for `ray start` from a container's requests and limits."""
+
+from webhook.kube import quantity
+from webhook.kube.devices import MIG_PREFIX, NEURON_CORE, NEURON_DEVICES, TPU
+from webhook.kube.objects import Json, map_at
+from webhook.kube.pods import amount_in
+
+NEURON_CORES = "neuron_cores"
+# KubeRay passes these on in a quoted --resources of its own.
+QUOTED_RESOURCES = (TPU, NEURON_CORE)
+_RAY_NAMES = {
+    "cpu": "CPU",
+    "memory": "memory",
+    TPU: "TPU",
+    **dict.fromkeys((NEURON_CORE, *NEURON_DEVICES), NEURON_CORES),
+    "habana.ai/gaudi": "HPU",
+}
+
+
+def ray_name(resource: str) -> str | None:
+    """Ray's name for a Kubernetes resource."""
+    return "GPU" if resource.endswith("gpu") or resource.startswith(MIG_PREFIX) else _RAY_NAMES.get(resource)
+
+
+def group_resource_name(key: str) -> str:
+    """Ray's name for a key of a group's `resources`, whose case KubeRay ignores for those that have a flag."""
+    name = ray_name(key.lower())
+    return name if name in ("CPU", "GPU", "memory") else key
+
+
+def neuron_devices(resources: Json) -> int:
+    return sum(quantity.whole(amount_in(resources, "limits", each) or 0) for each in NEURON_DEVICES)
+
+
+def node_resources(resources: Json, cores_per_neuron_device: int | None = None) -> dict[str, int]:
+    """What Ray has in a container with these requests and limits, counted as KubeRay counts."""
+    found: dict[str, int] = {}
+    for resource, value in sorted(map_at(resources, "limits").items()):
+        scale = cores_per_neuron_device if resource in NEURON_DEVICES else 1
+        if scale and (name := ray_name(resource)) and (amount := quantity.parse_or_none(value)):
+            found.setdefault(name, quantity.whole(amount) * scale)
+    if "CPU" not in found and (request := amount_in(resources, "requests", "cpu")):
+        found["CPU"] = quantity.whole(request)
+    return found
+
+
+def worked_out_by_autoscaler(resources: Json) -> frozenset[str]:
+    """The Ray resources that both KubeRay and the autoscaler take from such a container. MIG slices are not."""
+    has_slices = any(resource.startswith(MIG_PREFIX) for resource in map_at(resources, "limits"))
+    return frozenset(("CPU", "memory", "TPU") if has_slices else ("CPU", "memory", "TPU", "GPU"))

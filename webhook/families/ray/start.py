@@ -1,0 +1,212 @@
+"""Reads what `ray start` will be told: from a container's command and env, or from a group's parameters."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+import orjson
+
+from webhook.families.base import PodSet, PodSetDraft
+from webhook.families.ray import kuberay, resources
+from webhook.families.ray.fields import (
+    CUSTOM_RESOURCES,
+    GENERATED_COMMAND,
+    GROUP_RESOURCES,
+    RESOURCE_OVERRIDES,
+    START_PARAMS,
+)
+from webhook.kube import quantity
+from webhook.kube.draft import Change
+from webhook.kube.fields import Field
+from webhook.kube.objects import Json, Object, as_text, map_at, text_at
+
+STORE = "object_store_memory"
+TYPE_PREFIX = "accelerator_type:"
+TYPE_LABEL = "ray.io/accelerator-type"
+# By Ray resource, the flag that sets it. The others go in --resources.
+FLAGS = {"CPU": "num-cpus", "GPU": "num-gpus", "memory": "memory", STORE: "object-store-memory"}
+
+# It ends where the shell ends it: at a separator, a comment or a line break that is not quoted or escaped.
+_RAY_START = re.compile(
+    r"""\bray\s+start\b((?:[^;&|\n'"\\#>]++|>&?|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\s)#)*+)""", re.DOTALL
+)
+_FLAG = re.compile(r"--(num-cpus|num-gpus|memory|object-store-memory|plasma-directory|labels)[= ]+['\"]?([^\s'\"]+)")
+_RESOURCES_FLAG = re.compile(r"--resources[= ]+['\"]*(\{[^{}]*\})")
+_TYPE_IN_LABELS = re.compile(rf"{re.escape(TYPE_LABEL)}=([-\w.]+)")
+# The ways to run KubeRay's command in which a shell reads its quotes. Kubernetes itself fills in $(NAME).
+_EVALUATED = re.compile(
+    rf"""(?:\beval\s+"?|\s-\w*c\s+(?:--\s+)?")\$\{{?{GENERATED_COMMAND.key}|\$\({GENERATED_COMMAND.key}\)"""
+)
+
+
+class Start(NamedTuple):
+    """The flags and the env that size a Ray node."""
+
+    flags: dict[str, str]
+    # What RAY_OVERRIDE_RESOURCES holds. None if that cannot be read from here.
+    override: Object | None
+
+    @classmethod
+    def of(cls, pod: PodSetDraft) -> "Start":
+        """For a template, what its group declares, which is all that the autoscaler reads."""
+        if pod.is_template:
+            return cls(_group_flags(pod.document), {})
+        return cls(flags_of(pod), override_of(pod.get(RESOURCE_OVERRIDES)))
+
+    @property
+    def resources(self) -> Object:
+        """The flags as Ray resources. A value that is no number, such as `$CPUS`, stays text."""
+        flags = self.flags
+        custom = (custom_resources(flags["resources"]) if "resources" in flags else None) or {}
+        return custom | {name: number(flags[flag]) for name, flag in FLAGS.items() if flag in flags}
+
+    @property
+    def may_name_store(self) -> bool:
+        return bool(self.override) or FLAGS[STORE] in self.flags or "resources" in self.flags
+
+    @property
+    def advertised(self) -> Object:
+        return self.resources | (self.override or {})
+
+
+class Launch(NamedTuple):
+    """How a template's Ray container starts, and so how much of its group's parameters reaches Ray."""
+
+    # The flags of a `ray start` that the author wrote.
+    own_flags: dict[str, str]
+    gets_parameters: bool
+    # A bare $KUBERAY_GEN_RAY_START_CMD keeps the quotes around --resources, and Ray then refuses to start.
+    takes_quotes: bool
+
+    @classmethod
+    def of(cls, pod_set: PodSet, container: Object) -> "Launch":
+        command = _command_of(container)
+        if not (command or overwrites_command(pod_set)):
+            return _GENERATED
+        own = _flags_in(command)
+        if GENERATED_COMMAND.key in command:
+            return cls(own or {}, own is None, takes_quotes=bool(_EVALUATED.search(command)))
+        # A script that we cannot see may run KubeRay's command in either way, or its own.
+        is_hidden = own is None and overwrites_command(pod_set)
+        return cls(own or {}, own is None and not is_hidden, takes_quotes=not is_hidden)
+
+
+_GENERATED = Launch({}, gets_parameters=True, takes_quotes=True)
+
+
+def flags_of(pod: PodSetDraft) -> dict[str, str]:
+    if pod.is_template:
+        return _group_flags(pod.document)
+    flags = _flags_in(_command_of(pod.container))
+    return (_flags_in(text_at(pod.get(GENERATED_COMMAND), "value")) or {}) if flags is None else flags
+
+
+def overwrites_command(pod_set: PodSet) -> bool:
+    """Whether the resource or the template tells KubeRay to leave the Ray container's command as written."""
+    return pod_set.shared.overwrites_command or resources.overwrites_command(pod_set.pod)
+
+
+def is_resized_in_place(pod_set: PodSet) -> bool:
+    """Whether the autoscaler resizes the group's pods in place."""
+    return pod_set.group in pod_set.shared.resized_groups
+
+
+def type_label_of(pod: PodSetDraft) -> str | None:
+    match = _TYPE_IN_LABELS.search(flags_of(pod).get("labels", ""))
+    return match[1] if match else None
+
+
+def on_node(pod: PodSetDraft, pod_set: PodSet) -> Start:
+    """What the Ray node will be started with. For a template, that leaves out what KubeRay will work out."""
+    if not pod.is_template:
+        return Start.of(pod)
+    launch = Launch.of(pod_set, pod.container)
+    flags = _group_flags(pod.document) if launch.gets_parameters else launch.own_flags
+    return Start(flags, override_of(pod.get(RESOURCE_OVERRIDES)))
+
+
+def resources_set_by(change: Change) -> list[str]:
+    """The node resources that a change gave an amount."""
+    field, old, new, _ = change
+    if field in (RESOURCE_OVERRIDES, CUSTOM_RESOURCES):
+        before = resource_map(field, old) or {}
+        return [name for name, amount in (resource_map(field, new) or {}).items() if before.get(name) != amount]
+    if field.kind is START_PARAMS:
+        return [name for name, flag in FLAGS.items() if flag == field.key]
+    return [kuberay.group_resource_name(field.key)] if field.kind is GROUP_RESOURCES else []
+
+
+def resource_map(field: Field, value: Json) -> Object | None:
+    """What a value of CUSTOM_RESOURCES or RESOURCE_OVERRIDES holds. None if that cannot be read from here."""
+    return override_of(value) if field == RESOURCE_OVERRIDES else custom_resources(str(value or "{}"))
+
+
+def spelled(field: Field, resources: Object) -> Json:
+    """The value of CUSTOM_RESOURCES or RESOURCE_OVERRIDES that holds these resources."""
+    if not resources:
+        return None
+    text = orjson.dumps(resources, option=orjson.OPT_SORT_KEYS).decode()
+    # This is the one quoting that the shell, KubeRay and the autoscaler all read.
+    return {"value": text} if field == RESOURCE_OVERRIDES else f"'{text}'"
+
+
+def custom_resources(text: str) -> Object | None:
+    """The `resources` start parameter, in any of the quotings that KubeRay's samples use. None if it is not plain."""
+    inner = text.strip("'\" ")
+    found = _json_map(inner)
+    if found is None:
+        found = _json_map(re.sub(r'\\(["\\])', r"\1", inner))
+    # An escape can hide a quote, so what is tested is the text that would be written back into a shell line.
+    return None if found is None or re.search(r"[$`'\\]", orjson.dumps(found).decode()) else found
+
+
+def override_of(entry: Json) -> Object | None:
+    """The resources in an env entry for RAY_OVERRIDE_RESOURCES."""
+    if not entry:
+        return {}
+    return None if entry.get("valueFrom") else _json_map(text_at(entry, "value") or "{}")
+
+
+def number(text: Json) -> Json:
+    amount = quantity.parse_or_none(text)
+    if amount is None:
+        return text
+    return amount / quantity.UNIT if amount % quantity.UNIT else amount // quantity.UNIT
+
+
+def _command_of(container: Object) -> str:
+    return " ".join(map(str, (container.get("command") or []) + (container.get("args") or [])))
+
+
+@lru_cache(maxsize=4)  # One review reads a command several times.
+def _flags_in(command: str) -> dict[str, str] | None:
+    """None if the command runs no `ray start`. One that only prints those words gives them no flags."""
+    found = _RAY_START.findall(command)
+    if not found:
+        return None
+    arguments = next((each for each in found if "--" in each), "")
+    flags = dict(_FLAG.findall(arguments))
+    if "--resources" in arguments and (match := _RESOURCES_FLAG.search(arguments)):
+        flags["resources"] = match[1]
+    return flags
+
+
+def _group_flags(group: Object) -> dict[str, str]:
+    """The start parameters, with the group's `resources` and `labels` put among them as KubeRay does."""
+    flags = {name: as_text(value) for name, value in map_at(group, "rayStartParams").items()}
+    if resources := map_at(group, "resources"):
+        named = {kuberay.group_resource_name(key): number(value) for key, value in resources.items()}
+        flags |= {flag: str(named.pop(name)) for name, flag in FLAGS.items() if name in named}
+        flags["resources"] = orjson.dumps(named).decode()
+    if model := text_at(group, "labels", TYPE_LABEL):
+        flags["labels"] = f"{TYPE_LABEL}={model}"
+    return flags
+
+
+def _json_map(text: str) -> Object | None:
+    try:
+        parsed = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return None
+    is_flat = isinstance(parsed, dict) and not any(isinstance(value, dict | list) for value in parsed.values())
+    return parsed if is_flat else None

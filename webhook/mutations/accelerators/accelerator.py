@@ -1,0 +1,203 @@
+"""Gives a pod the accelerators that were chosen for it, or takes them away.
+
+Touches the Ray container's accelerator resources, node affinity, nodeSelector and tolerations.
+"""
+
+from webhook import kueue
+from webhook.kube import selectors
+from webhook.kube.devices import NEURON_CORE, NEURON_DEVICES, TPU
+from webhook.kube.fields import LIMITS, NODE_SELECTOR, PREFERRED, REQUESTS, REQUIRED, TOLERATIONS, Field
+from webhook.kube.selectors import Requirement, Term
+from webhook.mutations import affinity
+from webhook.mutations.accelerators import holding, own_choice, tpu
+from webhook.mutations.placement import tolerate
+from webhook.mutations.pod import PodUnderEdit
+from webhook.notes import Cause
+from webhook.policy import candidates
+from webhook.policy.candidates import Candidate, NoCandidateError
+from webhook.policy.catalog import NVIDIA, accelerator_labels
+from webhook.policy.plan import Grant, Plan
+from webhook.policy.settings import ANY, CHOICE, COUNT, Setting
+from webhook.rank import Rank
+from webhook.text import listed
+
+
+def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
+    choice, count = plan.settings.get(CHOICE), plan.settings.get(COUNT)
+    if not (choice or count):
+        return None
+    # If an earlier pass chose the accelerator, keep its count and placement together, or replace both.
+    if any(_is_part_of_choice(plan, field) for field in pod.changed_fields):
+        if max(setting.rank for setting in (choice, count) if setting) < Rank.RECORDED:
+            return None
+        pod.withdraw(lambda field: _is_part_of_choice(plan, field))
+    held = holding.counted(pod.container, plan.catalog)
+    choice, count = own_choice.without_overruled_defaults(pod, plan.catalog, choice, count, held)
+    if count and count.value == 0:
+        if choice is None or not choice.value.asks_for_device:
+            _remove(pod, plan, held, count.cause)
+            return plan._replace(grant=Grant(count.cause, count.rank, models=()))
+        count = None  # A stronger source than the `none` names hardware.
+    source = choice or count
+    if source and (count or any(held.values()) or source.value.asks_for_device):
+        try:
+            return plan._replace(grant=_provide(pod, plan, source, choice, count, held))
+        except NoCandidateError as error:
+            pod.problems.append(source.note(str(error)))
+    return None
+
+
+def _is_part_of_choice(plan: Plan, field: Field) -> bool:
+    if field.kind is NODE_SELECTOR:
+        return field.key in accelerator_labels() and field not in plan.settings
+    return field in (REQUIRED, PREFERRED) or (
+        field.kind in (REQUESTS, LIMITS) and plan.catalog.is_accelerator(field.key)
+    )
+
+
+def _provide(
+    pod: PodUnderEdit, plan: Plan, source: Setting, choice: Setting | None, count: Setting | None, held: dict[str, int]
+) -> Grant:
+    catalog, cause = plan.catalog, source.cause
+    if others := holding.of_other_vendors(pod.container, catalog):
+        raise NoCandidateError(
+            f"the pod already holds another vendor's accelerator, {listed(others)}. Remove one of them."
+        )
+    resource = next((name for name, number in held.items() if number), None)
+    number = count.value if count else sum(held.values())
+    if choice is None and (resource not in (None, NVIDIA) or _is_unrestricted(pod, plan)):
+        # Any model will do, or the pod's own.
+        resource = resource or NVIDIA
+        grant = Grant(cause, source.rank)
+        for toleration in candidates.tolerations_for(
+            catalog, NVIDIA if resource.startswith("nvidia.com/") else resource
+        ):
+            tolerate(pod, toleration, cause)
+    else:
+        if choice is None and resource is None:
+            resource = _resource_of_own_model(pod, plan)
+        own = affinity.required_terms(pod)
+        found = _candidates_that_suit(pod, plan, own, source, choice, resource)
+        # Cores are not devices. The pod goes on asking in cores, and another kind of hardware does not inherit them.
+        keeps_cores = resource == NEURON_CORE and not count and found[0].resource in NEURON_DEVICES
+        if resource == NEURON_CORE and not (count or keeps_cores):
+            number = 0
+        if found[0].resource == TPU:
+            firm = count is not None and count.rank >= source.rank
+            partition = choice and choice.value.partition
+            number = tpu.place(pod, found[0].model, partition, number or None, firm=firm, cause=cause)
+        else:
+            found = _place(pod, plan, found, own, choice, cause)
+        resource, number = NEURON_CORE if keeps_cores else found[0].resource, number or 1
+        grant = _grant(pod, found, number, source)
+    for other in held.keys() - {resource}:
+        _set_count(pod, other, None, cause)
+    _set_count(pod, resource, str(number), count.cause if count else cause)
+    return grant
+
+
+def _candidates_that_suit(
+    pod: PodUnderEdit, plan: Plan, own: list[Term], source: Setting, choice: Setting | None, held: str | None
+) -> tuple[Candidate, ...]:
+    found, passed_over = candidates.candidates_for(
+        plan.catalog, choice.value if choice else ANY, plan.allowed_models, held
+    )
+    pod.warnings += (source.note(f"{reason}, so it is left out.") for reason in passed_over)
+    if not any(own):
+        return found
+    others = {
+        candidate.model: [own_choice.other_hardware(term, plan.catalog, candidate.model) for term in own]
+        for candidate in found
+    }
+    suiting = tuple(candidate for candidate in found if not all(others[candidate.model]))
+    if not suiting:
+        theirs = {requirement.key for requirement in others[found[0].model] if requirement}
+        raise NoCandidateError(
+            affinity.contradiction(pod, candidates.merged(candidate.term for candidate in found), theirs)
+        )
+    return suiting
+
+
+def _is_unrestricted(pod: PodUnderEdit, plan: Plan) -> bool:
+    """With no list to keep to, a bare count must not shut out models that the catalog has never heard of."""
+    if plan.catalog.lists_available or plan.allowed_models:
+        return False
+    return _resource_of_own_model(pod, plan) is None
+
+
+def _resource_of_own_model(pod: PodUnderEdit, plan: Plan) -> str | None:
+    own = affinity.required_terms(pod)
+    if not any(own):
+        return None
+    for model in plan.catalog.available:
+        if model.labels and any(selectors.implies(term, model.labels[0]) for term in own):
+            return model.resource
+    return None
+
+
+def _place(
+    pod: PodUnderEdit, plan: Plan, found: tuple[Candidate, ...], own: list[Term], choice: Setting | None, cause: Cause
+) -> tuple[Candidate, ...]:
+    """Require one of the offers, and return those that the pod's own placement leaves."""
+    possible = tuple(candidate for candidate in found if affinity.admits(own, candidate.term))
+    if not possible and not (choice and (choice.value.memory or choice.value.partition)):
+        # Only a model was asked for, and the pod may itself select a slice or a time share of it.
+        slices = (
+            candidate._replace(term=candidates.any_form_of(plan.catalog, candidate.model, own), device_bytes=None)
+            for candidate in found
+        )
+        possible = tuple(candidate for candidate in slices if affinity.admits(own, candidate.term))
+    if not possible:
+        raise NoCandidateError(affinity.contradiction(pod, candidates.merged(candidate.term for candidate in found)))
+    affinity.require(pod, candidates.merged(candidate.term for candidate in possible), cause)
+    if len(possible) > 1:
+        affinity.prefer(pod, _naming_part(possible[0].term), cause)
+    return possible
+
+
+def _naming_part(term: Term) -> Term:
+    return tuple(requirement for requirement in term if requirement.operator == "In")
+
+
+def _grant(pod: PodUnderEdit, found: tuple[Candidate, ...], number: int, source: Setting) -> Grant:
+    for candidate in found:
+        for toleration in candidate.tolerations:
+            tolerate(pod, toleration, source.cause)
+    smallest = min(candidate.device_bytes or 0 for candidate in found) if found[0].model.is_gpu else 0
+    return Grant(source.cause, source.rank, tuple(candidate.model for candidate in found), smallest * number or None)
+
+
+def _set_count(pod: PodUnderEdit, resource: str, number: str | None, cause: Cause) -> None:
+    pod.set(REQUESTS(resource), number, cause)
+    pod.set(LIMITS(resource), number, cause)
+
+
+def _remove(pod: PodUnderEdit, plan: Plan, held: dict[str, int], cause: Cause) -> None:
+    catalog = plan.catalog
+    for resource, number in held.items():
+        if number:
+            _set_count(pod, resource, None, cause)
+    if any(holding.holds_any(pod, container, catalog) for container in pod.containers):
+        pod.warn(
+            f"{cause}: a sidecar's, a shared, a claimed or another vendor's accelerator stays, with its placement.",
+            cause,
+        )
+        return
+
+    def is_for_accelerators(requirement: Requirement) -> bool:
+        return catalog.selects_accelerator(requirement) or requirement.key in catalog.platform.slice_labels
+
+    affinity.release(pod, is_for_accelerators, cause)
+    wanted = [toleration.get("key") for toleration, _ in plan.tolerations]
+    # A flavor's selector and tolerations say where the pod's CPUs are counted too, so they stay.
+    for entry in kueue.selector_and_tolerations(pod.pod):
+        if entry.name in pod.authorship.maybe_added_by_kueue:
+            continue
+        if entry.path == kueue.TOLERATIONS:
+            if catalog.knows_taint(entry.value) and entry.key not in wanted:
+                pod.swap(TOLERATIONS, entry.value, None, cause)
+        elif (
+            is_for_accelerators(*selectors.term_of_labels({entry.key: entry.value}))
+            and NODE_SELECTOR(entry.key) not in plan.settings
+        ):
+            pod.set(NODE_SELECTOR(entry.key), None, cause)

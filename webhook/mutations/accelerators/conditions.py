@@ -1,0 +1,54 @@
+"""Adds the settings that depend on the accelerator, `when` and `perAccelerator`, once that is chosen.
+
+It reads the pod and not the choice, so that it gives the same answer for a template and for the pods made from it.
+"""
+
+from webhook.kube import selectors
+from webhook.kube.fields import NODE_SELECTOR
+from webhook.kube.selectors import Term
+from webhook.mutations import affinity, placement
+from webhook.mutations.accelerators import holding, overruled_selectors
+from webhook.mutations.pod import PodUnderEdit
+from webhook.policy import candidates
+from webhook.policy.catalog import Catalog, Model
+from webhook.policy.plan import Plan
+from webhook.policy.rules import Condition
+from webhook.rank import Rank
+
+
+def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
+    if not plan.depends_on_accelerators:
+        return None
+    count = sum(holding.counted(pod.container, plan.catalog).values())
+    met = frozenset(condition for condition in plan.conditions if _is_met(pod, plan.catalog, condition, count))
+    refined = plan.given(count, met)
+    refined = overruled_selectors.apply(pod, refined) or refined
+    # Selectors were applied before the accelerator was chosen. Take back those that a `when` entry replaces.
+    earlier = {change.field for change in pod.authorship.surviving_changes}.difference(
+        each.field for each in pod.authorship.stale
+    )
+    beaten = {field for field, setting in refined.fields(NODE_SELECTOR) if setting != plan.settings.get(field)}
+    pod.withdraw(lambda field: field in beaten and field not in earlier)
+    placement.apply(pod, refined)
+    return refined
+
+
+def _is_met(pod: PodUnderEdit, catalog: Catalog, condition: Condition, count: int) -> bool:
+    if count < condition.least or (condition.most is not None and count > condition.most):
+        return False
+    return condition.models is None or (count > 0 and _is_kept_to(pod, catalog, condition.models))
+
+
+def _is_kept_to(pod: PodUnderEdit, catalog: Catalog, models: tuple[Model, ...]) -> bool:
+    """A flavor's selector does not count: it comes after Kueue has counted what the template asks for."""
+    kueue_additions = {
+        key for key in pod.spec.get("nodeSelector") or () if pod.writer(NODE_SELECTOR(key)) is Rank.KUEUE
+    }
+    own = affinity.required_terms(pod, but_selectors=kueue_additions)
+    forms = [candidates.any_form_of(catalog, model, own) for model in models if model.labels]
+    possible = (term for term in own if selectors.compatible(term, term))
+    return all(_is_within(term, forms) for term in possible)
+
+
+def _is_within(term: Term, forms: list[Term]) -> bool:
+    return any(all(selectors.implies(term, each) for each in form) for form in candidates.merged(forms))

@@ -1,0 +1,93 @@
+"""The ways in which a pod's author says which hardware it is for, or that it is for none. Touches nothing."""
+
+from webhook.kube.devices import TPU
+from webhook.kube.fields import NODE_SELECTOR
+from webhook.kube.selectors import Requirement, Term
+from webhook.mutations import affinity
+from webhook.mutations.accelerators import holding
+from webhook.mutations.pod import PodUnderEdit
+from webhook.policy.catalog import NVIDIA, TPU_MODEL_LABEL, TPU_TOPOLOGY_LABEL, Catalog, Model, accelerator_labels
+from webhook.policy.settings import ANY, Setting
+from webhook.rank import Rank
+
+# Labels whose value fixes the machine, and with it the GPU.
+_MACHINE_LABELS = frozenset(
+    {
+        "kubernetes.io/hostname",
+        "node.kubernetes.io/instance-type",
+        "beta.kubernetes.io/instance-type",
+        "karpenter.sh/nodepool",
+        "karpenter.sh/provisioner-name",
+        "karpenter.k8s.aws/instance-family",
+        "eks.amazonaws.com/instance-family",
+        "eks.amazonaws.com/nodegroup",
+        "alpha.eksctl.io/nodegroup-name",
+        "cloud.google.com/gke-nodepool",
+        "cloud.google.com/machine-family",
+        "cloud.google.com/compute-class",
+        "agentpool",
+        "kubernetes.azure.com/agentpool",
+        "karpenter.azure.com/sku-name",
+        "karpenter.azure.com/sku-family",
+        "karpenter.azure.com/sku-series",
+    }
+)
+
+
+def without_overruled_defaults(
+    pod: PodUnderEdit, catalog: Catalog, choice: Setting | None, count: Setting | None, held: dict[str, int]
+) -> tuple[Setting | None, Setting | None]:
+    """The choice of hardware and the count, less each default for which the pod has an answer of its own."""
+    if all(setting is None or setting.rank > Rank.AUTHOR for setting in (choice, count)):
+        return (choice if choice and choice.value != ANY else None), count
+    holds = any(held.values())
+    holds_other = holding.holds_uncounted(pod, pod.container, catalog)
+    is_for_cpus = not holds and (bool(held) or pod.declines_gpus())
+    if count and count.rank < Rank.AUTHOR:
+        is_for_gpus = count.value == 0 and _names_model(pod, catalog)
+        count = None if holds or holds_other or is_for_cpus or is_for_gpus else count
+    if choice and choice.rank < Rank.AUTHOR:
+        usual = {model.resource for model in choice.value.models} or {NVIDIA}
+        if (
+            holds_other
+            or (is_for_cpus and not count)
+            or any(number and resource not in usual for resource, number in held.items())
+            or _names_model(pod, catalog)
+            or (holds and _names_machine(pod))
+            or pod.names_model_to_framework()
+        ):
+            choice = None
+    return (choice if choice and choice.value != ANY else None), count
+
+
+def other_hardware(term: Term, catalog: Catalog, model: Model) -> Requirement | None:
+    """A requirement for some other accelerator, on a label that the model's own does not contradict."""
+    own_keys = {requirement.key for requirement in model.labels} | catalog.platform.slice_labels
+    for requirement in term:
+        if requirement.key in own_keys and model.resource != TPU:
+            continue
+        if requirement.key in (TPU_MODEL_LABEL, TPU_TOPOLOGY_LABEL):
+            is_other = model.resource != TPU and requirement.needs_label
+        elif not catalog.selects_accelerator(requirement):
+            is_other = False
+        elif requirement.operator == "In" and all(map(catalog.knows, requirement.values)):
+            named = catalog.find_all(requirement.values)
+            is_other = all((each.ray_type or each.name) != (model.ray_type or model.name) for each in named)
+        else:
+            is_other = not model.is_gpu and requirement.key in accelerator_labels()
+        if is_other:
+            return requirement
+    return None
+
+
+def _names_model(pod: PodUnderEdit, catalog: Catalog) -> bool:
+    return any(catalog.selects_accelerator(each) for term in affinity.required_terms(pod) for each in term)
+
+
+def _names_machine(pod: PodUnderEdit) -> bool:
+    """A pool that a policy selects is not the author's choice, and is meant to go with that policy's model."""
+    return any(
+        each.key in _MACHINE_LABELS and each.operator == "In" and not pod.changes_to(NODE_SELECTOR(each.key))
+        for term in affinity.required_terms(pod)
+        for each in term
+    )

@@ -1,0 +1,1 @@
+"""Makes Ray, its object store and its autoscaler agree with the pod that the other mutations leave."""

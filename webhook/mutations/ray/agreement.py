@@ -1,0 +1,130 @@
+"""Makes Ray and its autoscaler agree with the pod.
+
+The autoscaler reads only a group's rayStartParams, resources and labels. Ray gets those too, unless the pod is already
+made or has a command of its own; then it is told through RAY_OVERRIDE_RESOURCES.
+"""
+
+import orjson
+
+from webhook.families.ray import kuberay, start
+from webhook.families.ray.fields import (
+    CUSTOM_RESOURCES,
+    GENERATED_COMMAND,
+    GROUP_LABELS,
+    GROUP_RESOURCES,
+    LABEL_OVERRIDES,
+    RESOURCE_OVERRIDES,
+    START_PARAMS,
+)
+from webhook.families.ray.start import FLAGS, STORE, TYPE_LABEL, Launch, Start
+from webhook.kube.fields import LIMITS, Field
+from webhook.kube.objects import map_at
+from webhook.mutations.pod import PodUnderEdit
+from webhook.mutations.ray import node_resources
+from webhook.mutations.ray.node_resources import Updates, Wanted
+from webhook.notes import Cause
+from webhook.policy.plan import Grant, Plan
+from webhook.rank import Rank
+
+_UNREADABLE = {
+    RESOURCE_OVERRIDES: "RAY_OVERRIDE_RESOURCES comes from elsewhere or is not a JSON map",
+    CUSTOM_RESOURCES: "rayStartParams.resources is not a plain JSON map",
+}
+_USE_EVAL = f'Have the command run `eval "${GENERATED_COMMAND.key}"`.'
+
+
+def apply(pod: PodUnderEdit, plan: Plan) -> None:
+    wanted = node_resources.wanted_for(pod, plan)
+    if not (wanted.updates or plan.grant):
+        return
+    if pod.is_template:
+        _tell_from_template(pod, plan, wanted)
+    else:
+        _tell_node(pod, node_resources.updates_to(pod, plan, wanted, Start.of(pod).advertised, is_for_autoscaler=False))
+    if plan.grant:
+        _replace_type_label(pod, plan.grant)
+
+
+def _tell_from_template(pod: PodUnderEdit, plan: Plan, wanted: Wanted) -> None:
+    launch = Launch.of(pod.pod_set, pod.container)
+    for_group = node_resources.updates_to(pod, plan, wanted, Start.of(pod).resources, is_for_autoscaler=True)
+    if start.is_resized_in_place(pod.pod_set):
+        # With in-place resizing the autoscaler sets CPU and memory itself, and fails if the group sets them too.
+        for_group = {name: update for name, update in for_group.items() if name not in ("CPU", "memory")}
+    unquotable = {} if launch.takes_quotes else {name: for_group.pop(name) for name in for_group.keys() - FLAGS.keys()}
+    _tell_group(pod, for_group)
+    if not launch.takes_quotes:
+        _check_bare_command(pod, unquotable, is_certain=launch.gets_parameters)
+    node = start.on_node(pod, pod.pod_set)
+    if launch.gets_parameters and not (unquotable or node.override):
+        return
+    for_node = node_resources.updates_to(pod, plan, wanted, node.advertised, is_for_autoscaler=False)
+    if launch.gets_parameters:
+        # The author's own env beats the parameters, so what it names has to change there too.
+        for_node = {
+            name: update for name, update in for_node.items() if name in unquotable or name in (node.override or ())
+        }
+    _tell_node(pod, for_node)
+
+
+def _tell_node(pod: PodUnderEdit, updates: Updates) -> None:
+    # The env cannot take away what the command gives, but Ray drops a resource whose amount is 0.
+    _add_to_map(pod, RESOURCE_OVERRIDES, {name: (amount or 0, cause) for name, (amount, cause) in updates.items()})
+
+
+def _tell_group(pod: PodUnderEdit, updates: Updates) -> None:
+    # KubeRay refuses a group that sizes its nodes in both places.
+    declared = list(map_at(pod.document, "resources"))
+    custom: Updates = {}
+    for name, (amount, cause) in updates.items():
+        text = None if amount is None else str(amount)
+        if declared and name != STORE:
+            for key in [key for key in declared if kuberay.group_resource_name(key) == name] or [name]:
+                pod.set(GROUP_RESOURCES(key), text, cause)
+        elif name in FLAGS:
+            pod.set(START_PARAMS(FLAGS[name]), text, cause)
+        else:
+            custom[name] = amount, cause
+    _add_to_map(pod, CUSTOM_RESOURCES, custom)
+
+
+def _add_to_map(pod: PodUnderEdit, field: Field, updates: Updates) -> None:
+    if not updates:
+        return
+    amounts = {name: amount for name, (amount, _) in updates.items()}
+    existing = start.resource_map(field, pod.get(field))
+    if existing is not None:
+        merged = {name: amount for name, amount in (existing | amounts).items() if amount is not None}
+        pod.set(field, start.spelled(field, merged), Cause.joint(sorted(cause for _, cause in updates.values())))
+        return
+    wanted = orjson.dumps(amounts, option=orjson.OPT_SORT_KEYS).decode()
+    pod.warn(f"{_UNREADABLE[field]}, so Ray was not told of the change. Add this to it yourself: {wanted}")
+
+
+def _check_bare_command(pod: PodUnderEdit, untold: Updates, *, is_certain: bool) -> None:
+    for resource in kuberay.QUOTED_RESOURCES:
+        if pod.amount(LIMITS(resource)) and (cause := pod.cause_of(LIMITS(resource))):
+            report = pod.refuse if is_certain else pod.warn
+            report(
+                f"{cause} gives the pod {resource}, which KubeRay passes to Ray in quotes. "
+                f"A command that runs a bare ${GENERATED_COMMAND.key} then fails. {_USE_EVAL}",
+                cause,
+            )
+    if untold and pod.pod_set.shared.autoscales:
+        pod.warn(
+            f"the autoscaler is not told of {', '.join(sorted(untold))}, so it will not add a node for a task that "
+            f"asks for that: the container's own command may not take the quotes that this needs. {_USE_EVAL}"
+        )
+
+
+def _replace_type_label(pod: PodUnderEdit, grant: Grant) -> None:
+    """Ray matches a task's label selector against this, so it must not name a model that the pod will not get."""
+    own = start.type_label_of(pod)
+    if own is None or not grant.rules_out(own):
+        return
+    if pod.is_template and pod.get(GROUP_LABELS(TYPE_LABEL)):
+        pod.set(GROUP_LABELS(TYPE_LABEL), grant.ray_type, grant.cause)
+    elif grant.ray_type and not pod.is_template and pod.writer(LABEL_OVERRIDES) is not Rank.AUTHOR:
+        pod.set(LABEL_OVERRIDES, {"value": orjson.dumps({TYPE_LABEL: grant.ray_type}).decode()}, grant.cause)
+    else:
+        pod.warn(f"Ray is given the label {TYPE_LABEL}={own}, which {grant.cause} makes false. Remove it.", grant.cause)

@@ -1,0 +1,130 @@
+"""Works out which of the resources that a Ray node advertises must change with its pod. Touches nothing."""
+
+from typing import NamedTuple
+
+from webhook.families.ray import kuberay
+from webhook.families.ray.start import FLAGS, STORE, TYPE_PREFIX, resources_set_by
+from webhook.kube import quantity
+from webhook.kube.fields import LIMITS, MEMORY_REQUEST, REQUESTS
+from webhook.kube.objects import Json, Object
+from webhook.mutations.pod import PodUnderEdit
+from webhook.notes import Cause
+from webhook.policy.plan import Grant, Plan
+from webhook.rank import Rank
+
+GPU_MEMORY = "gpu_memory"
+_SIZES = ("CPU", "memory")
+_TAKEN_BACK = Cause("an earlier change was taken back")
+
+# By Ray resource: the amount and its cause. An amount of None takes the resource away.
+Updates = dict[str, tuple[Json, Cause]]
+
+
+class Wanted(NamedTuple):
+    """The amounts that follow from what was changed in a pod."""
+
+    updates: Updates
+    # Those that KubeRay and the autoscaler both reach from a template without being told.
+    worked_out: frozenset[str]
+
+
+def wanted_for(pod: PodUnderEdit, plan: Plan) -> Wanted:
+    resources, grant = pod.chosen_resources(), plan.grant
+    causes = _causes(pod, resources)
+    updates: Updates = {STORE: plan.object_store} if plan.object_store else {}
+    if not (causes or grant):
+        return Wanted(updates, frozenset())
+    amounts = kuberay.node_resources(resources, grant.neuron_cores if grant else None)
+    worked_out = kuberay.worked_out_by_autoscaler(resources) if pod.is_template else frozenset()
+    if plan.cpu_limit_is_derived and (request := quantity.whole(pod.amount(REQUESTS("cpu")) or 0)) != amounts.get(
+        "CPU"
+    ):
+        amounts["CPU"], worked_out = request, worked_out - {"CPU"}
+    if "memory" not in amounts and (memory := pod.amount(MEMORY_REQUEST)):
+        amounts["memory"] = quantity.whole(memory)
+    if grant and pod.is_template:
+        causes |= {name: grant.cause for name in amounts if name not in (*_SIZES, *causes)}
+    # How many cores a Neuron device has is known only with its model. Ray can count them itself.
+    if kuberay.NEURON_CORES in causes and kuberay.NEURON_CORES not in amounts and kuberay.neuron_devices(resources):
+        del causes[kuberay.NEURON_CORES]
+    updates |= {name: (amounts.get(name, 0), cause) for name, cause in causes.items()}
+    return Wanted(updates, worked_out)
+
+
+def updates_to(
+    pod: PodUnderEdit, plan: Plan, wanted: Wanted, advertised: Object, *, is_for_autoscaler: bool
+) -> Updates:
+    """What has to be written where `advertised` is read from. The author's own amounts stand."""
+    writers = writers_of(pod, advertised, plan.grant.neuron_cores if plan.grant else None)
+    updates: Updates = {}
+    for name, (amount, cause) in wanted.updates.items():
+        if writers.get(name) is Rank.AUTHOR:
+            _warn_if_false(pod, name, advertised[name], amount, cause)
+        elif name in advertised or (amount and not (is_for_autoscaler and name in wanted.worked_out)):
+            updates[name] = amount, cause
+    if plan.grant:
+        updates |= _for_model(plan.grant, writers, is_for_autoscaler)
+    return {name: update for name, update in updates.items() if (update[0] or 0) != advertised.get(name, 0)}
+
+
+def writers_of(pod: PodUnderEdit, advertised: Object, neuron_cores: int | None = None) -> dict[str, Rank]:
+    """Return who gave each advertised resource its amount. `neuron_cores` are the cores of one Neuron device.
+
+    An amount that only repeats the container's size counts as KubeRay's.
+    """
+    writers = dict.fromkeys(advertised, Rank.AUTHOR)
+    for baseline in pod.authorship.baselines if writers else ():
+        amounts = kuberay.node_resources(baseline, neuron_cores)
+        writers |= {name: Rank.KUBERAY for name, amount in amounts.items() if advertised.get(name) == amount}
+    for change in pod.changes if writers else ():
+        writers |= {name: Rank.RECORDED for name in resources_set_by(change) if name in writers}
+    return writers
+
+
+def _causes(pod: PodUnderEdit, resources: Object) -> dict[str, Cause]:
+    """The Ray resources whose source in the container has changed, and why."""
+    causes: dict[str, Cause] = {}
+    for side in (LIMITS, REQUESTS):
+        for baseline in pod.authorship.baselines:
+            now, then = resources[side.name], baseline[side.name]
+            for resource in sorted(now.keys() | then.keys()) if now != then else ():
+                name = now.get(resource) != then.get(resource) and kuberay.ray_name(resource)
+                if name and name not in causes:
+                    causes[name] = pod.cause_of(side(resource)) or _TAKEN_BACK
+    return causes
+
+
+def _for_model(grant: Grant, writers: dict[str, Rank], is_for_autoscaler: bool) -> Updates:
+    amounts: Object = {}
+    own_types = [name for name, writer in writers.items() if name.startswith(TYPE_PREFIX) and writer is Rank.AUTHOR]
+    for name in sorted(writers):
+        if name in own_types:
+            if grant.rules_out(name.removeprefix(TYPE_PREFIX)):
+                amounts[name] = None
+        elif name.startswith(TYPE_PREFIX) or (name == GPU_MEMORY and writers[name] is not Rank.AUTHOR):
+            amounts[name] = None
+    if grant.gpu_bytes and writers.get(GPU_MEMORY) is not Rank.AUTHOR:
+        amounts[GPU_MEMORY] = grant.gpu_bytes
+    # A running node finds its own type; only the autoscaler has to be told.
+    if (ray_type := grant.ray_type) and (name := TYPE_PREFIX + ray_type) not in own_types:
+        is_left_to_author = grant.rank < Rank.AUTHOR and own_types
+        if name in writers or (is_for_autoscaler and not is_left_to_author):
+            amounts[name] = 1
+    return {name: (amount, grant.cause) for name, amount in amounts.items()}
+
+
+def _warn_if_false(pod: PodUnderEdit, name: str, own: Json, amount: int, cause: Cause) -> None:
+    """Fewer CPUs or less memory than the pod has is a common choice. Any other difference is surely a mistake."""
+    if (
+        not isinstance(own, int | float)
+        or own == amount
+        or name == STORE
+        or (name in _SIZES and (own < amount or not amount))
+    ):
+        return
+    source = FLAGS.get(name) or f"resource {name}"
+    has = f"{quantity.spell(name, amount * quantity.UNIT)} {f'{name}s' if name.isupper() else f'of {name}'}"
+    effect = "hides them from Ray" if not own else "is what Ray is told"
+    pod.warn(
+        f"the pod gets {has} by {cause}, but its own {source} of {own} {effect}. Remove that, or make it agree.", cause
+    )

@@ -1,0 +1,40 @@
+"""Ray's answers to the questions that the mutations put to a pod's framework."""
+
+from webhook.families.ray import start
+from webhook.families.ray.start import TYPE_LABEL, TYPE_PREFIX, Start
+from webhook.kube.objects import Object
+from webhook.mutations.pod import PodUnderEdit
+from webhook.mutations.ray import agreement, node_resources
+from webhook.mutations.ray.object_store import Store
+from webhook.policy.plan import Plan
+from webhook.rank import Rank
+
+
+class RayPod(PodUnderEdit):
+    """A Ray pod or template under edit."""
+
+    def shm_user(self) -> Store:
+        """Return Ray's object store."""
+        return Store(self)
+
+    def declines_gpus(self) -> bool:
+        """Whether Ray is told of 0 GPUs."""
+        return bool(self._advertised().get("GPU") == 0)
+
+    def names_model_to_framework(self) -> bool:
+        """Whether the author gives Ray an accelerator type, as a resource or as a label."""
+        writers = node_resources.writers_of(self, self._advertised())
+        has_resource = any(name.startswith(TYPE_PREFIX) and writer is Rank.AUTHOR for name, writer in writers.items())
+        return bool(has_resource or start.type_label_of(self) or TYPE_LABEL in self.pod_set.labels)
+
+    def tell_framework(self, plan: Plan) -> None:
+        """Tell Ray and its autoscaler of the pod's new size and accelerator."""
+        agreement.apply(self, plan)
+
+    @property
+    def start(self) -> Start:
+        """The flags and the env that size the Ray node."""
+        return Start.of(self)
+
+    def _advertised(self) -> Object:
+        return start.on_node(self, self.pod_set).advertised | (self.start.resources if self.is_template else {})

@@ -1,0 +1,224 @@
+"""Which models answer a choice in this cluster, and what a pod must carry to get one of them."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from webhook.kube.devices import MIG_PREFIX, NEURON_CORE, NEURON_DEVICES, TPU
+from webhook.kube.objects import Object
+from webhook.kube.selectors import Requirement, Term
+from webhook.policy import values
+from webhook.policy.catalog import NVIDIA, Catalog, Model
+from webhook.policy.rules import AllowedModels
+from webhook.policy.settings import Choice
+from webhook.text import listed
+
+
+class NoCandidateError(Exception):
+    """Nothing answers the choice. The message says what would."""
+
+
+class Candidate(NamedTuple):
+    model: Model
+    resource: str
+    term: Term
+    device_bytes: int | None
+    tolerations: tuple[Object, ...]
+
+
+class Candidates(NamedTuple):
+    """Preferred first, and why any model that was named is not among them."""
+
+    candidates: tuple[Candidate, ...]
+    passed_over: tuple[str, ...]
+
+
+def permitted(catalog: Catalog, allowed: Sequence[AllowedModels]) -> list[Model]:
+    """The models that a pod under these bounds can be given, preferred first."""
+    return [model for model in catalog.available if model.labels and all(model in each.models for each in allowed)]
+
+
+@lru_cache(maxsize=1024)
+def candidates_for(
+    catalog: Catalog, choice: Choice, allowed: tuple[AllowedModels, ...], held: str | None
+) -> Candidates:
+    """`held` is the resource that the pod has now: with no model named, the pod stays with that vendor."""
+    profile = choice.partition if choice.partition and values.is_mig_profile(choice.partition) else None
+    passed_over: tuple[str, ...] = ()
+    if choice.models:
+        models, passed_over = _named(catalog, choice.models, allowed)
+    else:
+        models = _unnamed(catalog, allowed, held, gpus_only=bool(choice.memory or choice.partition))
+    _check_partition_kind(choice, models)
+    if profile:
+        models = _with_profile(models, profile, catalog)
+    if choice.memory:
+        models = _with_memory(models, choice.memory, profile, permitted(catalog, allowed))
+    models = [model for model in models if model.resource == models[0].resource]
+    guards = _whole_card_guards(catalog, models, profile)
+    found = [_candidate(catalog, model, profile, guards) for model in models]
+    # An image built for x86 must not get past an Arm node's taint just because the card there is large enough.
+    if choice.models or all(model.tolerations for model in models):
+        found = [
+            candidate._replace(tolerations=candidate.tolerations + candidate.model.tolerations) for candidate in found
+        ]
+    return Candidates(tuple(found), passed_over)
+
+
+def any_form_of(catalog: Catalog, model: Model, own: Sequence[Term] = ()) -> Term:
+    """What marks a node with this model, be its cards whole, shared or divided. `own` is the pod's placement."""
+    first, *rest = model.labels
+    if not (catalog.platform.slices_rename_model and first.key == catalog.platform.model_label):
+        return model.labels
+    forms = ["", "-SHARED"]
+    # Under the mixed strategy no product is named for a slice, and listing them all would only bloat the pod.
+    if catalog.mig_strategy == "single" or any(
+        "-MIG-" in value for term in own for each in term for value in each.values
+    ):
+        forms += (f"-MIG-{profile}{shared}" for profile in model.mig_profiles for shared in ("", "-SHARED"))
+    return (_renamed(first, forms), *rest)
+
+
+def merged(terms: Iterable[Term]) -> list[Term]:
+    """As few terms as match the same nodes: those that differ only in their first label's values become one."""
+    groups: dict[tuple[str, Term], dict[str, None]] = {}
+    for first, *rest in terms:
+        groups.setdefault((first.key, tuple(rest)), {}).update(dict.fromkeys(first.values))
+    return [(Requirement(key, "In", tuple(choices)), *rest) for (key, rest), choices in groups.items()]
+
+
+def missing_label(catalog: Catalog, model: Model) -> str:
+    platform = catalog.platform
+    lines = f"accelerators: {{{model.name}: {{nodeLabels: {{{platform.model_label}: [VALUE]}}}}}}"
+    return (
+        f"{model.name} has no known node label on platform {platform.name}; "
+        f"to use it, add its nodes' label to the AcceleratorCatalog's spec: `{lines}`"
+    )
+
+
+def describe_size(size: int) -> str:
+    return f"{size / 10**9:g}GB"
+
+
+def _named(
+    catalog: Catalog, named: tuple[Model, ...], allowed: Sequence[AllowedModels]
+) -> tuple[list[Model], tuple[str, ...]]:
+    if len({model.resource for model in named}) > 1:
+        kinds = listed(f"{model.name} is {model.resource}" for model in named)
+        raise NoCandidateError(f"the models must share one resource, but {kinds}. Use one worker group for each.")
+    if len(named) > 1 and named[0].resource == TPU:
+        raise NoCandidateError("a TPU is selected by nodeSelector, which takes one model. Name one.")
+    obstacles = {model: _obstacle(catalog, model, allowed) for model in named}
+    reasons = tuple(filter(None, obstacles.values()))
+    if len(reasons) == len(named):
+        choices = listed(model.name for model in permitted(catalog, allowed))
+        raise NoCandidateError(f"{'; '.join(reasons)}. The models that would work: {choices}.")
+    return [model for model in named if not obstacles[model]], reasons
+
+
+def _obstacle(catalog: Catalog, model: Model, allowed: Sequence[AllowedModels]) -> str | None:
+    for bound in allowed:
+        if model not in bound.models:
+            return f"{model.name} is not allowed by {bound.cause}"
+    if model not in catalog.available:
+        return f"{model.name} is not in the AcceleratorCatalog's `available`"
+    return None if model.labels else missing_label(catalog, model)
+
+
+def _unnamed(catalog: Catalog, allowed: Sequence[AllowedModels], held: str | None, *, gpus_only: bool) -> list[Model]:
+    models = [model for model in permitted(catalog, allowed) if model.is_gpu or not gpus_only]
+    # Code written for CUDA must not land on another vendor's card unless the platform team listed that card.
+    is_listed = catalog.lists_available or allowed
+    vendor = NEURON_DEVICES[0] if held in (NEURON_CORE, *NEURON_DEVICES) else held or (None if is_listed else NVIDIA)
+    models = [model for model in models if is_listed or not model.is_by_name_only]
+    models = (
+        [model for model in models if model.resource == vendor] or [each for each in models if each.is_gpu] or models
+    )
+    if not models:
+        limits = listed(f"{each.cause} allows {listed(model.name for model in each.models)}" for each in allowed)
+        offered = f"the cluster offers {listed(catalog.selectable)}"
+        raise NoCandidateError(f"no GPU can be given here: {f'{limits}, and ' if allowed else ''}{offered}.")
+    return models
+
+
+def _check_partition_kind(choice: Choice, models: list[Model]) -> None:
+    is_topology = bool(choice.partition and values.is_topology(choice.partition))
+    if is_topology and models[0].resource != TPU:
+        raise NoCandidateError(
+            f"{choice.partition} is a TPU topology. Name a TPU beside it, such as v6e, or a MIG profile."
+        )
+    if models[0].resource == TPU and choice.partition not in (None, values.NONE) and not is_topology:
+        raise NoCandidateError(f"a TPU's partition is a topology. {models[0].name} has {listed(models[0].topologies)}.")
+
+
+def _with_profile(models: list[Model], profile: str, catalog: Catalog) -> list[Model]:
+    fitting = [model for model in models if profile in model.mig_profiles]
+    if fitting:
+        return fitting
+    have = "; ".join(f"{model.name} has {listed(model.mig_profiles)}" for model in models if model.mig_profiles)
+    with_mig = listed(name for name in catalog.selectable if catalog.models[name].mig_profiles)
+    advice = have or f"{listed(model.name for model in models)} cannot be partitioned; models that can: {with_mig}"
+    raise NoCandidateError(f"no MIG profile {profile} on platform {catalog.platform.name}: {advice}.")
+
+
+def _with_memory(models: list[Model], need: values.GpuMemory, profile: str | None, others: list[Model]) -> list[Model]:
+    def size(model: Model) -> int:
+        return (model.sold_bytes if need.as_sold else model.usable_bytes) or 0
+
+    if profile:
+        if values.profile_bytes(profile) < need.size:
+            raise NoCandidateError(f"a {profile} slice has less than {need.text}. Choose a larger profile.")
+        return models
+    fitting = [model for model in models if size(model) >= need.size]
+    if fitting:
+        return fitting
+    largest = max(models, key=size)
+    if not size(largest):
+        raise NoCandidateError(f"the catalog gives no memory for {largest.name}. Add it there, or drop the GPU memory.")
+    has = describe_size(size(largest)) if need.as_sold else f"{size(largest) // 2**20}Mi"
+    instead = [model.name for model in others if model.resource == largest.resource and size(model) >= need.size]
+    advice = f"Name one that fits: {listed(instead)}." if instead else "Ask for less on each GPU, and for more GPUs."
+    raise NoCandidateError(f"no model has {need.text} on each GPU; the largest is {largest.name} with {has}. {advice}")
+
+
+def _whole_card_guards(catalog: Catalog, models: list[Model], profile: str | None) -> Term:
+    """Keeps a pod off nodes that offer slices or time shares under the name of a whole card."""
+    platform, guards = catalog.platform, []
+    if platform.partition_label and not profile and any(model.mig_profiles for model in models):
+        guards.append(Requirement(platform.partition_label, "DoesNotExist"))
+    if platform.sharing_label and models[0].resource == NVIDIA:
+        guards.append(Requirement(platform.sharing_label, "DoesNotExist"))
+    return tuple(guards)
+
+
+def _candidate(catalog: Catalog, model: Model, profile: str | None, guards: Term) -> Candidate:
+    platform, resource, term = catalog.platform, model.resource, model.labels
+    if profile and platform.partition_label:
+        term += (Requirement(platform.partition_label, "In", (profile,)),)
+    elif profile and catalog.mig_strategy == "mixed":
+        resource = MIG_PREFIX + profile
+    elif profile and platform.slices_rename_model and term[0].key == platform.model_label:
+        term = (_renamed(term[0], [f"-MIG-{profile}"]), *term[1:])
+    elif profile:
+        raise NoCandidateError(f"platform {platform.name} has no label for a MIG profile. Use migStrategy: mixed.")
+    size = values.profile_bytes(profile) if profile else model.usable_bytes
+    return Candidate(model, resource, term + guards, size, tolerations_for(catalog, model.resource, term))
+
+
+def tolerations_for(catalog: Catalog, resource: str, term: Term = ()) -> tuple[Object, ...]:
+    """The platform's usual taints on nodes that have `resource` and meet `term`."""
+    tolerations = [{"key": resource, "operator": "Exists", "effect": "NoSchedule"}, *catalog.platform.tolerations]
+    if catalog.platform.labels_are_taints:
+        tolerations += (
+            {"key": requirement.key, "operator": "Equal", "value": value, "effect": "NoSchedule"}
+            for requirement in term
+            if requirement.key in catalog.platform.labels
+            for value in requirement.values
+        )
+    return tuple(tolerations)
+
+
+def _renamed(requirement: Requirement, suffixes: list[str]) -> Requirement:
+    # GPU Feature Discovery's own values are valid label values, so a longer one marks no node.
+    names = (value + suffix for value in requirement.values for suffix in suffixes)
+    return requirement._replace(values=tuple(name for name in names if len(name) <= 63) or requirement.values)
