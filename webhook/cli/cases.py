@@ -180,7 +180,7 @@ def _actual(pod: PodUnderEdit, field: str, catalog: Catalog) -> Json:
     if field == "shm":
         return next((dig(each, ("emptyDir", "sizeLimit")) for each in shm.mounted_volumes(pod).values()), None)
     if field == "models":
-        vendors = {name.partition("/")[0] for name, number in holding.counted(pod.container, catalog).items() if number}
+        vendors = {name.partition("/")[0] for name in holding.of_main(pod, catalog).resources}
         own = affinity.required_terms(pod)
         models = (each for each in candidates.permitted(catalog, ()) if each.resource.partition("/")[0] in vendors)
         return [model.name for model in models if affinity.admits(own, candidates.any_form_of(catalog, model, own))]

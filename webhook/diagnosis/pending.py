@@ -10,7 +10,7 @@ from webhook.diagnosis.queues import Queues
 from webhook.kube import quantity, selectors
 from webhook.kube.fields import NODE_SELECTOR, REQUESTS, REQUIRED
 from webhook.kube.objects import list_at, map_at
-from webhook.kube.pods import total_requested
+from webhook.kube.pods import containers_in, total_requested
 from webhook.kube.selectors import Requirement
 from webhook.mutations import affinity
 from webhook.mutations.pod import PodUnderEdit
@@ -91,7 +91,9 @@ def requests_of(pod: PodUnderEdit) -> dict[str, str]:
 
 def _needs(pod: PodUnderEdit) -> dict[str, int]:
     sides = ("requests", "limits")
-    names = {name for container in pod.containers for side in sides for name in map_at(container, "resources", side)}
+    names = {
+        name for container in containers_in(pod.spec) for side in sides for name in map_at(container, "resources", side)
+    }
     return {name: total_requested(pod.spec, name) for name in sorted(names)}
 
 

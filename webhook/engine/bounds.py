@@ -66,7 +66,7 @@ def _check_cap(pod: PodUnderEdit, plan: Plan, cap: Cap) -> None:
     elif name == "accelerators":
         measure = partial(holding.amount, catalog=plan.catalog)
         amount = total(pod.spec, measure)
-        fields = [LIMITS(resource) for resource in holding.counted(pod.container, plan.catalog)]
+        fields = [LIMITS(resource) for resource in holding.of_main(pod, plan.catalog).counts]
     else:
         measure = partial(_authors_ceiling, pod, name)
         amount = max(total(pod.spec, measure), ceiling_in(pod.spec.get("resources"), name) or 0)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from webhook.authorship import Authorship, history
 from webhook.families.base import PodSetDraft
-from webhook.kube import pods, quantity
+from webhook.kube import quantity
 from webhook.kube.fields import Field
 from webhook.kube.objects import Json, Object
 from webhook.notes import Cause, Note
@@ -84,7 +84,3 @@ class PodUnderEdit(PodSetDraft):
 
     def tell_framework(self, plan: Plan) -> None:
         """Make the framework agree with what the other mutations have changed."""
-
-    @property
-    def containers(self) -> list[Object]:
-        return pods.containers_in(self.spec)

@@ -10,6 +10,7 @@ from webhook.kube.fields import LIMITS, NODE_SELECTOR, PREFERRED, REQUESTS, REQU
 from webhook.kube.selectors import Requirement, Term
 from webhook.mutations import affinity
 from webhook.mutations.accelerators import holding, own_choice, tpu
+from webhook.mutations.accelerators.holding import Holding
 from webhook.mutations.placement import tolerate
 from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
@@ -31,7 +32,7 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
         if max(setting.rank for setting in (choice, count) if setting) < Rank.RECORDED:
             return None
         pod.withdraw(lambda field: _is_part_of_choice(plan, field))
-    held = holding.counted(pod.container, plan.catalog)
+    held = holding.of_main(pod, plan.catalog)
     choice, count = own_choice.without_overruled_defaults(pod, plan.catalog, choice, count, held)
     if count and count.value == 0:
         if choice is None or not choice.value.asks_for_device:
@@ -39,7 +40,7 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
             return plan._replace(grant=Grant(count.cause, count.rank, models=()))
         count = None  # A stronger source than the `none` names hardware.
     source = choice or count
-    if source and (count or any(held.values()) or source.value.asks_for_device):
+    if source and (count or held.resources or source.value.asks_for_device):
         try:
             return plan._replace(grant=_provide(pod, plan, source, choice, count, held))
         except NoCandidateError as error:
@@ -56,15 +57,15 @@ def _is_part_of_choice(plan: Plan, field: Field) -> bool:
 
 
 def _provide(
-    pod: PodUnderEdit, plan: Plan, source: Setting, choice: Setting | None, count: Setting | None, held: dict[str, int]
+    pod: PodUnderEdit, plan: Plan, source: Setting, choice: Setting | None, count: Setting | None, held: Holding
 ) -> Grant:
     catalog, cause = plan.catalog, source.cause
-    if others := holding.of_other_vendors(pod.container, catalog):
+    if others := held.other_vendors:
         raise NoCandidateError(
             f"the pod already holds another vendor's accelerator, {listed(others)}. Remove one of them."
         )
-    resource = next((name for name, number in held.items() if number), None)
-    number = count.value if count else sum(held.values())
+    resource = next(iter(held.resources), None)
+    number = count.value if count else sum(held.counts.values())
     if choice is None and (resource not in (None, NVIDIA) or _is_unrestricted(pod, plan)):
         # Any model will do, or the pod's own.
         resource = resource or NVIDIA
@@ -90,7 +91,7 @@ def _provide(
             found = _place(pod, plan, found, own, choice, cause)
         resource, number = NEURON_CORE if keeps_cores else found[0].resource, number or 1
         grant = _grant(pod, found, number, source)
-    for other in held.keys() - {resource}:
+    for other in held.counts.keys() - {resource}:
         _set_count(pod, other, None, cause)
     _set_count(pod, resource, str(number), count.cause if count else cause)
     return grant
@@ -172,12 +173,11 @@ def _set_count(pod: PodUnderEdit, resource: str, number: str | None, cause: Caus
     pod.set(LIMITS(resource), number, cause)
 
 
-def _remove(pod: PodUnderEdit, plan: Plan, held: dict[str, int], cause: Cause) -> None:
+def _remove(pod: PodUnderEdit, plan: Plan, held: Holding, cause: Cause) -> None:
     catalog = plan.catalog
-    for resource, number in held.items():
-        if number:
-            _set_count(pod, resource, None, cause)
-    if any(holding.holds_any(pod, container, catalog) for container in pod.containers):
+    for resource in held.resources:
+        _set_count(pod, resource, None, cause)
+    if not all(left.is_empty for left in holding.of_every(pod, catalog)):
         pod.warn(
             f"{cause}: a sidecar's, a shared, a claimed or another vendor's accelerator stays, with its placement.",
             cause,

@@ -19,7 +19,7 @@ from webhook.rank import Rank
 def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
     if not plan.depends_on_accelerators:
         return None
-    count = sum(holding.counted(pod.container, plan.catalog).values())
+    count = holding.of_main(pod, plan.catalog).count
     met = frozenset(condition for condition in plan.conditions if _is_met(pod, plan.catalog, condition, count))
     refined = plan.given(count, met)
     refined = overruled_selectors.apply(pod, refined) or refined

@@ -21,21 +21,14 @@ _CATALOG_CAUSE = Cause("AcceleratorCatalog (tolerations)")
 
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
     catalog = plan.catalog
+    holdings = holding.of_every(pod, catalog) if plan.allowed_models or catalog.tolerations else []
     if plan.allowed_models and not pod.problems:
-        for resource in _held_resources(pod, plan):
+        resources = {resource for held in holdings for resource in held.resources}
+        for resource in sorted(resources | {NVIDIA for held in holdings if held.shares}):
             _keep_to_allowed(pod, plan, resource)
-    if catalog.tolerations and any(holding.holds_any(pod, container, catalog) for container in pod.containers):
+    if not all(held.is_empty for held in holdings):
         for toleration in catalog.tolerations:
             tolerate(pod, toleration, _CATALOG_CAUSE)
-
-
-def _held_resources(pod: PodUnderEdit, plan: Plan) -> list[str]:
-    held: set[str] = set()
-    for container in pod.containers:
-        held.update(resource for resource, number in holding.counted(container, plan.catalog).items() if number)
-        if holding.shares_gpu(pod, container, plan.catalog):
-            held.add(NVIDIA)
-    return sorted(held)
 
 
 def _keep_to_allowed(pod: PodUnderEdit, plan: Plan, resource: str) -> None:
@@ -65,7 +58,7 @@ def hide_gpus(pod: PodUnderEdit, plan: Plan) -> None:
     setting = plan.settings.get("hideGpus")
     if not (setting or pod.changes_to(_VISIBLE_DEVICES)):
         return
-    if holding.holds_any(pod, pod.container, plan.catalog) or (
+    if not holding.of_main(pod, plan.catalog).is_empty or (
         setting and not setting.value and setting.rank > Rank.RECORDED
     ):
         pod.withdraw(lambda field: field == _VISIBLE_DEVICES)

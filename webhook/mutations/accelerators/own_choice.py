@@ -4,7 +4,7 @@ from webhook.kube.devices import TPU
 from webhook.kube.fields import NODE_SELECTOR
 from webhook.kube.selectors import Requirement, Term
 from webhook.mutations import affinity
-from webhook.mutations.accelerators import holding
+from webhook.mutations.accelerators.holding import Holding
 from webhook.mutations.pod import PodUnderEdit
 from webhook.policy.catalog import NVIDIA, TPU_MODEL_LABEL, TPU_TOPOLOGY_LABEL, Catalog, Model, accelerator_labels
 from webhook.policy.settings import ANY, Setting
@@ -35,25 +35,23 @@ _MACHINE_LABELS = frozenset(
 
 
 def without_overruled_defaults(
-    pod: PodUnderEdit, catalog: Catalog, choice: Setting | None, count: Setting | None, held: dict[str, int]
+    pod: PodUnderEdit, catalog: Catalog, choice: Setting | None, count: Setting | None, held: Holding
 ) -> tuple[Setting | None, Setting | None]:
     """The choice of hardware and the count, less each default for which the pod has an answer of its own."""
     if all(setting is None or setting.rank > Rank.AUTHOR for setting in (choice, count)):
         return (choice if choice and choice.value != ANY else None), count
-    holds = any(held.values())
-    holds_other = holding.holds_uncounted(pod, pod.container, catalog)
-    is_for_cpus = not holds and (bool(held) or pod.declines_gpus())
+    is_for_cpus = not held.resources and (bool(held.counts) or pod.declines_gpus())
     if count and count.rank < Rank.AUTHOR:
         is_for_gpus = count.value == 0 and _names_model(pod, catalog)
-        count = None if holds or holds_other or is_for_cpus or is_for_gpus else count
+        count = None if not held.is_empty or is_for_cpus or is_for_gpus else count
     if choice and choice.rank < Rank.AUTHOR:
         usual = {model.resource for model in choice.value.models} or {NVIDIA}
         if (
-            holds_other
+            held.has_uncounted
             or (is_for_cpus and not count)
-            or any(number and resource not in usual for resource, number in held.items())
+            or not usual.issuperset(held.resources)
             or _names_model(pod, catalog)
-            or (holds and _names_machine(pod))
+            or (held.resources and _names_machine(pod))
             or pod.names_model_to_framework()
         ):
             choice = None
