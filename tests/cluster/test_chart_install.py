@@ -20,7 +20,7 @@ from tests.support.release import CHART, CONFIG_MAP, NAMESPACE, SECRET, WEBHOOKS
 from tests.support.server import project
 from tests.support.tools import ROOT
 from webhook import pki
-from webhook.engine.targets import CLUSTER_SPECS
+from webhook.families.ray.resources import CLUSTER_SPECS
 
 HOSTS = [f"raypolicy.{NAMESPACE}.svc", f"raypolicy.{NAMESPACE}.svc.cluster.local"]
 ASKING = {"accelerator": "T4"}

@@ -15,7 +15,7 @@ from tests.support.objects import RECORD, admit, cluster, group, load, policy
 from tests.support.release import CHART
 from tests.support.server import RAYPOLICY
 from tests.support.tools import ROOT, tool
-from webhook.kube import record
+from webhook import record
 from webhook.policy import lint, loader
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -25,8 +25,8 @@ from tests.support.objects import (
 )
 from tests.support.server import RAYPOLICY
 from tests.support.tools import ROOT
-from webhook.engine import targets
-from webhook.engine.targets import CLUSTER_SPECS
+from webhook import families
+from webhook.families.ray.resources import CLUSTER_SPECS
 
 EXAMPLES = ROOT / "examples"
 BUNDLED = (ROOT / "policies/default.yaml").read_text()
@@ -80,7 +80,7 @@ def test_every_example_is_accepted_as_rendered_and_so_are_its_pods(each_plane, m
     namespace = each_plane.namespace(rendered["metadata"].get("namespace"))
     each_plane.account(namespace, "ray-trainer")
     stored = apply(each_plane, namespace, rendered, "--dry-run=server")
-    for offline, live in zip(targets.targets_in(rendered), targets.targets_in(stored), strict=True):
+    for offline, live in zip(families.pod_sets_in(rendered), families.pod_sets_in(stored), strict=True):
         record = offline.pod["metadata"]["annotations"][RECORD]
         created = each_plane.create(pod_of(live.document), namespace) if live.is_template else stored
         assert live.pod["metadata"]["annotations"][RECORD] == created["metadata"]["annotations"][RECORD] == record

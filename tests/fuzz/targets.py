@@ -21,7 +21,7 @@ from webhook.files.source import InputError
 from webhook.kube import quantity
 from webhook.policy import assembly, lint, loader, schema
 from webhook.policy.namespaces import Namespace
-from webhook.policy.proposals import Surroundings
+from webhook.policy.proposals import ExistingPolicies
 
 EVERY_SETTING = (ROOT / "tests/support/every_setting.yaml").read_text()
 POLICIES = [
@@ -169,7 +169,7 @@ def _check_object(stored):
     """A policy object is accepted or refused, and whichever it is, the policies around it go on working."""
     sources = {"a.yaml": policy({"allowTeamPolicies": True}, "files")}
     request = {"uid": "a", "operation": "CREATE", "object": stored}
-    answer = admission.validate(request, lambda: Surroundings(sources, [], _LABELLED))
+    answer = admission.validate(request, lambda: ExistingPolicies(sources, [], _LABELLED))
     assert answer.result != "error", answer.stack[-4:]
     if stored.get("kind") in schema.KINDS:
         made = assembly.Assembler("fuzz").assemble(sources, assembly.documents_of([stored]))

@@ -10,9 +10,9 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from tests.support.objects import RECORD, admit, groups_of, load, policy, templates_of
+from webhook import record
 from webhook.cli import main
 from webhook.cluster.renewal import renewed
-from webhook.kube import record
 from webhook.policy import loader
 
 HERE = Path(__file__).parent

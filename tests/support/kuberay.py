@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from tests.support.objects import group, template
-from webhook.engine.targets import CLUSTER_SPECS
+from webhook.families.ray.resources import CLUSTER_SPECS
 from webhook.kube import quantity
 from webhook.kube.objects import dig
 

@@ -6,7 +6,8 @@ from copy import deepcopy
 import jsonpatch
 import yaml
 
-from webhook.engine import decide, targets
+from webhook import families
+from webhook.engine import decide
 from webhook.kube.fields import REQUIRED_PATH
 from webhook.kube.objects import dig
 from webhook.policy import loader
@@ -98,7 +99,7 @@ def warnings(document, policies, namespace="default", **options):
 
 
 def groups_of(resource):
-    return [target.document for target in targets.template_targets(resource)]
+    return [target.document for target in families.pod_sets_in(resource)]
 
 
 def templates_of(resource):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests.support.objects import GPU, admit, catalog, cluster, group, load, policy, requiring, template
 from webhook.engine import decide
-from webhook.engine.targets import CLUSTER_SPECS
+from webhook.families.ray.resources import CLUSTER_SPECS
 
 EFA = "vpc.amazonaws.com/efa"
 MODEL_LABELS = {

@@ -19,7 +19,8 @@ from tests.support.objects import (
     tolerated,
     warnings,
 )
-from webhook.policy.catalog import TPU, TPU_MODEL_LABEL, TPU_TOPOLOGY_LABEL
+from webhook.kube.devices import TPU
+from webhook.policy.catalog import TPU_MODEL_LABEL, TPU_TOPOLOGY_LABEL
 
 MODEL = "cloud.google.com/gke-accelerator"
 PARTITION = "cloud.google.com/gke-gpu-partition-size"

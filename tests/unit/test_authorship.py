@@ -26,7 +26,7 @@ from tests.support.objects import (
 )
 from webhook.authorship import reading
 from webhook.engine import decide, render
-from webhook.mutations.pod import RayPod
+from webhook.mutations.ray.pod import RayPod
 from webhook.policy import loader
 
 BUNDLED = loader.load(None)

@@ -9,8 +9,10 @@ from kubernetes.utils import parse_quantity
 from tests.support import strategies
 from tests.support.kuberay import cluster_of, pod_of
 from tests.support.objects import GPU, RECORD, admit, cluster, group, groups_of, ray_container, sizes, terms
-from webhook.engine import decide, render, targets, updates
-from webhook.kube.meaning import meaning
+from webhook import families
+from webhook.authorship.history import take_back
+from webhook.engine import decide, render
+from webhook.kube.normal_form import normalized
 
 _OURS_IN_SPEC = ("nodeSelector", "affinity", "tolerations", "volumes", "serviceAccountName", "priorityClassName")
 _OURS_IN_SPEC += ("runtimeClassName", "schedulerName", "imagePullSecrets")
@@ -69,10 +71,10 @@ def test_nothing_else_changes(case):
 @given(accepted_pods())
 def test_the_record_accounts_for_every_change(case):
     made, policies, _ = case
-    patched = render.open_pod(targets.pod_target(admit(made, policies)))
+    patched = render.open_pod(families.pod_set_of(admit(made, policies)))
     stored = patched.stored_record()
-    updates.take_back(patched, stored.changes if stored else ())
-    assert meaning(patched.document) == meaning(made)
+    take_back(patched, stored.changes if stored else ())
+    assert normalized(patched.document) == normalized(made)
 
 
 @given(st.data(), strategies.PLATFORMS, strategies.SPECS, strategies.annotations())
@@ -89,7 +91,7 @@ def test_a_job_its_cluster_and_their_pods_agree_with_patching_the_pods_alone(dat
     for patched, unpatched in zip(map(pod_of, groups_of(owned)), map(pod_of, groups_of(checked)), strict=True):
         assert admit(patched, policies) == patched
         alone = admit(unpatched, policies)
-        assert meaning(ray_container(alone).get("resources") or {}) == meaning(
+        assert normalized(ray_container(alone).get("resources") or {}) == normalized(
             ray_container(patched).get("resources") or {}
         )
         assert terms(alone) == terms(patched)

@@ -3,7 +3,8 @@ import pytest
 from tests.support import kuberay
 from tests.support.kuberay import needs_corpus, pod, pod_of
 from tests.support.objects import GPU, admit, cluster, env, group, groups_of, load, policy, template, told_ray, warnings
-from webhook.engine import render, targets
+from webhook import families
+from webhook.engine import render
 
 PLAIN = load(policy())
 DOUBLING = load(policy("all: {defaults: {limitRatio: {cpu: 2}}}"))
@@ -103,11 +104,11 @@ def test_a_new_override_reaches_the_pods_of_an_older_template():
 def test_our_model_of_kuberay_writes_the_flags_that_the_real_one_did():
     pods, compared = kuberay.recorded(pods=True), 0
     for name, resource in kuberay.recorded(pods=False).items():
-        for target in targets.template_targets(resource) if resource["kind"] == "RayCluster" else ():
+        for target in families.pod_sets_in(resource) if resource["kind"] == "RayCluster" else ():
             suffix = "head" if target.role == "head" else f"worker-{target.group}"
             if real := pods.get(f"{name.removesuffix('.raycluster')}.pod-{suffix}"):
                 ours, theirs = (
-                    render.open_pod(targets.pod_target(each)).start.resources
+                    render.open_pod(families.pod_set_of(each)).start.resources
                     for each in (pod_of(target.document), real)
                 )
                 assert ours == theirs or "overwrite" in name, name

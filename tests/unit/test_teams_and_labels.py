@@ -176,7 +176,7 @@ def test_the_charts_definitions_follow_the_types():
 
 def test_a_namespace_has_a_limited_number_of_team_policies():
     stored = [yaml.safe_load(team_policy({}, "a", f"p{number}")) for number in range(32)]
-    surroundings = proposals.Surroundings({"policy.yaml": policy(ALLOWS)}, stored, unlabelled)
+    surroundings = proposals.ExistingPolicies({"policy.yaml": policy(ALLOWS)}, stored, unlabelled)
     assert (
         proposals.check(stored[0], surroundings)
         == proposals.check(yaml.safe_load(team_policy({}, "b")), surroundings)

@@ -28,7 +28,7 @@ from tests.support.objects import (
 from tests.support.strategies import REFUSING, histories
 from webhook.engine import decide
 from webhook.kube import quantity
-from webhook.kube.meaning import meaning
+from webhook.kube.normal_form import normalized
 from webhook.policy import loader
 
 BUNDLED = loader.load(None)
@@ -63,7 +63,7 @@ def test_an_edited_template_is_rendered_alone_as_if_created_anew(history, on_liv
     assume(not decide(edited, after, "default").problems)
     head, first, second = groups_of(admit(incoming, after, old=stored))
     assert [head, second] == groups_of(stored)[::2]
-    assert meaning(first) == meaning(groups_of(admit(edited, after))[1])
+    assert normalized(first) == normalized(groups_of(admit(edited, after))[1])
 
 
 @given(histories(), strategies.annotations())
@@ -72,7 +72,7 @@ def test_editing_the_resources_annotations_equals_creating_it_so(history, annota
     metadata = cluster(annotations)["metadata"]
     assume(not decide(manifest | {"metadata": metadata}, before, "default").problems)
     created = admit(manifest | {"metadata": metadata}, before)
-    assert meaning(admit(stored | {"metadata": metadata}, before, old=stored)) == meaning(created)
+    assert normalized(admit(stored | {"metadata": metadata}, before, old=stored)) == normalized(created)
 
 
 @given(histories())

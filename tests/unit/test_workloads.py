@@ -18,7 +18,7 @@ from tests.support.objects import (
     warnings,
 )
 from webhook.engine import decide
-from webhook.engine.targets import CLUSTER_SPECS
+from webhook.families.ray.resources import CLUSTER_SPECS
 from webhook.policy import loader
 
 BUNDLED = loader.load(None)
