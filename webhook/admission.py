@@ -162,7 +162,7 @@ def _fitted(warnings: Sequence[str]) -> list[str]:
     fitted: list[str] = []
     room = _WARNINGS_BUDGET
     for warning in warnings:
-        line = "raypolicy: " + "".join(each if each.isprintable() else " " for each in warning[:_LONGEST_WARNING])
+        line = "raypolicy: " + "".join(char if char.isprintable() else " " for char in warning[:_LONGEST_WARNING])
         room -= len(line.encode())
         if room < 0:
             return [*fitted, f"raypolicy: {len(warnings) - len(fitted)} more; `raypolicy explain` shows them all"]

@@ -93,7 +93,9 @@ def gates_in(pod: Object) -> list[Entry]:
 def selector_and_tolerations(pod: Object) -> list[Entry]:
     """The selector and tolerations, whoever wrote them."""
     found = [Entry(SELECTOR, *item) for item in map_at(pod, *SELECTOR).items()]
-    return found + [Entry(TOLERATIONS, text_at(each, "key"), each) for each in list_at(pod, *TOLERATIONS)]
+    return found + [
+        Entry(TOLERATIONS, text_at(toleration, "key"), toleration) for toleration in list_at(pod, *TOLERATIONS)
+    ]
 
 
 def without(pod: Object, entries: Iterable[Entry]) -> Object:
@@ -104,7 +106,7 @@ def without(pod: Object, entries: Iterable[Entry]) -> Object:
             left: Json = {key: value for key, value in map_at(pod, *path).items() if key not in keys}
         else:
             members = {id(entry.value) for entry in chosen}
-            left = [each for each in list_at(pod, *path) if id(each) not in members]
+            left = [member for member in list_at(pod, *path) if id(member) not in members]
         if left:
             editor.set(path, left)
         else:

@@ -48,10 +48,12 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
 
     by_folded = {_folded(choice): choice for choice in choices}
     word = _folded(word[:_LONGEST_SHOWN])
-    meant = (each for names, meanings in _MEANINGS.items() if word in names.split() for each in meanings.split())
-    scrambled = (each for each in by_folded if sorted(each) == sorted(word))
+    meant = (
+        word_meant for names, meanings in _MEANINGS.items() if word in names.split() for word_meant in meanings.split()
+    )
+    scrambled = (choice for choice in by_folded if sorted(choice) == sorted(word))
     candidates = chain([word], meant, scrambled, get_close_matches(word, by_folded, n=1, cutoff=0.8))
-    return next((by_folded[each] for each in candidates if each in by_folded), None)
+    return next((by_folded[choice] for choice in candidates if choice in by_folded), None)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -41,5 +41,5 @@ def last_applied_template(resource: Object, pod_set: PodSet) -> Object | None:
 
 def _entries(resource: Object, operation: str) -> dict[str, Json]:
     managers = list_at(resource, "metadata", "managedFields")
-    chosen = (each for each in managers if text_at(each, "operation") == operation and not each.get("subresource"))
-    return {text_at(each, "manager"): each for each in chosen}
+    chosen = (entry for entry in managers if text_at(entry, "operation") == operation and not entry.get("subresource"))
+    return {text_at(entry, "manager"): entry for entry in chosen}

@@ -85,8 +85,8 @@ def _is_mounted_elsewhere(draft: PodSetDraft, field: Field) -> bool:
     """KubeRay copies the Ray container's mounts to a pod's init container, which is invalid without their volumes."""
     if field.kind is not VOLUMES or draft.is_template:
         return False
-    others = (each for each in containers_in(draft.spec) if each is not draft.container)
-    return any(mount.get("name") == field.key for each in others for mount in each.get("volumeMounts") or ())
+    others = (container for container in containers_in(draft.spec) if container is not draft.container)
+    return any(mount.get("name") == field.key for container in others for mount in container.get("volumeMounts") or ())
 
 
 def _is_in_start_command(draft: PodSetDraft, change: Change) -> bool:

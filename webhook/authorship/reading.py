@@ -151,7 +151,9 @@ class Authorship:
 
     def with_copied_annotations_only(self) -> PodSet:
         """As its author wrote it, but for the annotations that it has from a resource which may not be at hand."""
-        return replace(self, claimed=tuple(each for each in self.claimed if not is_copied_annotation(each))).authored
+        return replace(
+            self, claimed=tuple(change for change in self.claimed if not is_copied_annotation(change))
+        ).authored
 
     def reset_to_authored(self) -> "Authorship":
         """A fresh start from what its author wrote."""

@@ -87,7 +87,10 @@ class Case:
                 return [*found, "expected a refusal, but it was accepted"]
             return [*found, *_missing("refusal", texts, outcome.problems)]
         if outcome.problems:
-            return [*found, *(f"expected it to be accepted, but it was refused: {each}" for each in outcome.problems)]
+            return [
+                *found,
+                *(f"expected it to be accepted, but it was refused: {problem}" for problem in outcome.problems),
+            ]
         if expect.namespace and expect.namespace != outcome.namespace:
             found.append(f"namespace: expected {expect.namespace}, got {outcome.namespace}")
         if expect.unchanged and (patch := outcome.patch()):
@@ -99,8 +102,8 @@ def find(path: Path) -> list[Case]:
     """The cases in a file, or in a folder at any depth."""
     files = [path]
     if path.is_dir():
-        visible = (each for each in path.rglob("*") if not any(part[0] == "." for part in each.relative_to(path).parts))
-        files = sorted(each for each in visible if source.is_yaml_name(each.name) and each.is_file())
+        visible = (file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts))
+        files = sorted(file for file in visible if source.is_yaml_name(file.name) and file.is_file())
     cases = []
     for file in files:
         for root in nodes.parse(str(file), source.read_file(file)):
@@ -121,8 +124,12 @@ def _read_case(document: Document, file: Path) -> Case:
     found = [manifest]
     if isinstance(spec.manifest, str):
         path = file.parent / spec.manifest
-        found = [each.content for each in ManifestFile(str(path), source.read_file(path)).manifests]
-    found = [each for each in found if isinstance(each, dict) and (families.pod_sets_in(each) or families.of(each))]
+        found = [manifest.content for manifest in ManifestFile(str(path), source.read_file(path)).manifests]
+    found = [
+        candidate
+        for candidate in found
+        if isinstance(candidate, dict) and (families.pod_sets_in(candidate) or families.of(candidate))
+    ]
     if len(found) != 1:
         cause = f"it must hold one Ray resource or Ray pod, not {len(found)}. Give a file's path or the object itself."
         raise InputError([document.problem(("spec", "manifest"), cause)])
@@ -156,14 +163,16 @@ def _check_expectation(document: Document, expect: Expectation) -> None:
 
 def _missing(what: str, expected: list[str], actual: Sequence[str]) -> Iterator[str]:
     for text in expected:
-        if not any(text in each for each in actual):
+        if not any(text in note for note in actual):
             yield f"{what}: expected one that says {text!r}, got {' | '.join(actual) or 'none'}"
 
 
 def _field_failures(expect: Expectation, outcome: Outcome, catalog: Catalog) -> Iterator[str]:
     every = [pod_set for pod_set in families.every_pod_set(outcome.result) if not faults_in(pod_set)]
     sections = [(role, [t for t in every if t.role == role], getattr(expect, role)) for role in _ROLES]
-    sections += [(f"group {name}", [t for t in every if t.group == name], each) for name, each in expect.groups.items()]
+    sections += [
+        (f"group {name}", [t for t in every if t.group == name], fields) for name, fields in expect.groups.items()
+    ]
     for title, chosen, expected in sections:
         if expected and not chosen:
             yield f"{title}: the manifest has none"
@@ -172,17 +181,17 @@ def _field_failures(expect: Expectation, outcome: Outcome, catalog: Catalog) -> 
             for field, wanted in expected.items():
                 actual = _actual(pod, field, catalog)
                 if not _agrees(field, wanted, actual):
-                    shown = (_ABSENT if each is None else cell("", each) for each in (wanted, actual))
+                    shown = (_ABSENT if side is None else cell("", side) for side in (wanted, actual))
                     yield "{}: {}: expected {}, got {}".format(pod_set.title, field, *shown)
 
 
 def _actual(pod: PodUnderEdit, field: str, catalog: Catalog) -> Json:
     if field == "shm":
-        return next((dig(each, ("emptyDir", "sizeLimit")) for each in shm.mounted_volumes(pod).values()), None)
+        return next((dig(volume, ("emptyDir", "sizeLimit")) for volume in shm.mounted_volumes(pod).values()), None)
     if field == "models":
         vendors = {name.partition("/")[0] for name in holding.of_main(pod, catalog).resources}
         own = affinity.required_terms(pod)
-        models = (each for each in candidates.permitted(catalog, ()) if each.resource.partition("/")[0] in vendors)
+        models = (model for model in candidates.permitted(catalog, ()) if model.resource.partition("/")[0] in vendors)
         return [model.name for model in models if affinity.admits(own, candidates.any_form_of(catalog, model, own))]
     named = families.field_named(field)
     value = pod.get(named) if named else None
@@ -202,8 +211,8 @@ def _agrees(field: str, wanted: Json, actual: Json) -> bool:
 def _contains(actual: Json, wanted: Json) -> bool:
     """A map or a list agrees if it has at least what is expected. An empty list expects none."""
     if isinstance(wanted, dict):
-        return isinstance(actual, dict) and all(_contains(actual.get(key), each) for key, each in wanted.items())
+        return isinstance(actual, dict) and all(_contains(actual.get(key), item) for key, item in wanted.items())
     if isinstance(wanted, list):
         items = actual if isinstance(actual, list) else []
-        return all(any(_contains(item, each) for item in items) for each in wanted) if wanted else not actual
+        return all(any(_contains(item, member) for item in items) for member in wanted) if wanted else not actual
     return actual is None if wanted is None else actual is not None and as_text(actual) == wanted

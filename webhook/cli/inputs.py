@@ -28,7 +28,7 @@ def read_files(names: Sequence[str]) -> list[ManifestFile]:
             continue
         path = Path(name)
         paths = sorted([*source.yaml_files(path), *path.glob("*.json")]) if path.is_dir() else [path]
-        files += (ManifestFile(str(each), source.read_file(each)) for each in paths)
+        files += (ManifestFile(str(file), source.read_file(file)) for file in paths)
     if not any(file.manifests for file in files):
         raise InputError.at(", ".join(names), None, "holds no Kubernetes object. Check that it is the right file.")
     return files

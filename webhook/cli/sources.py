@@ -32,9 +32,9 @@ class Source:
         for warning in policies.warnings:
             output.warn(warning)
         described = {
-            text_at(each, "metadata", "name"): map_at(each, "metadata", "labels")
-            for each in inputs
-            if dig(each, ("kind",)) == "Namespace"
+            text_at(document, "metadata", "name"): map_at(document, "metadata", "labels")
+            for document in inputs
+            if dig(document, ("kind",)) == "Namespace"
         }
         others = lookup or (policies.namespace if self.from_cluster else _unknown)
 

@@ -72,12 +72,12 @@ class Informer:
     def _list(self) -> str:
         found: dict[Key, Object] = {}
         for page in self._api.pages(self._path, **self._query):
-            found |= {key_of(each): self._keep(each) for each in list_at(page, "items")}
+            found |= {key_of(item): self._keep(item) for item in list_at(page, "items")}
         earlier, self.objects = self.objects, found
         for key in earlier | found:
             if earlier.get(key) != found.get(key):
                 # It may have been deleted and made anew, so both versions are news.
-                for version in (each[key] for each in (earlier, found) if key in each):
+                for version in (copy[key] for copy in (earlier, found) if key in copy):
                     self._on_change(version)
         self.synced_at = time.time()
         return text_at(page, "metadata", "resourceVersion")

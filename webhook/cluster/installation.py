@@ -34,8 +34,8 @@ class Installation(NamedTuple):
     @property
     def excluded_namespaces(self) -> set[str]:
         expressions = list_at(self.configuration, "webhooks", 0, "namespaceSelector", "matchExpressions")
-        by_name = (each for each in expressions if each["key"] == "kubernetes.io/metadata.name")
-        return {name for each in by_name if each["operator"] == "NotIn" for name in each["values"]}
+        by_name = (expression for expression in expressions if expression["key"] == "kubernetes.io/metadata.name")
+        return {name for expression in by_name if expression["operator"] == "NotIn" for name in expression["values"]}
 
     @property
     def writes_templates(self) -> bool:

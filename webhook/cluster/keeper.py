@@ -39,7 +39,7 @@ class Keeper:
         # Read before the Secret: if another replica renews in between, our write of an older bundle conflicts.
         configurations = {path: found for path in self._configuration_paths if (found := self._find(path))}
         data = self._renew_secret()
-        changed = [self._publish(path, each, data[pki.CA_FILE]) for path, each in configurations.items()]
+        changed = [self._publish(path, found, data[pki.CA_FILE]) for path, found in configurations.items()]
         if any(changed) or data[pki.CA_FILE] != self._served.get(pki.CA_FILE):
             self._published_at = time.monotonic()
         # The certificate comes last, as the server starts once that is there.

@@ -41,7 +41,7 @@ class PolicyInformers:
         return min(mirror.synced_at for mirror in (self._namespaces, *self._kinds))
 
     def objects(self) -> list[Object]:
-        return [each for mirror in self._kinds for each in list(mirror.objects.values())]
+        return [stored for mirror in self._kinds for stored in list(mirror.objects.values())]
 
     def all_labels(self) -> dict[str, Object]:
         return {name: labels for (_, name), labels in self._namespaces.objects.copy().items()}

@@ -19,7 +19,11 @@ SecretData = dict[str, bytes]
 
 
 def renewed(data: SecretData, hosts: Sequence[str], *, bundle_is_trusted: bool) -> SecretData:
-    authorities = [each for each in pki.read_certificates(data.get(CA_FILE, b"")) if pki.time_left(each) > timedelta()]
+    authorities = [
+        authority
+        for authority in pki.read_certificates(data.get(CA_FILE, b""))
+        if pki.time_left(authority) > timedelta()
+    ]
     signer = pki.read_pair(pki.bundle(authorities), data.get(CA_KEY_FILE, b""))
     if signer is None or pki.time_left(signer.certificate) < CA_LIFETIME * _RENEW_AT_SHARE_LEFT:
         signer, bundle_is_trusted = pki.make_authority(CA_LIFETIME), False
@@ -34,7 +38,9 @@ def renewed(data: SecretData, hosts: Sequence[str], *, bundle_is_trusted: bool) 
             if left > LEAF_LIFETIME * _RENEW_AT_SHARE_LEFT:
                 return data
         elif (
-            is_right and not bundle_is_trusted and any(pki.is_issued_by(leaf.certificate, each) for each in authorities)
+            is_right
+            and not bundle_is_trusted
+            and any(pki.is_issued_by(leaf.certificate, authority) for authority in authorities)
         ):
             return data
     leaf = pki.make_leaf(signer, hosts, LEAF_LIFETIME)

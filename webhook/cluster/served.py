@@ -19,7 +19,7 @@ def read(api: Api, config_map: str, *, watches_cluster: bool, edits: Mapping[str
     sources, _ = loader.config_map_sources(api.get(f"/api/v1/namespaces/{namespace}/configmaps/{name}"))
     plurals = policy_objects.PLURALS.values() if watches_cluster else ()
     documents = assembly.documents_of(
-        each for plural in plurals for each in api.items(f"{policy_objects.ROOT}/{plural}")
+        stored for plural in plurals for stored in api.items(f"{policy_objects.ROOT}/{plural}")
     )
     if edits:
         sources, documents = dict(edits), assembly.beneath(edits, [*loader.documents_in(sources, []), *documents])

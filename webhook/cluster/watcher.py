@@ -96,7 +96,9 @@ class Watcher:
         while True:
             time.sleep(_STATUS_ROUND_SECONDS)
             self._files.conditions.refresh()
-            self._written = {uid: each for uid, each in self._written.items() if uid in self._files.conditions.value}
+            self._written = {
+                uid: condition for uid, condition in self._written.items() if uid in self._files.conditions.value
+            }
             for stored in self._mirrors.objects():
                 try:
                     self._write_status(stored)
@@ -109,7 +111,9 @@ class Watcher:
         if part == "labels":
             self._files.labels.write(self._mirrors.all_labels())
             return
-        objects = [{key: value for key, value in each.items() if key != "status"} for each in self._mirrors.objects()]
+        objects = [
+            {key: value for key, value in stored.items() if key != "status"} for stored in self._mirrors.objects()
+        ]
         if objects != self._published:
             self._files.objects.write(objects)
             self._published = objects

@@ -22,7 +22,7 @@ def labels_of(node: Object) -> dict[str, str]:
 
 def blocking_taints(node: Object, held: list[Object]) -> list[Object]:
     taints = (taint for taint in list_at(node, "spec", "taints") if taint.get("effect") != "PreferNoSchedule")
-    return [taint for taint in taints if not any(tolerations.tolerates(each, taint) for each in held)]
+    return [taint for taint in taints if not any(tolerations.tolerates(toleration, taint) for toleration in held)]
 
 
 class Nodes:
@@ -77,10 +77,11 @@ class Nodes:
     def _find_blocked(self, held_as_json: bytes) -> dict[str, NodeSet]:
         held = orjson.loads(held_as_json)
         taints = (
-            (dict(zip(("key", "value", "effect"), each, strict=True)), nodes) for each, nodes in self._by_taint.items()
+            (dict(zip(("key", "value", "effect"), parts, strict=True)), nodes)
+            for parts, nodes in self._by_taint.items()
         )
         return {
             tolerations.describe(taint): nodes
             for taint, nodes in taints
-            if not any(tolerations.tolerates(each, taint) for each in held)
+            if not any(tolerations.tolerates(toleration, taint) for toleration in held)
         }

@@ -34,18 +34,18 @@ def reason_for(pod: PodUnderEdit, nodes: Nodes | None, queues: Queues) -> Reason
     requirements = list(dict.fromkeys(requirement for term in required_terms for requirement in term))
     if nodes is None:
         asked = [
-            *(f"{each} (set by {setter_of(pod, each, queues)})" for each in requirements),
+            *(f"{needed} (set by {setter_of(pod, needed, queues)})" for needed in requirements),
             *requests_of(pod).values(),
         ]
         return Reason(f"it needs {'; '.join(asked) or 'a node'}. {_scheduler_says(pod)}")
     labelled = reduce(or_, map(nodes.matching, required_terms))
     if not labelled:
         total = nodes.all.bit_count()
-        counts = {each: total - nodes.meeting(each).bit_count() for each in requirements}
+        counts = {needed: total - nodes.meeting(needed).bit_count() for needed in requirements}
         excluding = "; ".join(
-            f"{each} (set by {setter_of(pod, each, queues)}) excludes {counts[each]} of {total} nodes"
-            for each in sorted(requirements, key=lambda each: -counts[each])[:3]
-            if counts[each]
+            f"{needed} (set by {setter_of(pod, needed, queues)}) excludes {counts[needed]} of {total} nodes"
+            for needed in sorted(requirements, key=lambda needed: -counts[needed])[:3]
+            if counts[needed]
         )
         return Reason(f"{excluding or 'there are no nodes'}. A pool at zero may yet bring one.")
     with_room = {name: nodes.with_room(name, amount) & labelled for name, amount in _needs(pod).items()}
@@ -98,7 +98,14 @@ def _needs(pod: PodUnderEdit) -> dict[str, int]:
 
 
 def _scheduler_says(pod: PodUnderEdit) -> str:
-    said = next((each.get("message") for each in list_at(pod.pod, "status", "conditions") if each.get("message")), None)
+    said = next(
+        (
+            condition.get("message")
+            for condition in list_at(pod.pod, "status", "conditions")
+            if condition.get("message")
+        ),
+        None,
+    )
     return f"The scheduler says: {said or 'nothing yet'}"
 
 

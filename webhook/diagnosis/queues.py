@@ -17,14 +17,21 @@ class Queues:
     def flavors(self) -> dict[str, dict[str, str]] | None:
         """Each flavor's node labels. None if they may not be read."""
         found = self._reader.everywhere("resourceflavors", f"{self._root}/resourceflavors") if self._root else []
-        return None if found is None else {_name(each): map_at(each, "spec", "nodeLabels") for each in found}
+        return None if found is None else {_name(flavor): map_at(flavor, "spec", "nodeLabels") for flavor in found}
 
     def reason_to_wait(self, resource: Object) -> str | None:
         """What Kueue says of a resource that it has not admitted."""
         workload = self._by_owner.get(text_at(resource, "metadata", "uid"))
-        unmet = (each for each in list_at(workload, "status", "conditions") if each.get("status") == "False")
+        unmet = (
+            condition for condition in list_at(workload, "status", "conditions") if condition.get("status") == "False"
+        )
         return next(
-            (text_at(each, "message") for each in unmet if each.get("type") in ("QuotaReserved", "Admitted")), None
+            (
+                text_at(condition, "message")
+                for condition in unmet
+                if condition.get("type") in ("QuotaReserved", "Admitted")
+            ),
+            None,
         )
 
     def flavors_of(self, pod: Object) -> list[str]:
@@ -33,7 +40,12 @@ class Queues:
         pod_set = text_at(pod, "metadata", "labels", kueue.POD_SET_LABEL)
         assignments = list_at(self._by_name.get(key), "status", "admission", "podSetAssignments")
         return sorted(
-            {name for each in assignments if each["name"] == pod_set for name in map_at(each, "flavors").values()}
+            {
+                name
+                for assignment in assignments
+                if assignment["name"] == pod_set
+                for name in map_at(assignment, "flavors").values()
+            }
         )
 
     @cached_property
@@ -43,12 +55,14 @@ class Queues:
     @cached_property
     def _by_name(self) -> dict[tuple[str, str], Object]:
         found = self._root and self._reader.namespaced(self._root, "workloads")
-        return {(text_at(each, "metadata", "namespace"), _name(each)): each for each in found or ()}
+        return {(text_at(workload, "metadata", "namespace"), _name(workload)): workload for workload in found or ()}
 
     @cached_property
     def _by_owner(self) -> dict[str, Object]:
-        oldest_first = sorted(self._by_name.values(), key=lambda each: text_at(each, "metadata", "creationTimestamp"))
-        return {text_at(each, "metadata", "ownerReferences", 0, "uid"): each for each in oldest_first}
+        oldest_first = sorted(
+            self._by_name.values(), key=lambda workload: text_at(workload, "metadata", "creationTimestamp")
+        )
+        return {text_at(workload, "metadata", "ownerReferences", 0, "uid"): workload for workload in oldest_first}
 
 
 def _name(document: Object) -> str:

@@ -43,13 +43,15 @@ class Survey:
 
     @cached_property
     def resources(self) -> list[Object]:
-        return [each for kind in RAY.kinds for each in self._reader.namespaced(RAY.api_path, plural_of(kind)) or ()]
+        return [
+            resource for kind in RAY.kinds for resource in self._reader.namespaced(RAY.api_path, plural_of(kind)) or ()
+        ]
 
     @cached_property
     def pods(self) -> list[Object] | None:
         """The Ray pods that have not ended."""
         found = self._reader.namespaced("/api/v1", "pods", **_LIVE_RAY_PODS)
-        return found and [each | {"kind": "Pod"} for each in found if "deletionTimestamp" not in each["metadata"]]
+        return found and [pod | {"kind": "Pod"} for pod in found if "deletionTimestamp" not in pod["metadata"]]
 
     @cached_property
     def node_list(self) -> list[Object] | None:
@@ -62,13 +64,15 @@ class Survey:
     @property
     def workloads(self) -> list[Object]:
         """The resources that no other Ray resource made."""
-        return [each for each in self.resources if self.workload_of(each) is each]
+        return [resource for resource in self.resources if self.workload_of(resource) is resource]
 
     def workload_of(self, resource: Object) -> Object:
         """The resource at the top of its chain of owners."""
         # Anyone can write owner references, even in a circle. No real chain is longer than this.
         for _ in RAY.kinds:
-            owners = (self._by_uid.get(each.get("uid")) for each in list_at(resource, "metadata", "ownerReferences"))
+            owners = (
+                self._by_uid.get(reference.get("uid")) for reference in list_at(resource, "metadata", "ownerReferences")
+            )
             if (owner := next(filter(None, owners), None)) is None:
                 break
             resource = owner
@@ -84,9 +88,9 @@ class Survey:
             return WorkloadStatus("queued", tuple(self._why_queued(resource)) if explain else ())
         if resource["kind"] == "RayCluster":
             return self._cluster_standing(resource, explain)
-        made = [self.standing(each, explain=explain) for each in self._made_by(resource)]
+        made = [self.standing(owned, explain=explain) for owned in self._made_by(resource)]
         if resource["kind"] == "RayCronJob":
-            return _worst(each for each in made if each.state != "finished") or WorkloadStatus(
+            return _worst(status for status in made if status.state != "finished") or WorkloadStatus(
                 "queued", ("its next job is not due.",)
             )
         if not RAY.templates(resource):
@@ -112,7 +116,7 @@ class Survey:
         """The groups with pods that lack what raypolicy has since written in their template."""
         clusters = [resource] if resource["kind"] == "RayCluster" else self._made_by(resource)
         pods = (families.pod_set_of(pod) for cluster in clusters for pod in self._pods_by_owner[_uid(cluster)])
-        templates = {each.key: each for each in RAY.templates(resource) if not faults_in(each)}
+        templates = {template.key: template for template in RAY.templates(resource) if not faults_in(template)}
         behind = (pod for pod in pods if pod and pod.key in templates and differences.predates(pod, templates[pod.key]))
         return list(dict.fromkeys(pod.title for pod in behind))
 
@@ -131,7 +135,7 @@ class Survey:
         return WorkloadStatus("queued" if "suspended" in said else "pending", (where,))
 
     def _cluster_standing(self, cluster: Object, explain: bool) -> WorkloadStatus:
-        conditions = {each.get("type"): each for each in list_at(cluster, "status", "conditions")}
+        conditions = {condition.get("type"): condition for condition in list_at(cluster, "status", "conditions")}
         if dig(conditions, ("ReplicaFailure", "status")) == "True":
             return WorkloadStatus("blocked", (text_at(conditions, "ReplicaFailure", "message"),))
         if self.pods is None:
@@ -152,7 +156,7 @@ class Survey:
         if not text_at(pod, "spec", "nodeName"):
             return f"{pod_set.title}: {pending.reason_for(render.open_pod(pod_set), self.nodes, self.queues).text}"
         statuses = list_at(pod, "status", "initContainerStatuses") + list_at(pod, "status", "containerStatuses")
-        waits = dict.fromkeys(filter(None, (text_at(each, "state", "waiting", "reason") for each in statuses)))
+        waits = dict.fromkeys(filter(None, (text_at(status, "state", "waiting", "reason") for status in statuses)))
         return f"{pod_set.title}: it has a node, and is starting{f' ({listed(waits)})' if waits else ''}."
 
     def _why_queued(self, resource: Object) -> Iterable[str]:
@@ -165,10 +169,10 @@ class Survey:
             if faults_in(pod_set):
                 continue
             pod = render.open_pod(pod_set)
-            required = dict.fromkeys(each for term in affinity.required_terms(pod) for each in term)
+            required = dict.fromkeys(needed for term in affinity.required_terms(pod) for needed in term)
             needs = [
                 *pending.requests_of(pod).values(),
-                *(f"{each} (set by {pending.setter_of(pod, each, self.queues)})" for each in required),
+                *(f"{needed} (set by {pending.setter_of(pod, needed, self.queues)})" for needed in required),
             ]
             if needs:
                 yield f"{pod_set.title}: each pod needs {'; '.join(needs)}."
@@ -176,15 +180,15 @@ class Survey:
     def _made_by(self, resource: Object) -> list[Object]:
         """Kinds only ever own those listed before them, which keeps a circle of forged references out."""
         order = list(RAY.kinds).index
-        return [each for each in self._by_owner[_uid(resource)] if order(each["kind"]) < order(resource["kind"])]
+        return [owned for owned in self._by_owner[_uid(resource)] if order(owned["kind"]) < order(resource["kind"])]
 
     @cached_property
     def _by_uid(self) -> dict[str, Object]:
-        return {_uid(each): each for each in self.resources}
+        return {_uid(resource): resource for resource in self.resources}
 
     @cached_property
     def _by_owner(self) -> dict[str, list[Object]]:
-        return _by_owner(each for each in self.resources if "deletionTimestamp" not in each["metadata"])
+        return _by_owner(resource for resource in self.resources if "deletionTimestamp" not in resource["metadata"])
 
     @cached_property
     def _pods_by_owner(self) -> dict[str, list[Object]]:
@@ -217,14 +221,14 @@ class Survey:
 
 
 def _worst(standings: Iterable[WorkloadStatus]) -> WorkloadStatus | None:
-    return min(standings, key=lambda each: _WORST_FIRST.index(each.state), default=None)
+    return min(standings, key=lambda status: _WORST_FIRST.index(status.state), default=None)
 
 
 def _by_owner(objects: Iterable[Object]) -> dict[str, list[Object]]:
     found = defaultdict(list)
-    for each in objects:
-        for reference in list_at(each, "metadata", "ownerReferences"):
-            found[reference["uid"]].append(each)
+    for owned in objects:
+        for reference in list_at(owned, "metadata", "ownerReferences"):
+            found[reference["uid"]].append(owned)
     return found
 
 

@@ -27,7 +27,9 @@ def add_trial(real: Outcome, decide_enforced: Callable[[], Outcome]) -> None:
 def compare(real: Outcome, trial: Outcome) -> None:
     real.audit = _findings(real, trial)
     real.audit_refuses = not set(trial.problems) <= set(real.problems)
-    real.audit_matches = sorted({(pod.role, each.name) for pod in trial.pods for each in pod.policies if each.audit})
+    real.audit_matches = sorted(
+        {(pod.role, policy.name) for pod in trial.pods for policy in pod.policies if policy.audit}
+    )
 
 
 def _findings(real: Outcome, trial: Outcome) -> list[str]:
@@ -37,13 +39,13 @@ def _findings(real: Outcome, trial: Outcome) -> list[str]:
         found.append(f"would send it to namespace {trial.namespace} by {trial.moved_by}")
     if trial.problems:
         return found
-    made = {pod.title: {(each.field, fingerprint(each.new)): None for each in pod.changes} for pod in real.pods}
+    made = {pod.title: {(change.field, fingerprint(change.new)): None for change in pod.changes} for pod in real.pods}
     for pod in trial.pods:
         already = made.get(pod.title, {})
         found += (
-            f"{pod.title}: would {_describe(each)}"
-            for each in pod.changes
-            if (each.field, fingerprint(each.new)) not in already
+            f"{pod.title}: would {_describe(change)}"
+            for change in pod.changes
+            if (change.field, fingerprint(change.new)) not in already
         )
         touched = {change.field for change in pod.changes}
         found += (f"{pod.title}: would leave {field} as written" for field, _ in already if field not in touched)

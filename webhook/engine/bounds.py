@@ -1,4 +1,4 @@
-"""Checks on the final pod: the policies' bounds, and what the API server would refuse with less of an explanation."""
+"""Checks the final pod against the policies' bounds, and for what the API server would refuse less clearly."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,6 +20,7 @@ from webhook.text import listed
 
 
 def check(pod: PodUnderEdit, plan: Plan) -> None:
+    """Refuse the pod for each bound that the pod breaks."""
     _check_own_resources(pod)
     if pod.spec.get("resources"):
         _check_pod_level_resources(pod)
@@ -83,10 +84,10 @@ def _authors_ceiling(pod: PodUnderEdit, name: str, container: Object) -> int | N
 
 
 def _advice(pod: PodUnderEdit, cap: Cap, measure: Callable[[Object], int | None]) -> str:
-    """The cap is on the whole pod, while its author asked for the Ray container's part."""
-    sidecars = [each for each in pod.spec.get("initContainers") or () if each.get("restartPolicy") == "Always"]
-    others = (each for each in (*pod.spec["containers"], *sidecars) if each is not pod.container)
-    shares = [(each.get("name"), amount) for each in others if (amount := measure(each))]
+    """Word the way under a cap. The cap is on the whole pod, while the author asked for the main container's part."""
+    sidecars = [init for init in pod.spec.get("initContainers") or () if init.get("restartPolicy") == "Always"]
+    others = (container for container in (*pod.spec["containers"], *sidecars) if container is not pod.container)
+    shares = [(container.get("name"), amount) for container in others if (amount := measure(container))]
     spell = partial(quantity.spell, cap.resource)
     left = cap.most - sum(amount for _, amount in shares)
     if (measure(pod.container) or 0) <= left:
@@ -99,7 +100,7 @@ def _advice(pod: PodUnderEdit, cap: Cap, measure: Callable[[Object], int | None]
 
 
 def _shm_size(pod: PodUnderEdit) -> int | None:
-    """How large /dev/shm can grow; None if nothing stops it."""
+    """Return the size to which /dev/shm can grow, or None if nothing limits /dev/shm."""
     volumes = shm.mounted_volumes(pod)
     if not volumes:
         is_added = pod.pod_set.family.operator_adds_shm(pod.pod_set)

@@ -67,7 +67,7 @@ class Matcher:
             matched = [policy for policy in matched if not policy.team]
         unknown = self._check_names(named, labels, intent, warnings) if named else []
         # With presets on offer, a misspelt one is refused even if no other policy matches.
-        if matched or (unknown and any(self.enforce_audit or not each.audit for each in self._presets())):
+        if matched or (unknown and any(self.enforce_audit or not preset.audit for preset in self._presets())):
             return Match(tuple(matched), intent, layer, problems + unknown, warnings)
         ignored = [PREFIX + short for short in asked if _is_idle(short, scopes)]
         if ignored:

@@ -48,7 +48,9 @@ def is_free_to_move(document: Object, old: Object | None) -> bool:
 def destination(outcome: Outcome, policies: list[Policy], namespace: Namespace) -> Destination | None:
     """Where the object must go, if that is not where it is."""
     here = namespace.name
-    sender = max((each for each in policies if each.target_namespace), key=lambda each: each.strength, default=None)
+    sender = max(
+        (policy for policy in policies if policy.target_namespace), key=lambda policy: policy.strength, default=None
+    )
     try:
         default = placeholders.filled(sender.target_namespace, namespace) if sender else here
     except placeholders.UnfillableError as error:

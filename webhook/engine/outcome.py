@@ -92,4 +92,4 @@ class Outcome:
 
     @property
     def policies_in_force(self) -> str:
-        return f"Policies in force: {listed(each.name for each in self.policies)}." if self.policies else ""
+        return f"Policies in force: {listed(policy.name for policy in self.policies)}." if self.policies else ""

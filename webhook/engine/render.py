@@ -12,7 +12,7 @@ from webhook.mutations import env, identity, placement, plain, resources, shm, v
 from webhook.mutations.accelerators import accelerator, conditions, held_devices, overruled_selectors
 from webhook.mutations.pod import PodUnderEdit
 from webhook.mutations.ray.pod import RayPod
-from webhook.policy import annotations
+from webhook.policy.annotations import annotations_in
 from webhook.policy.plan import Plan
 
 # The upper half of the family table: for each family, the class that answers the mutations for the framework.
@@ -35,14 +35,8 @@ MUTATIONS: tuple[Mutation, ...] = (
     shm.apply,
     lambda pod, plan: pod.tell_framework(plan),
 )
-_FOR_SUBMITTERS: tuple[Mutation, ...] = (
-    overruled_selectors.apply,
-    placement.apply,
-    resources.apply,
-    identity.apply,
-    plain.apply,
-    env.apply,
-    volumes.apply,
+_FOR_SUBMITTERS: tuple[Mutation, ...] = tuple(
+    step.apply for step in (overruled_selectors, placement, resources, identity, plain, env, volumes)
 )
 # Half of what the API server allows for all annotations together.
 _LARGEST_RECORD = 128 * 1024
@@ -59,6 +53,7 @@ def under_edit(authorship: Authorship) -> PodUnderEdit:
 
 
 def mutate(pod: PodUnderEdit, plan: Plan) -> None:
+    """Run the role's mutations in their order, and then check the bounds."""
     for mutation in _FOR_SUBMITTERS if pod.role == SUBMITTER else MUTATIONS:
         plan = mutation(pod, plan) or plan
     pod.problems += plan.problems
@@ -67,7 +62,7 @@ def mutate(pod: PodUnderEdit, plan: Plan) -> None:
 
 
 def encoded(pod: PodUnderEdit, made: record.Record) -> str | None:
-    """The text of a record for this pod, which is refused if that is too long."""
+    """Return the text of a pod's record, and refuse the pod if the text is too long to store."""
     text = record.encode(*made) if made.changes else None
     if len(text or "") > _LARGEST_RECORD:
         pod.refuse("the changes are too many to record. Use fewer affinity terms or name fewer models.")
@@ -75,16 +70,17 @@ def encoded(pod: PodUnderEdit, made: record.Record) -> str | None:
 
 
 def render_pod(outcome: Outcome, matcher: Matcher, pod_set: PodSet) -> None:
-    asked = annotations.annotations_in(pod_set.document)
-    match = matcher.match_pod_set(with_own_labels(pod_set), asked)
+    """Decide on a pod that is being created, and put the result in the outcome."""
+    annotations = annotations_in(pod_set.document)
+    match = matcher.match_pod_set(with_own_labels(pod_set), annotations)
     if (faults := faults_in(pod_set)) or not match.policies:
         outcome.report(pod_set, match, faults=faults)
         return
-    pod = under_edit(Authorship.read(pod_set).check_stale(asked))
+    pod = under_edit(Authorship.read(pod_set).check_stale(annotations))
     mutate(pod, matcher.plan(pod_set, match))
     if pod.document != pod_set.document:
         earlier = pod.stored_record()
-        made = record.Record(tuple(pod.changes), asked, earlier.before_kueue if earlier else None)
+        made = record.Record(tuple(pod.changes), annotations, earlier.before_kueue if earlier else None)
         pod.write(record.RECORD_FIELD, encoded(pod, made))
         outcome.result = pod.document
     outcome.report(pod_set, match, pod)

@@ -41,4 +41,6 @@ def _in_affinity(spec: Object) -> Iterator[tuple[Path, Json, int]]:
         for index, term in enumerate(terms[:_TERMS]):
             expressions = list_at(term, *inner, "matchExpressions")
             yield (*place, index), expressions, _IN_TERM
-            yield from (((*place, index), dig(each, ("values",)), _VALUES) for each in expressions[:_IN_TERM])
+            yield from (
+                ((*place, index), dig(expression, ("values",)), _VALUES) for expression in expressions[:_IN_TERM]
+            )

@@ -19,7 +19,7 @@ def named_in(spec: Json) -> list[str]:
         if isinstance(value, list):
             unread += ((key, item) for item in value)
         elif isinstance(value, dict):
-            names = (text_at(value, each) for each in ("name", "secretName", "claimName") if key in _KINDS)
+            names = (text_at(value, name_key) for name_key in ("name", "secretName", "claimName") if key in _KINDS)
             found.update(f"{_KINDS[key]} {name}" for name in names if name)
             unread += value.items()
     return sorted(found)

@@ -74,7 +74,7 @@ def _possible(term: Sequence[Requirement], key: str) -> list[str | None] | None:
     for requirement in on_key:
         if requirement.operator in ("In", "DoesNotExist"):
             values: Sequence[str | None] = requirement.values or (None,)
-            for other in (each for each in on_key if each is not requirement):
+            for other in (rival for rival in on_key if rival is not requirement):
                 if other.operator in ("In", "NotIn"):
                     named, is_in = set(other.values), other.operator == "In"
                     values = [value for value in values if (value in named) == is_in]
@@ -102,7 +102,7 @@ def without(terms: list[Object], unwanted: Callable[[Requirement], bool]) -> lis
     seen: set[str] = set()
     for term in terms:
         expressions = term.get("matchExpressions") or []
-        kept = [each for each in expressions if not unwanted(Requirement.from_json(each))]
+        kept = [expression for expression in expressions if not unwanted(Requirement.from_json(expression))]
         if len(kept) < len(expressions):
             term = {key: value for key, value in (term | {"matchExpressions": kept}).items() if value}
             if not term:

@@ -27,16 +27,16 @@ class Held:
 
     def __init__(self, held: Iterable[Object]) -> None:
         self._by_taint: dict[tuple[str, str | None], list[Object]] = {}
-        for each in held:
-            self._by_taint.setdefault(_taint_of(each), []).append(each)
+        for toleration in held:
+            self._by_taint.setdefault(_taint_of(toleration), []).append(toleration)
 
     def gains(self, wanted: Object) -> bool:
         """Add it, unless that would gain nothing."""
         key, value = taint = _taint_of(wanted)
         candidates = (
-            each for near in (taint, (key, None), ("", value), ("", None)) for each in self._by_taint.get(near, ())
+            held for near in (taint, (key, None), ("", value), ("", None)) for held in self._by_taint.get(near, ())
         )
-        if any(covers(each, wanted) for each in candidates):
+        if any(covers(held, wanted) for held in candidates):
             return False
         self._by_taint.setdefault(taint, []).append(wanted)
         return True

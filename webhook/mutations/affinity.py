@@ -28,7 +28,9 @@ def admits(own: Sequence[Term], wanted: Term) -> bool:
 def contradiction(pod: PodUnderEdit, alternatives: Sequence[Term], on_keys: set[str] | None = None) -> str:
     """Why the pod's placement leaves none of the alternatives, who wrote that, and the way out."""
     keys = on_keys or _keys(alternatives)
-    terms = dict.fromkeys(selectors.describe(each for each in term if each.key in keys) for term in required_terms(pod))
+    terms = dict.fromkeys(
+        selectors.describe(needed for needed in term if needed.key in keys) for term in required_terms(pod)
+    )
     ours, theirs = " or ".join(map(selectors.describe, alternatives)), " or ".join(terms)
     selector = [
         entry for entry in kueue.selector_and_tolerations(pod.pod) if entry.path == kueue.SELECTOR and entry.key in keys
@@ -56,7 +58,7 @@ def require(pod: PodUnderEdit, alternatives: Sequence[Term], cause: Cause) -> No
 
 
 def prefer(pod: PodUnderEdit, term: Term, cause: Cause) -> None:
-    preference = {"weight": _TOP_WEIGHT, "preference": {"matchExpressions": [each.to_json() for each in term]}}
+    preference = {"weight": _TOP_WEIGHT, "preference": {"matchExpressions": [needed.to_json() for needed in term]}}
     if preference not in (pod.get(PREFERRED) or ()):
         pod.swap(PREFERRED, None, preference, cause)
 
@@ -65,9 +67,12 @@ def release(pod: PodUnderEdit, unwanted: Callable[[Requirement], bool], cause: C
     """Remove requirements from the required and preferred affinity."""
     if terms := pod.get(REQUIRED):
         pod.set(REQUIRED, selectors.without(terms, unwanted), cause)
-    preferences = ((each, selectors.term_of(each.get("preference") or {})) for each in pod.get(PREFERRED) or ())
+    preferences = (
+        (preference, selectors.term_of(preference.get("preference") or {})) for preference in pod.get(PREFERRED) or ()
+    )
     pod.swap_all(
-        PREFERRED, [Change(PREFERRED, each, None, cause) for each, term in preferences if any(map(unwanted, term))]
+        PREFERRED,
+        [Change(PREFERRED, preference, None, cause) for preference, term in preferences if any(map(unwanted, term))],
     )
 
 
@@ -89,7 +94,7 @@ def _narrow(term: Object, selector: Term, alternatives: Sequence[Term]) -> list[
     possible = [alternative for alternative in alternatives if selectors.compatible(own, alternative)]
     if not possible:
         keys = _keys(alternatives)
-        if not selectors.compatible(own, tuple(each for each in own if each.key in keys)):
+        if not selectors.compatible(own, tuple(needed for needed in own if needed.key in keys)):
             return [term]  # It contradicts itself already, as it does once an earlier pass has narrowed it.
     additions = [
         [requirement.to_json() for requirement in alternative if not (own and selectors.implies(own, requirement))]

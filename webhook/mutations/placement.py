@@ -1,4 +1,4 @@
-"""Where a pod may run. Touches nodeSelector and tolerations."""
+"""Applies the settings that say where a pod may run. Touches nodeSelector and tolerations."""
 
 from collections.abc import Iterable
 
@@ -12,6 +12,7 @@ from webhook.policy.plan import Plan
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
+    """Give the pod the plan's selectors and tolerations."""
     for field, selector in plan.fields(NODE_SELECTOR):
         pod.offer(field, selector)
     if plan.tolerations:
@@ -19,6 +20,7 @@ def apply(pod: PodUnderEdit, plan: Plan) -> None:
 
 
 def tolerate(pod: PodUnderEdit, wanted: Object, cause: Cause) -> None:
+    """Add a toleration, unless one that the pod has covers the same taint."""
     for held in pod.get(TOLERATIONS) or ():
         if tolerations.covers(held, wanted):
             return
@@ -26,5 +28,6 @@ def tolerate(pod: PodUnderEdit, wanted: Object, cause: Cause) -> None:
 
 
 def tolerate_all(pod: PodUnderEdit, wanted: Iterable[tuple[Object, Cause]]) -> None:
+    """Add many tolerations as `tolerate` does, in time that grows with their number and not with its square."""
     held = tolerations.Held(pod.get(TOLERATIONS) or ())
-    pod.swap_all(TOLERATIONS, [Change(TOLERATIONS, None, each, cause) for each, cause in wanted if held.gains(each)])
+    pod.swap_all(TOLERATIONS, [Change(TOLERATIONS, None, new, cause) for new, cause in wanted if held.gains(new)])

@@ -1,20 +1,7 @@
-"""The settings that are simply a field's value, and the pull secrets. Touches whichever fields they name."""
+"""Applies the settings that are simply a field's value, and the pull secrets. Touches the fields that they name."""
 
-from webhook.kube.fields import (
-    ENV,
-    LABELS,
-    LIMITS,
-    MOUNTS,
-    NODE_SELECTOR,
-    OVERHEAD,
-    PREEMPTION_POLICY,
-    PRIORITY,
-    PRIORITY_CLASS,
-    PULL_SECRETS,
-    REQUESTS,
-    RUNTIME_CLASS,
-    Field,
-)
+from webhook.kube import fields
+from webhook.kube.fields import ENV, LABELS, LIMITS, MOUNTS, NODE_SELECTOR, PULL_SECRETS, REQUESTS, RUNTIME_CLASS, Field
 from webhook.kube.pods import was_filled_in
 from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
@@ -23,10 +10,11 @@ from webhook.policy.settings import Setting
 
 _HAVE_OWN_MUTATION = (NODE_SELECTOR, ENV, MOUNTS)
 # The API server derived these from the old class, and refuses a pod in which they disagree with the new one.
-_DERIVED = {PRIORITY_CLASS: (PRIORITY, PREEMPTION_POLICY), RUNTIME_CLASS: (OVERHEAD,)}
+_DERIVED = {fields.PRIORITY_CLASS: (fields.PRIORITY, fields.PREEMPTION_POLICY), RUNTIME_CLASS: (fields.OVERHEAD,)}
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
+    """Offer each field its setting, and drop the values that the API server derived from a class that is replaced."""
     group_labels = pod.pod_set.family.group_labels if pod.is_template else None
     for kind in plan.fields_by_kind:
         for field, setting in plan.fields(kind) if kind not in _HAVE_OWN_MUTATION else ():
@@ -52,9 +40,9 @@ def _offer_device(pod: PodUnderEdit, limit: Field, setting: Setting) -> None:
 
 
 def _drop_selector_of_class(pod: PodUnderEdit, plan: Plan, old_class: str, cause: Cause) -> None:
-    """The API server has merged the old class's selector into the pod's, and will do so with the new one's."""
-    fields = (NODE_SELECTOR(key) for key in pod.spec.get("nodeSelector") or ())
-    not_ours = [field for field in fields if field not in plan.settings and not pod.changes_to(field)]
+    """Remove the selector that the API server merged in from the old RuntimeClass, as the new class brings its own."""
+    selectors = map(NODE_SELECTOR, pod.spec.get("nodeSelector") or ())
+    not_ours = [field for field in selectors if field not in plan.settings and not pod.changes_to(field)]
     if was_filled_in(pod.pod, "nodeSelector"):
         for field in not_ours:
             pod.set(field, None, cause)

@@ -31,7 +31,9 @@ def apply(pod: PodUnderEdit, plan: Plan) -> None:
 def mounts_at(pod: PodUnderEdit, path: str) -> list[Field]:
     """However the path is spelt. Kubernetes takes two spellings for two paths, and then mounts one over the other."""
     spellings = [mount.get("mountPath") or "" for mount in pod.container.get("volumeMounts") or ()]
-    return [MOUNTS(each) for each in spellings if each == path or (each and plain_path(each) == path)]
+    return [
+        MOUNTS(spelling) for spelling in spellings if spelling == path or (spelling and plain_path(spelling) == path)
+    ]
 
 
 def free_volume(pod: PodUnderEdit, name: str) -> Field:
@@ -42,7 +44,7 @@ def free_volume(pod: PodUnderEdit, name: str) -> Field:
 def _volume_for(pod: PodUnderEdit, path: str, source: Object, mounts: list[Field]) -> Field:
     mounted = [VOLUMES(str(pod.get(mount).get("name"))) for mount in mounts]
     # The kubelet cannot start a pod that has two volumes for one claim.
-    every = [VOLUMES(str(each.get("name"))) for each in pod.spec.get("volumes") or ()]
+    every = [VOLUMES(str(volume.get("name"))) for volume in pod.spec.get("volumes") or ()]
     for field in mounted + (every if "persistentVolumeClaim" in source else []):
         if field.same(pod.get(field), source):
             return field

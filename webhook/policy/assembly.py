@@ -38,9 +38,9 @@ class Assembly(NamedTuple):
 def documents_of(objects: Iterable[Object]) -> list[Document]:
     """Oldest first, as the first catalog is the one that counts."""
     ordered = sorted(
-        objects, key=lambda each: [text_at(each, "metadata", key) for key in ("creationTimestamp", "name")]
+        objects, key=lambda stored: [text_at(stored, "metadata", key) for key in ("creationTimestamp", "name")]
     )
-    return [Document.of_object(each) for each in ordered]
+    return [Document.of_object(stored) for stored in ordered]
 
 
 def beneath(sources: Mapping[str, str], documents: list[Document]) -> list[Document]:
@@ -71,14 +71,14 @@ class Assembler:
 
     def assemble(self, sources: Mapping[str, str], documents: list[Document]) -> Assembly:
         """Raises only for broken files. Of two documents with one name, the earlier wins."""
-        catalogs = [each for each in documents if each.kind == CATALOG_KIND]
-        key = (dict(sources), [_content(each) for each in catalogs])
+        catalogs = [document for document in documents if document.kind == CATALOG_KIND]
+        key = (dict(sources), [_content(catalog) for catalog in catalogs])
         if self._foundation is None or self._foundation[0] != key:
             self._foundation = key, self._found(sources, catalogs)
         files, verdicts = self._foundation[1].policies, dict(self._foundation[1].verdicts)
         policies, places, warnings = dict(files.by_name), dict(files.places), list(files.warnings)
         earlier, self._compiled = self._compiled, {}
-        for document in (each for each in documents if each.kind != CATALOG_KIND):
+        for document in (document for document in documents if document.kind != CATALOG_KIND):
             content = files.catalog, _content(document)
             result = self._compiled[content] = earlier.get(content) or _compile(document, files.catalog)
             if isinstance(result, Verdict):
@@ -90,7 +90,7 @@ class Assembler:
                 policies[result.policy.name] = result.policy
                 places |= result.places
                 warnings += result.warnings
-        accepted = sorted(_content(each) for each in documents if verdicts[each.title] is _ACCEPTED)
+        accepted = sorted(_content(document) for document in documents if verdicts[document.title] is _ACCEPTED)
         revision = hashlib.sha256(b"".join([files.revision.encode(), *accepted])).hexdigest()[:12]
         revision = revision if accepted else files.revision
         made = PolicySet(policies.values(), files.catalog, revision=revision, places=places, warnings=warnings)
@@ -101,7 +101,7 @@ class Assembler:
         if not catalogs:
             return Assembly(self._files(sources, None), {})
         verdicts: dict[str, Verdict] = {}
-        own = next((each for each in loader.documents_in(sources, []) if each.kind == CATALOG_KIND), None)
+        own = next((document for document in loader.documents_in(sources, []) if document.kind == CATALOG_KIND), None)
         files = None
         for document in catalogs:
             try:

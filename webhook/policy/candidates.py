@@ -1,4 +1,4 @@
-"""Which models answer a choice in this cluster, and what a pod must carry to get one of them."""
+"""Finds the models that meet a choice in this cluster, and what a pod must carry to get one of those models."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -15,10 +15,12 @@ from webhook.text import listed
 
 
 class NoCandidateError(Exception):
-    """Nothing answers the choice. The message says what would."""
+    """No model meets the choice. The message says which choice would work."""
 
 
 class Candidate(NamedTuple):
+    """A model that meets a choice, with the resource, node labels and tolerations that a pod needs to get the model."""
+
     model: Model
     resource: str
     term: Term
@@ -27,22 +29,22 @@ class Candidate(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """Preferred first, and why any model that was named is not among them."""
+    """The candidates, preferred first, and the reason why any named model is not among the candidates."""
 
     candidates: tuple[Candidate, ...]
     passed_over: tuple[str, ...]
 
 
 def permitted(catalog: Catalog, allowed: Sequence[AllowedModels]) -> list[Model]:
-    """The models that a pod under these bounds can be given, preferred first."""
-    return [model for model in catalog.available if model.labels and all(model in each.models for each in allowed)]
+    """List the models that a pod under these bounds can be given, preferred first."""
+    return [model for model in catalog.available if model.labels and all(model in bound.models for bound in allowed)]
 
 
 @lru_cache(maxsize=1024)
 def candidates_for(
     catalog: Catalog, choice: Choice, allowed: tuple[AllowedModels, ...], held: str | None
 ) -> Candidates:
-    """`held` is the resource that the pod has now: with no model named, the pod stays with that vendor."""
+    """Find the candidates for a choice. `held` is the pod's present resource, whose vendor stays unless one is named."""
     profile = choice.partition if choice.partition and values.is_mig_profile(choice.partition) else None
     passed_over: tuple[str, ...] = ()
     if choice.models:
@@ -59,28 +61,25 @@ def candidates_for(
     found = [_candidate(catalog, model, profile, guards) for model in models]
     # An image built for x86 must not get past an Arm node's taint just because the card there is large enough.
     if choice.models or all(model.tolerations for model in models):
-        found = [
-            candidate._replace(tolerations=candidate.tolerations + candidate.model.tolerations) for candidate in found
-        ]
+        found = [fit._replace(tolerations=fit.tolerations + fit.model.tolerations) for fit in found]
     return Candidates(tuple(found), passed_over)
 
 
 def any_form_of(catalog: Catalog, model: Model, own: Sequence[Term] = ()) -> Term:
-    """What marks a node with this model, be its cards whole, shared or divided. `own` is the pod's placement."""
+    """Return the labels of a node with the model, whole, shared or divided. `own` is the pod's own placement."""
     first, *rest = model.labels
     if not (catalog.platform.slices_rename_model and first.key == catalog.platform.model_label):
         return model.labels
     forms = ["", "-SHARED"]
     # Under the mixed strategy no product is named for a slice, and listing them all would only bloat the pod.
-    if catalog.mig_strategy == "single" or any(
-        "-MIG-" in value for term in own for each in term for value in each.values
-    ):
+    selected = (value for term in own for requirement in term for value in requirement.values)
+    if catalog.mig_strategy == "single" or any("-MIG-" in value for value in selected):
         forms += (f"-MIG-{profile}{shared}" for profile in model.mig_profiles for shared in ("", "-SHARED"))
     return (_renamed(first, forms), *rest)
 
 
 def merged(terms: Iterable[Term]) -> list[Term]:
-    """As few terms as match the same nodes: those that differ only in their first label's values become one."""
+    """Return fewer terms that match the same nodes, by joining terms that differ only in the first label's values."""
     groups: dict[tuple[str, Term], dict[str, None]] = {}
     for first, *rest in terms:
         groups.setdefault((first.key, tuple(rest)), {}).update(dict.fromkeys(first.values))
@@ -88,6 +87,7 @@ def merged(terms: Iterable[Term]) -> list[Term]:
 
 
 def missing_label(catalog: Catalog, model: Model) -> str:
+    """Word the catalog lines that a model with no known node label needs."""
     platform = catalog.platform
     lines = f"accelerators: {{{model.name}: {{nodeLabels: {{{platform.model_label}: [VALUE]}}}}}}"
     return (
@@ -97,6 +97,7 @@ def missing_label(catalog: Catalog, model: Model) -> str:
 
 
 def describe_size(size: int) -> str:
+    """Spell a GPU's memory in GB, as cards are sold."""
     return f"{size / 10**9:g}GB"
 
 
@@ -131,11 +132,10 @@ def _unnamed(catalog: Catalog, allowed: Sequence[AllowedModels], held: str | Non
     is_listed = catalog.lists_available or allowed
     vendor = NEURON_DEVICES[0] if held in (NEURON_CORE, *NEURON_DEVICES) else held or (None if is_listed else NVIDIA)
     models = [model for model in models if is_listed or not model.is_by_name_only]
-    models = (
-        [model for model in models if model.resource == vendor] or [each for each in models if each.is_gpu] or models
-    )
+    of_vendor = [model for model in models if model.resource == vendor]
+    models = of_vendor or [model for model in models if model.is_gpu] or models
     if not models:
-        limits = listed(f"{each.cause} allows {listed(model.name for model in each.models)}" for each in allowed)
+        limits = listed(f"{bound.cause} allows {listed(model.name for model in bound.models)}" for bound in allowed)
         offered = f"the cluster offers {listed(catalog.selectable)}"
         raise NoCandidateError(f"no GPU can be given here: {f'{limits}, and ' if allowed else ''}{offered}.")
     return models
@@ -182,7 +182,7 @@ def _with_memory(models: list[Model], need: values.GpuMemory, profile: str | Non
 
 
 def _whole_card_guards(catalog: Catalog, models: list[Model], profile: str | None) -> Term:
-    """Keeps a pod off nodes that offer slices or time shares under the name of a whole card."""
+    """Return the requirements that keep a pod off nodes that offer slices or time shares as whole cards."""
     platform, guards = catalog.platform, []
     if platform.partition_label and not profile and any(model.mig_profiles for model in models):
         guards.append(Requirement(platform.partition_label, "DoesNotExist"))
@@ -206,7 +206,7 @@ def _candidate(catalog: Catalog, model: Model, profile: str | None, guards: Term
 
 
 def tolerations_for(catalog: Catalog, resource: str, term: Term = ()) -> tuple[Object, ...]:
-    """The platform's usual taints on nodes that have `resource` and meet `term`."""
+    """Return tolerations for the platform's usual taints on nodes that have `resource` and meet `term`."""
     tolerations = [{"key": resource, "operator": "Exists", "effect": "NoSchedule"}, *catalog.platform.tolerations]
     if catalog.platform.labels_are_taints:
         tolerations += (

@@ -36,10 +36,12 @@ class Platform:
 
     @property
     def slice_labels(self) -> set[str]:
+        """The labels that mark a node whose cards are divided or shared."""
         return {label for label in (self.partition_label, self.sharing_label) if label}
 
     @property
     def labels(self) -> set[str]:
+        """All the platform's labels for nodes with accelerators."""
         return {label for label in (self.model_label, self.memory_label) if label} | self.slice_labels
 
 
@@ -55,28 +57,30 @@ class Model:
     aliases: tuple[str, ...] = ()
     mig_profiles: tuple[str, ...] = ()
     topologies: tuple[str, ...] = ()
-    # What marks its nodes on this platform. Empty if that is not known: the model cannot be selected.
+    # The labels of the model's nodes on this platform. Empty if that is not known: the model cannot be selected.
     labels: Term = ()
     neuron_cores: int | None = None
-    # For taints that only its nodes have, such as that of an Arm processor.
+    # For taints that only the model's nodes have, such as that of an Arm processor.
     tolerations: tuple[Object, ...] = ()
-    # Whether it is left out where no model is named and the platform team has listed none.
+    # Whether the model is left out where no model is named and the platform team has listed none.
     is_by_name_only: bool = False
 
     @property
     def is_gpu(self) -> bool:
+        """Whether the model is a GPU, as opposed to a TPU, a Neuron device or a Gaudi."""
         return self.resource.endswith("gpu")
 
     @property
     def usable_bytes(self) -> int | None:
+        """The memory that the driver reports, or else the size that the card is sold as."""
         return self.driver_bytes or self.sold_bytes
 
 
 class Catalog:
-    """The bundled models with an AcceleratorCatalog's changes, as they are on one platform."""
+    """The bundled models with an AcceleratorCatalog's changes, on one platform."""
 
     def __init__(self, spec: CatalogSpec, document: Document | None = None) -> None:
-        """Names in `available` that no model has are left out; the loader reports them."""
+        """Build the catalog. A name in `available` that no model has is left out here, and reported by the loader."""
         self.platform = platforms()[spec.platform]
         self.mig_strategy = spec.mig_strategy
         self._spec = spec
@@ -97,16 +101,19 @@ class Catalog:
 
     @property
     def written(self) -> Object:
-        """The spec as it stands in the file."""
+        """The AcceleratorCatalog's spec as the file has the spec."""
         return map_at(self.document and self.document.data, "spec")
 
     def on_platform(self, name: str) -> "Catalog":
+        """Return the same catalog with another platform's labels."""
         return Catalog(self._spec.model_copy(update={"platform": name}), self.document)
 
     def knows(self, spelling: str) -> bool:
+        """Tell whether a name, an alias or a label value stands for a model."""
         return _fold(spelling) in self._names
 
     def find(self, spelling: str) -> Model:
+        """Return the model that a spelling stands for, or raise a ValueError that lists the cluster's models."""
         name = self._names.get(_fold(spelling))
         if name is None:
             hint = did_you_mean(spelling, self.models)
@@ -114,18 +121,20 @@ class Catalog:
         return self.models[name]
 
     def find_all(self, spellings: Iterable[str]) -> tuple[Model, ...]:
+        """Return the models that the spellings stand for, each model once."""
         return tuple(dict.fromkeys(map(self.find, spellings)))
 
     @cached_property
     def selectable(self) -> list[str]:
+        """The names of the available models whose node labels are known."""
         return [model.name for model in self.available if model.labels]
 
     def is_accelerator(self, resource: str) -> bool:
-        """Whether a resource counts whole devices or MIG slices."""
+        """Tell whether a resource counts whole devices or MIG slices."""
         return resource in self._resources or resource.endswith("/gpu") or resource.startswith(MIG_PREFIX)
 
     def selects_accelerator(self, requirement: Requirement) -> bool:
-        """Whether a pod with this requirement asks for a certain accelerator, as opposed to avoiding some."""
+        """Tell whether a requirement asks for a certain accelerator, as opposed to avoiding some."""
         if requirement.key in accelerator_labels():
             return requirement.needs_label
         # A custom label may be a general one, such as the instance type, so only the catalog's values count.
@@ -133,6 +142,7 @@ class Catalog:
         return known is not None and requirement.operator == "In" and known.issuperset(requirement.values)
 
     def knows_taint(self, toleration: Object) -> bool:
+        """Tell whether a toleration is for a taint that only nodes with accelerators have."""
         key = toleration.get("key") or ""
         (requirement,) = term_of_labels({key: toleration.get("value")})
         own = self.tolerations + self.platform.tolerations
@@ -153,6 +163,7 @@ class Catalog:
 
 @cache
 def platforms() -> dict[str, Platform]:
+    """Return the bundled platforms by name."""
     return {
         name: Platform(
             name=name,
@@ -170,8 +181,8 @@ def platforms() -> dict[str, Platform]:
 
 @cache
 def accelerator_labels() -> frozenset[str]:
-    """Node labels that only nodes with accelerators have, on any platform."""
-    return frozenset({TPU_MODEL_LABEL, TPU_TOPOLOGY_LABEL}.union(*(each.labels for each in platforms().values())))
+    """Return the node labels that only nodes with accelerators have, on any platform."""
+    return frozenset({TPU_MODEL_LABEL, TPU_TOPOLOGY_LABEL}.union(*(known.labels for known in platforms().values())))
 
 
 @cache
@@ -183,7 +194,7 @@ def _bundled() -> Object:
 
 @cache
 def _bundled_spellings() -> dict[str, str]:
-    """Each model's label values on every platform, its aliases and its name, the later beating the earlier."""
+    """Map each folded spelling to a model's name. A name beats an alias, and an alias beats a label value."""
     models = _bundled()["models"]
     spellings = [
         (value, name)
@@ -215,7 +226,7 @@ def _bundled_model(name: str, entry: Object, platform: Platform) -> Model:
         driver_bytes=driver,
         ray_type=entry.get("rayType"),
         aliases=tuple(entry.get("aliases", ())),
-        mig_profiles=tuple(each for each in entry.get("migProfiles", ()) if each not in missing),
+        mig_profiles=tuple(profile for profile in entry.get("migProfiles", ()) if profile not in missing),
         topologies=tuple(entry.get("topologies", ())),
         neuron_cores=entry.get("neuronCores"),
         tolerations=tuple(entry.get("tolerations", {}).get(platform.name, ())),

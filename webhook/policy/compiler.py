@@ -52,7 +52,9 @@ class Compiler:
         spec, match = self._spec, self._spec.match
         roles = {"all": spec.all, "head": spec.head, "worker": spec.worker, "submitter": spec.submitter}
         groups = [
-            (Patterns([name]), self._section(("groups", name), each)) for name, each in spec.groups.items() if each
+            (Patterns([name]), self._section(("groups", name), source))
+            for name, source in spec.groups.items()
+            if source
         ]
         return Policy(
             name=self._name,
@@ -107,8 +109,12 @@ class Compiler:
             text = f"[{', '.join(typed)}]" if isinstance(typed, list) else typed
             layer[key] = Setting(value, rank, self._cause((*path, *steps)), text)
             self._check_size((*path, *steps))
-        section.tolerations += ((each.to_json(), self._cause((*path, "tolerations"))) for each in source.tolerations)
-        section.pull_secrets += ((each, self._cause((*path, "imagePullSecrets"))) for each in source.image_pull_secrets)
+        section.tolerations += (
+            (toleration.to_json(), self._cause((*path, "tolerations"))) for toleration in source.tolerations
+        )
+        section.pull_secrets += (
+            (secret, self._cause((*path, "imagePullSecrets"))) for secret in source.image_pull_secrets
+        )
         self._check_entries(path, source)
         try:
             return settings.combine_accelerator(layer)
@@ -120,7 +126,7 @@ class Compiler:
         """Each setting's key in a layer, its value, and where it is under `path`."""
         for name, value in source:
             key, declared = to_camel(name), type(source).model_fields[name].metadata
-            kind = next((each.kind for each in declared if isinstance(each, schema.Sets)), None)
+            kind = next((marker.kind for marker in declared if isinstance(marker, schema.Sets)), None)
             if value is None or isinstance(value, list):
                 continue
             if kind and kind.has_keys:
@@ -198,5 +204,8 @@ def _placeholders_for_labels(value: Json, path: Path) -> Iterator[Path]:
 
 
 def _term(selector: schema.PodSelector) -> Term:
-    expressions = (Requirement(each.key, each.operator, tuple(each.values)) for each in selector.match_expressions)
+    expressions = (
+        Requirement(expression.key, expression.operator, tuple(expression.values))
+        for expression in selector.match_expressions
+    )
     return (*term_of_labels(selector.match_labels), *expressions)

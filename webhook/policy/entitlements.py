@@ -19,12 +19,14 @@ class Entitlement(NamedTuple):
 
 
 def by_pods(policies: PolicySet, namespace: str) -> list[Entitlement]:
-    general = tuple(each for each in enforcing(policies, namespace) if each.apply != "byName" and not each.selector)
+    general = tuple(
+        policy for policy in enforcing(policies, namespace) if policy.apply != "byName" and not policy.selector
+    )
     groups = dict.fromkeys(pattern.written[0] for policy in general for pattern, _ in policy.groups)
     pods = [(HEAD, HEAD, ""), (WORKER, WORKER, ""), *((f"group {name}", WORKER, name) for name in groups)]
     if any(SUBMITTER in policy.roles for policy in general):
         pods.append((SUBMITTER, SUBMITTER, ""))
-    return [_entitlement(policies, general, namespace, *each) for each in pods] if general else []
+    return [_entitlement(policies, general, namespace, *kind) for kind in pods] if general else []
 
 
 def enforcing(policies: PolicySet, namespace: str) -> list[Policy]:

@@ -54,14 +54,14 @@ def _policy_warnings(policy: Policy, policies: PolicySet) -> Iterator[tuple[str,
         _with_companions(policy, policies, Namespace.of(namespace, _sample_labels(policy))) for namespace in namespaces
     ]
     for section, pods in _sites(policy):
-        plans = [plan_for(each, role, group, policies.catalog) for each in companions for role, group in pods]
+        plans = [plan_for(together, role, group, policies.catalog) for together in companions for role, group in pods]
         # A `when` entry is judged on the smallest pod that meets it.
         plans += [plan.given(max(test.least, 1), frozenset([test])) for plan in plans for test, _ in section.when]
         parts = (section, *(entry for _, entry in section.when))
         own = [setting for part in parts for layer in (part.defaults, part.overrides) for setting in layer.values()]
         for plan in plans:
             for key, setting in plan.settings.items():
-                if any(setting.cause == each.cause for each in own):
+                if any(setting.cause == mine.cause for mine in own):
                     yield from ((setting.cause, message) for message in _setting_warnings(key, setting, plan))
         if plans:
             yield from _overruled(section, plans)
@@ -73,12 +73,14 @@ def _policy_warnings(policy: Policy, policies: PolicySet) -> Iterator[tuple[str,
 
 
 def _with_companions(policy: Policy, policies: PolicySet, namespace: Namespace) -> tuple[Policy, ...]:
-    others = (each for each in policies.covering_in(namespace) if each is not policy and _always_holds(each, policy))
-    return tuple(sorted((policy, *others), key=lambda each: each.strength))
+    others = (
+        other for other in policies.covering_in(namespace) if other is not policy and _always_holds(other, policy)
+    )
+    return tuple(sorted((policy, *others), key=lambda member: member.strength))
 
 
 def _sample_labels(policy: Policy) -> dict[str, str]:
-    return {each.key: (*each.values, _ANY)[0] for each in policy.namespace_selector if each.needs_label}
+    return {needed.key: (*needed.values, _ANY)[0] for needed in policy.namespace_selector if needed.needs_label}
 
 
 def _sample(pattern: str) -> str:
@@ -108,7 +110,7 @@ def _setting_warnings(key: str, setting: Setting, plan: Plan) -> Iterator[str]:
     resource = "accelerators" if key == COUNT else key
     for cap in plan.caps:
         if cap.resource == resource and amount > cap.most:
-            size, most = (quantity.spell(resource, each) for each in (amount, cap.most))
+            size, most = (quantity.spell(resource, value) for value in (amount, cap.most))
             yield f"{size} is outside the bounds: {cap.cause} allows {most}, so every pod that gets it is refused."
 
 
@@ -130,7 +132,7 @@ def _overruled(section: Section, plans: list[Plan]) -> Iterator[tuple[str, str]]
     advice = "Every matching bound holds, whatever the priority: narrow that policy's match to lift it here."
     for cap in section.caps:
         tighter = [
-            [each for each in plan.caps if each.resource == cap.resource and each.most < cap.most] for plan in plans
+            [other for other in plan.caps if other.resource == cap.resource and other.most < cap.most] for plan in plans
         ]
         if all(tighter):
             most = quantity.spell(cap.resource, tighter[0][0].most)

@@ -45,9 +45,9 @@ def read_sources(path: Locations) -> dict[str, str]:
         in_checkout = Path(__file__).parents[2] / "policies" / "default.yaml"
         return {"(bundled)/default.yaml": source.read_file(packaged if packaged.exists() else in_checkout)}
     sources: dict[str, str] = {}
-    for each in source.paths_in(path):
-        if not (found := _read_path(each)):
-            raise InputError.at(each, None, _NO_POLICY)
+    for root in source.paths_in(path):
+        if not (found := _read_path(root)):
+            raise InputError.at(root, None, _NO_POLICY)
         sources |= found
     return sources
 
@@ -92,12 +92,12 @@ def compile_sources(
     documents = list(documents_in(sources, problems))
     if not documents and not problems:
         raise InputError.at(where, None, _NO_POLICY)
-    catalogs = [each for each in documents if each.kind == schema.CATALOG_KIND]
+    catalogs = [document for document in documents if document.kind == schema.CATALOG_KIND]
     catalog = _catalog(catalogs, problems) if catalogs or not catalog else catalog
     policies, warnings = [], []
     places: dict[str, str] = {}
     defined: dict[str, Document] = {}
-    for document in (each for each in documents if each.kind != schema.CATALOG_KIND):
+    for document in (document for document in documents if document.kind != schema.CATALOG_KIND):
         name = text_at(document.data, "metadata", "name")
         if name and (first := defined.setdefault(document.title, document)) is not document:
             cause = f"duplicate policy name {shown(name)}, first used at {first.place(('metadata', 'name'))}."
@@ -200,7 +200,7 @@ def _catalog(documents: list[Document], problems: list[Problem]) -> Catalog:
             )
     for name in spec.accelerators:
         model = catalog.find(name)
-        if model.resource == TPU and (not model.topologies or any(len(each.values) > 1 for each in model.labels)):
+        if model.resource == TPU and (not model.topologies or any(len(label.values) > 1 for label in model.labels)):
             cause = "a TPU is selected by nodeSelector. Give it topologies, and one value for each node label."
             problems.append(document.problem(("spec", "accelerators", name), cause))
     return catalog

@@ -1,6 +1,6 @@
-"""Everything that the policies and annotations want for one pod, with precedence settled among them.
+"""Works out what the policies and annotations want for one pod, with precedence settled among those sources.
 
-What is left to each mutation is to weigh a setting against the pod's own value: see `Rank`.
+Each mutation then has only to weigh a setting against the pod's own value: see `Rank`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -22,37 +22,38 @@ _PER_ACCELERATOR = {per_accelerator_key(resource): resource for resource in RESO
 
 
 class Grant(NamedTuple):
-    """What is known of the accelerators that were chosen for a pod."""
+    """What is known of the accelerators that raypolicy chose for a pod."""
 
     cause: Cause
     rank: Rank
-    # Those that it may get. None if that is any, and empty if it gets no accelerator.
+    # The models that the pod may get: None for any model, and empty for no accelerator.
     models: tuple[Model, ...] | None = None
     gpu_bytes: int | None = None
 
     @property
     def ray_type(self) -> str | None:
+        """Ray's name for the accelerator, if all the models have the same name."""
         types = {model.ray_type for model in self.models or ()}
         return types.pop() if len(types) == 1 else None
 
     @property
     def neuron_cores(self) -> int | None:
-        """On each device, by the smallest model."""
+        """The cores of one Neuron device, by the smallest of the models."""
         if not self.models or not self.models[0].neuron_cores:
             return None
         return min(model.neuron_cores or 0 for model in self.models) or None
 
     def rules_out(self, authors_type: str) -> bool:
-        """Whether it replaces a type that the pod's author gave Ray."""
+        """Tell whether the grant replaces an accelerator type that the pod's author gave Ray."""
         if self.models is None or self.rank < Rank.AUTHOR:
             return False
         return not any(authors_type in (model.ray_type, model.name, *model.aliases) for model in self.models)
 
 
 class Source(NamedTuple):
-    """What a plan is made from, kept so that it can be made again once the accelerator is known."""
+    """What a plan is made from, kept so that the plan can be made again once the accelerator is known."""
 
-    # Those that match, weakest first.
+    # The policies that match, weakest first.
     policies: tuple[Policy, ...]
     role: str
     group: str
@@ -87,12 +88,12 @@ class Plan(NamedTuple):
     object_store: tuple[int, Cause] | None = None
 
     def fields(self, kind: FieldKind) -> list[tuple[Field, Setting]]:
-        """The settings that are values for fields of one kind."""
+        """Return the settings that are values for fields of one kind."""
         fields = self.fields_by_kind.get(kind)
         return [(field, self.settings[field]) for field in fields if field in self.settings] if fields else []
 
     def for_pod(self, annotations: Layer, namespace: Namespace) -> "Plan":
-        """With one pod's annotations weighed in, and its namespace put in for the placeholders."""
+        """Return the plan with one pod's annotations weighed in, and the placeholders filled from the namespace."""
         settings, warnings = self.settings.copy(), list(self.warnings)
         for key, setting in annotations.items():
             if key not in settings or setting.rank > settings[key].rank:
@@ -103,7 +104,7 @@ class Plan(NamedTuple):
         return _filled(plan, namespace) if self.has_placeholders else plan
 
     def given(self, count: int, met: frozenset[Condition]) -> "Plan":
-        """The plan for a pod with so many accelerators, which meets these conditions."""
+        """Return the plan for a pod that has `count` accelerators and meets the conditions in `met`."""
         plan = plan_for(*self.source, self.catalog, count, met)
         plan = plan.for_pod(*self.asked) if self.asked else plan
         return plan._replace(bound_account=self.bound_account, grant=self.grant)
@@ -118,12 +119,12 @@ def plan_for(
     count: int = 0,
     met: frozenset[Condition] = frozenset(),
 ) -> Plan:
-    """`policies` are the ones that match, weakest first."""
+    """Merge the matching policies, weakest first, into the plan that all pods of a role and group start from."""
     by_policy = [_with_entries(policy.sections(role, group), met) for policy in policies]
     sections = [section for own in by_policy for section in own]
     sources = [merge_scopes(_sized(section.defaults, count) for section in own) for own in by_policy]
     sources += [merge_scopes(_sized(section.overrides, count) for section in own) for own in by_policy]
-    platforms = (each for policy, own in zip(policies, by_policy, strict=True) if not policy.team for each in own)
+    platforms = (part for policy, own in zip(policies, by_policy, strict=True) if not policy.team for part in own)
     layers = [layer for section in platforms for layer in (section.defaults, section.overrides)]
     settings = _strongest(sources)
     fields_by_kind: dict[FieldKind, list[Field]] = {}
@@ -152,21 +153,21 @@ def plan_for(
 
 
 def _with_entries(sections: list[Section], met: frozenset[Condition]) -> list[Section]:
-    """Each section, followed by those of its `when` entries that hold, which so beat it."""
-    return [each for section in sections for each in (section, *(entry for test, entry in section.when if test in met))]
+    """List each section and then its `when` entries that are met, so that an entry beats its section."""
+    return [part for section in sections for part in (section, *(entry for test, entry in section.when if test in met))]
 
 
 def _sized(layer: Layer, count: int) -> Layer:
-    """With an accelerator, `perAccelerator` is that layer's size, and competes with other sizes as any does."""
-    each = ((resource, layer.get(key)) for key, resource in _PER_ACCELERATOR.items() if count)
-    return layer | {name: per._replace(value=Sizing(per.value * count, None)) for name, per in each if per}
+    """Turn a layer's `perAccelerator` into the layer's size, which then competes as any other size does."""
+    sizes = ((resource, layer.get(key)) for key, resource in _PER_ACCELERATOR.items() if count)
+    return layer | {name: per._replace(value=Sizing(per.value * count, None)) for name, per in sizes if per}
 
 
 def _filled(plan: Plan, namespace: Namespace) -> Plan:
     problems: list[Note] = []
 
     def fill(value: Json, cause: Cause | None) -> Json:
-        """None if it cannot be filled in. That is a problem only for what the pod would have got."""
+        """Return the filled value, or None for a placeholder with no value. With a `cause`, that is a problem."""
         try:
             return placeholders.filled(value, namespace)
         except placeholders.UnfillableError as error:
@@ -181,9 +182,7 @@ def _filled(plan: Plan, namespace: Namespace) -> Plan:
 
     values = ((key, setting, fill(setting.value, setting.cause)) for key, setting in plan.settings.items())
     return plan._replace(
-        settings={
-            key: each._replace(value=value) for key, each, value in values if value is not None or each.value is None
-        },
+        settings={key: old._replace(value=new) for key, old, new in values if new is not None or old.value is None},
         tolerations=fill_all(plan.tolerations),
         pull_secrets=fill_all(plan.pull_secrets),
         allowed_accounts=tuple(bound._replace(names=fill_names(bound.names)) for bound in plan.allowed_accounts),
@@ -202,7 +201,7 @@ def _strongest(sources: Iterable[Layer]) -> Layer:
 
 
 def _clashes_of_presets(sources: Iterable[Layer], settings: Layer) -> Iterator[Note]:
-    """Their order in the annotation does not count, which is not what their user would guess."""
+    """Warn of two presets that set the same thing, as the order in the annotation does not decide the winner."""
     for key, setting in ((key, setting) for source in sources for key, setting in source.items()):
         winner = settings[key]
         if setting.rank is winner.rank is Rank.PRESET and setting.value != winner.value:

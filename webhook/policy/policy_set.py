@@ -72,14 +72,16 @@ class PolicySet:
             return reason
         if unmet := selectors.unmet(policy.namespace_selector, dict(self.namespace(namespace).labels)):
             return f"its namespaceSelector needs the label {selectors.describe(unmet)} on namespace {namespace}"
-        allowing = (each for each in self.covering(namespace) if each.allows_teams and not each.audit)
-        if policy.team and all(each.why_not(namespace, labels, intent) for each in allowing):
+        allowing = (other for other in self.covering(namespace) if other.allows_teams and not other.audit)
+        if policy.team and all(other.why_not(namespace, labels, intent) for other in allowing):
             return "no RayPolicy that matches this pod has allowTeamPolicies: true"
         return None
 
     def _covering(self, namespace: Namespace) -> tuple[Policy, ...]:
         labels = dict(namespace.labels)
-        candidates = (each for key in (None, namespace.name, *namespace.labels) for each in self._index.get(key, ()))
+        candidates = (
+            policy for key in (None, namespace.name, *namespace.labels) for policy in self._index.get(key, ())
+        )
         found = [
             policy
             for policy in candidates
@@ -92,5 +94,5 @@ class PolicySet:
 def _keys_of(policy: Policy) -> Iterable[str | tuple[str, str] | None]:
     if policy.namespaces is not None and not policy.namespaces.has_globs:
         return policy.namespaces.literal
-    needed = next((each for each in policy.namespace_selector if each.operator == "In"), None)
+    needed = next((requirement for requirement in policy.namespace_selector if requirement.operator == "In"), None)
     return {(needed.key, value) for value in needed.values} if needed else [None]

@@ -47,7 +47,7 @@ def _check_files(config_map: Object, existing: ExistingPolicies) -> list[str]:
     stored = assembly.documents_of(existing.objects or ())
     where = f"ConfigMap {text_at(config_map, 'metadata', 'name')}"
     made = Assembler(where, sees_namespaces=existing.objects is not None).assemble(sources, stored)
-    own: list[Problem] = [each for each in made.policies.warnings if each.file in sources]
+    own: list[Problem] = [warning for warning in made.policies.warnings if warning.file in sources]
     # An object that this would break does not stand in the way, as the files must always be mendable.
     return [*map(str, own + unread), *(f"not in force with these files: {cause}" for cause in made.broken)]
 
@@ -55,14 +55,14 @@ def _check_files(config_map: Object, existing: ExistingPolicies) -> list[str]:
 def _check_policy(document: Document, stored: list[Document], existing: ExistingPolicies) -> list[str]:
     if document.kind == TEAM_KIND:
         _check_number(document, stored)
-    catalogs = [each for each in stored if each.kind == CATALOG_KIND]
+    catalogs = [other for other in stored if other.kind == CATALOG_KIND]
     made = Assembler("the policy files").assemble(existing.sources, [*catalogs, document])
     verdict = made.verdicts[document.title]
     if verdict.reason == "Invalid":
         raise RefusedError(verdict.message)
-    warnings = [str(each) for each in made.policies.warnings if each.file == document.file]
+    warnings = [str(warning) for warning in made.policies.warnings if warning.file == document.file]
     if verdict.reason == "Accepted" and document.kind == TEAM_KIND:
-        allowing = [each for each in stored if text_at(each.data, "spec", "allowTeamPolicies")]
+        allowing = [other for other in stored if text_at(other.data, "spec", "allowTeamPolicies")]
         policies = Assembler("the policy files").assemble(existing.sources, catalogs + allowing).policies
         with suppress(UnseenNamespace):
             namespace = text_at(document.data, "metadata", "namespace")
@@ -73,7 +73,7 @@ def _check_policy(document: Document, stored: list[Document], existing: Existing
 def _check_number(document: Document, stored: list[Document]) -> None:
     """Every worker holds every team's policies, so one team must not be able to fill its memory."""
     namespace = text_at(document.data, "metadata", "namespace")
-    titles = {each.title for each in stored if text_at(each.data, "metadata", "namespace") == namespace}
+    titles = {other.title for other in stored if text_at(other.data, "metadata", "namespace") == namespace}
     if document.title not in titles and len(titles) >= _MOST_TEAM_POLICIES:
         raise RefusedError(
             f"namespace {namespace} has {_MOST_TEAM_POLICIES} team policies, which is the limit. Delete one."
@@ -82,15 +82,15 @@ def _check_number(document: Document, stored: list[Document]) -> None:
 
 def _check_catalog(document: Document, stored: list[Document], existing: ExistingPolicies) -> list[str]:
     assembler = Assembler("the policy files")
-    is_new = all(each.title != document.title for each in stored)
+    is_new = all(other.title != document.title for other in stored)
     proposed = (
-        [*stored, document] if is_new else [document if each.title == document.title else each for each in stored]
+        [*stored, document] if is_new else [document if other.title == document.title else other for other in stored]
     )
     after = assembler.assemble(existing.sources, proposed).verdicts
     verdict = after.pop(document.title)
     if verdict.reason == "Invalid":
         raise RefusedError(verdict.message)
-    broken = {title: each.message for title, each in after.items() if each.reason == "Invalid"}
+    broken = {title: after_it.message for title, after_it in after.items() if after_it.reason == "Invalid"}
     if broken:
         with suppress(InputError):
             before = assembler.assemble(existing.sources, stored).verdicts

@@ -23,8 +23,8 @@ class Patterns:
 
     def __init__(self, written: Iterable[str]) -> None:
         self.written = tuple(written)
-        self.literal = frozenset(each for each in self.written if not re.search(r"[*?\[]", each))
-        globs = [translate(each) for each in self.written if each not in self.literal]
+        self.literal = frozenset(name for name in self.written if not re.search(r"[*?\[]", name))
+        globs = [translate(name) for name in self.written if name not in self.literal]
         self._pattern = re.compile("|".join(globs)) if globs else None
 
     @property

@@ -127,7 +127,7 @@ def _match_groups(real: Object, source: Object, sent: Object) -> None:
             real["spec"][path[-1]] = deepcopy(theirs)
         return
     groups = {_title_of(group): group for group in list_at(theirs, _WORKERS)}
-    kept = {_title_of(each): each for each in list_at(cluster, _WORKERS)}
+    kept = {_title_of(group): group for group in list_at(cluster, _WORKERS)}
     kept = {title: group for title, group in kept.items() if title in groups or title not in sent}
     kept |= {title: deepcopy(group) for title, group in groups.items() if title not in sent and title not in kept}
     if kept or _WORKERS in cluster:

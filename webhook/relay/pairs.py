@@ -198,7 +198,7 @@ class Pairs:
     def _remove_orphan(self, key: Key, seen: Object) -> None:
         """A copy that someone made of a real object has its marks too, but not the relay among its managers."""
         real = self._find(key, seen["metadata"]["namespace"])
-        is_ours = any(each.get("manager") == stand_ins.RELAY for each in list_at(real, "metadata", "managedFields"))
+        is_ours = any(entry.get("manager") == stand_ins.RELAY for entry in list_at(real, "metadata", "managedFields"))
         if real and is_ours and stand_ins.source_of(real) == stand_ins.source_of(seen) and not _is_being_deleted(real):
             self._delete(key, real)
 

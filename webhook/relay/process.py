@@ -60,7 +60,7 @@ class Relay:
         threading.Event().wait()
 
     def _heard_at(self) -> float:
-        return min(each.synced_at for each in (*self._mirrors, self._policies.mirrors) if each)
+        return min(informer.synced_at for informer in (*self._mirrors, self._policies.mirrors) if informer)
 
     def _on_change(self, kind: str, outline: Object) -> None:
         namespace, name = informer.key_of(outline)

@@ -111,7 +111,7 @@ class Application:
             if key not in ("CONTENT_LENGTH", "TRANSFER_ENCODING"):
                 environ[key if key == "CONTENT_TYPE" else f"HTTP_{key}"] = value.decode("latin-1")
         response = Response.from_app(self._flask_app, environ, buffered=True)
-        headers = tuple(each for each in response.headers if each[0] not in ("Content-Type", "Content-Length"))
+        headers = tuple(header for header in response.headers if header[0] not in ("Content-Type", "Content-Length"))
         return Reply(response.status_code, response.content_type or TEXT, response.get_data(), headers)
 
 

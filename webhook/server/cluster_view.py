@@ -59,7 +59,7 @@ class ClusterView:
             raise NoAnswerError(str(error)) from None
         now = time.monotonic()
         self._fetched[name] = found, now + _FETCHED_SECONDS
-        for old in [each for each, (_, until) in self._fetched.copy().items() if until < now]:
+        for old in [known for known, (_, until) in self._fetched.copy().items() if until < now]:
             self._fetched.pop(old, None)
         return found
 
@@ -74,7 +74,9 @@ class ClusterView:
     def objects_with_latest_catalogs(self) -> list[Object]:
         """One `kubectl apply` may bring a catalog and, a moment later, a policy that names its models."""
         try:
-            return self._files.ask(catalogs=True) + [each for each in self.objects if each["kind"] != CATALOG_KIND]  # type: ignore[no-any-return]
+            return self._files.ask(catalogs=True) + [
+                stored for stored in self.objects if stored["kind"] != CATALOG_KIND
+            ]  # type: ignore[no-any-return]
         except NoAnswerError:
             return self.objects
 
@@ -82,9 +84,9 @@ class ClusterView:
         """In the master: the age of what it knows, and the conditions for the watcher to write."""
         with suppress(OSError):
             metrics.CLUSTER_HEARD.set(self._files.last_sync.stat().st_mtime)
-        judged = ((each, verdicts.get(title_of(each))) for each in self.objects)
+        judged = ((stored, verdicts.get(title_of(stored))) for stored in self.objects)
         conditions = {
-            each["metadata"]["uid"]: _condition(each, verdict, policies) for each, verdict in judged if verdict
+            stored["metadata"]["uid"]: _condition(stored, verdict, policies) for stored, verdict in judged if verdict
         }
         if conditions != self._reported:
             with suppress(OSError):

@@ -132,7 +132,7 @@ class Server(BaseApplication):  # type: ignore[misc]
 
 
 def _prepare_worker(arbiter: Any, worker: Any) -> None:
-    taken = {each.slot for each in arbiter.WORKERS.values()}
+    taken = {other.slot for other in arbiter.WORKERS.values()}
     worker.slot = next(slot for slot in count(MASTER_SLOT + 1) if slot not in taken)
     gc.freeze()  # What is loaded by now is never garbage.
 

@@ -33,7 +33,7 @@ def command(source: Source, show_all: bool, output: str) -> None:
     say(f"Platform: {catalog.platform.name}\n")
     table(
         ("model", "sold as", "usable", "resource", "ray type", "nodes", "partitions"),
-        (_row(each, catalog) for each in models),
+        (_row(model, catalog) for model in models),
     )
     if others and not show_all:
         say(f"\n{len(others)} more are not available or have no known label here; --all lists them.")

@@ -36,11 +36,15 @@ def command(namespace: str | None, source: Source, output: str) -> None:
     enforcing = entitlements.enforcing(policies, namespace)
     report = {
         "namespace": namespace,
-        "pods": [_as_json(each) for each in entitlements.by_pods(policies, namespace)],
-        "presets": [{"name": each.own_name, "sets": _settings(each)} for each in enforcing if each.apply == "byName"],
-        "targetNamespaces": [pattern for each in enforcing for pattern in each.allowed_targets.written],
+        "pods": [_as_json(entitlement) for entitlement in entitlements.by_pods(policies, namespace)],
+        "presets": [
+            {"name": policy.own_name, "sets": _settings(policy)} for policy in enforcing if policy.apply == "byName"
+        ],
+        "targetNamespaces": [pattern for policy in enforcing for pattern in policy.allowed_targets.written],
         "conditional": [
-            {"name": each.name, "pods": selectors.describe(each.selector)} for each in enforcing if each.selector
+            {"name": policy.name, "pods": selectors.describe(policy.selector)}
+            for policy in enforcing
+            if policy.selector
         ],
     }
     if output == "json":
@@ -63,12 +67,12 @@ def _settings(preset: Policy) -> list[str]:
 def _print(report: Object) -> None:
     rows = [
         (
-            each["pods"],
-            ", ".join(each["models"]) or "-",
-            ", ".join(each["accounts"]) or "-",
-            ", ".join(f"{name} {cap['max']}" for name, cap in each["caps"].items()) or "-",
+            pods["pods"],
+            ", ".join(pods["models"]) or "-",
+            ", ".join(pods["accounts"]) or "-",
+            ", ".join(f"{name} {cap['max']}" for name, cap in pods["caps"].items()) or "-",
         )
-        for each in report["pods"]
+        for pods in report["pods"]
     ]
     if rows:
         table(("pods", "models", "accounts", "at most"), rows)
@@ -76,8 +80,8 @@ def _print(report: Object) -> None:
         say(f"No policy covers every pod in namespace {report['namespace']}, so annotations alone have no effect.")
     if report["presets"]:
         say("\nPresets, for the annotation raypolicy.dev/policy:")
-        table(("name", "sets"), ((each["name"], "; ".join(each["sets"])) for each in report["presets"]))
+        table(("name", "sets"), ((preset["name"], "; ".join(preset["sets"])) for preset in report["presets"]))
     if report["targetNamespaces"]:
         say(f"\nThe annotation raypolicy.dev/namespace may name: {listed(report['targetNamespaces'])}.")
-    for each in report["conditional"]:
-        say(f"\nPolicy {each['name']} also applies to pods with the label {each['pods']}.")
+    for policy in report["conditional"]:
+        say(f"\nPolicy {policy['name']} also applies to pods with the label {policy['pods']}.")

@@ -51,7 +51,9 @@ def command(
       kubectl get rayclusters -A -o yaml | raypolicy diff main/policies branch/policies -
     """
     manifests = inputs.read_manifests(files)
-    sides = [Source(path, labels=namespace_labels).load(each.content for each in manifests) for path in (old, new)]
+    sides = [
+        Source(path, labels=namespace_labels).load(manifest.content for manifest in manifests) for path in (old, new)
+    ]
     workloads: list[Object] = []
     totals: tuple[Counter[str], Counter[str]] = Counter(), Counter()
     for manifest in track(_without_what_others_made(manifests), "Comparing"):
@@ -59,8 +61,10 @@ def command(
         outcomes = [inputs.decide_on(authored, policies, namespace) for policies in sides]
         if outcomes[0].pods:
             workloads.append(_compare(manifest, *outcomes))
-            roles = {pod.role for each in outcomes for pod in each.pods}
-            before, after = (_requests(each, side.catalog, roles) for each, side in zip(outcomes, sides, strict=True))
+            roles = {pod.role for outcome in outcomes for pod in outcome.pods}
+            before, after = (
+                _requests(outcome, side.catalog, roles) for outcome, side in zip(outcomes, sides, strict=True)
+            )
             totals[0].update(before)
             # A refusal saves nothing: what runs goes on running, and its author will ask again.
             totals[1].update(before if outcomes[1].problems else after)
@@ -85,11 +89,13 @@ def _without_what_others_made(manifests: list[Manifest]) -> list[Manifest]:
         name = text_at(named, "name") or text_at(named, "metadata", "name")
         return text_at(manifest.content, "metadata", "namespace"), text_at(named, "kind"), name
 
-    present = {key(each, each.content) for each in manifests if families.of(each.content)}
+    present = {key(manifest, manifest.content) for manifest in manifests if families.of(manifest.content)}
     return [
-        each
-        for each in manifests
-        if not any(key(each, owner) in present for owner in list_at(each.content, "metadata", "ownerReferences"))
+        manifest
+        for manifest in manifests
+        if not any(
+            key(manifest, owner) in present for owner in list_at(manifest.content, "metadata", "ownerReferences")
+        )
     ]
 
 
@@ -156,8 +162,8 @@ def _print(workloads: list[Object]) -> None:
             continue
         heading(f"{workload['object']} in namespace {workload['namespace']} ({workload['file']}): {workload['result']}")
         rows = [
-            (each["pod"], each["field"], cell(each["field"], each["old"]), cell(each["field"], each["new"]))
-            for each in workload["changes"]
+            (change["pod"], change["field"], cell(change["field"], change["old"]), cell(change["field"], change["new"]))
+            for change in workload["changes"]
         ]
         if rows:
             table(("pod", "field", "old", "new"), rows, indent=2)

@@ -40,9 +40,10 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
       kubectl get pod my-worker -o yaml | raypolicy explain - --policies policies/
     """
     manifests = inputs.read_manifests(files)
-    policies = source.load(each.content for each in manifests)
+    policies = source.load(manifest.content for manifest in manifests)
     explained = (
-        _explain(each, policies, namespace, are_given=source.is_given) for each in track(manifests, "Explaining")
+        _explain(manifest, policies, namespace, are_given=source.is_given)
+        for manifest in track(manifests, "Explaining")
     )
     reports = [report for report in explained if report["pods"] or report["warnings"]]
     if output == "json":
@@ -83,7 +84,7 @@ def _explain(manifest: Manifest, policies: PolicySet, namespace: str | None, *, 
 
 def _about_running_pods(content: Object, catalog: Catalog) -> list[str]:
     """An edit of a job never reaches the cluster that it has already made."""
-    groups = [each for each in families.pod_sets_in(content) if not faults_in(each)]
+    groups = [pod_set for pod_set in families.pod_sets_in(content) if not faults_in(pod_set)]
     if content["kind"] != "RayJob" or not groups or any(RAY.suspension(content)) or RAY.is_finished(content):
         return []
     cluster = text_at(content, "status", "rayClusterName") or "NAME"
@@ -92,7 +93,7 @@ def _about_running_pods(content: Object, catalog: Catalog) -> list[str]:
         f"For what they have: kubectl get raycluster {cluster} -o yaml | raypolicy explain -"
     )
     running = quantity.parse_or_none(dig(content, ("status", "rayClusterStatus", "desiredGPU")))
-    wanted = sum(RAY.pod_count(each) * holding.total(each.pod["spec"], catalog) for each in groups)
+    wanted = sum(RAY.pod_count(group) * holding.total(group.pod["spec"], catalog) for group in groups)
     if running and running != wanted:
         return [
             note,
@@ -106,7 +107,8 @@ def _explain_pod(report: PodReport, pod_set: PodSet | None, outcome: Outcome, po
     if pod_set and not faults_in(pod_set):
         authorship = Authorship.read(pod_set)
         changes = [
-            _explain_change(each, policies) | {"holds": authorship.is_in_effect(each)} for each in authorship.claimed
+            _explain_change(change, policies) | {"holds": authorship.is_in_effect(change)}
+            for change in authorship.claimed
         ]
     unmatched = [
         {
@@ -120,7 +122,7 @@ def _explain_pod(report: PodReport, pod_set: PodSet | None, outcome: Outcome, po
     ]
     return {
         "pod": report.title,
-        "policies": [each.name for each in report.policies],
+        "policies": [policy.name for policy in report.policies],
         "changes": changes,
         "unmatched": unmatched,
     }

@@ -34,7 +34,7 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
     """
     read = [file for file in inputs.read_files(files) if file.manifests]
     manifests = [manifest for file in read for manifest in file.manifests]
-    policies = source.load(each.content for each in manifests)
+    policies = source.load(manifest.content for manifest in manifests)
     decided = [_patch_for(manifest, policies, namespace) for manifest in track(manifests, "Patching")]
     patches = [patch for patch in decided if patch is not None]
     if len(patches) < len(decided):
@@ -42,10 +42,14 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
     if output == "patch":
         say("\n".join(json.dumps(patch) for patch in patches))
         return
-    patched = (jsonpatch.apply_patch(each.content, patch) for each, patch in zip(manifests, patches, strict=True))
+    patched = (
+        jsonpatch.apply_patch(manifest.content, patch) for manifest, patch in zip(manifests, patches, strict=True)
+    )
     results = [(file, [next(patched) for _ in file.manifests]) for file in read]
     if output == "json":
-        documents = [each for file, contents in results for each in file.documents(contents) if each is not None]
+        documents = [
+            document for file, contents in results for document in file.documents(contents) if document is not None
+        ]
         items = [content for _, contents in results for content in contents]
         print_json(documents[0] if len(documents) == 1 else {"apiVersion": "v1", "kind": "List", "items": items})
     elif output == "diff":

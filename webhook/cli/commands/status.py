@@ -76,7 +76,10 @@ def command(
                 f"{next(iter(reader.unread.values()))}. Ask for the right to list Ray resources."
             )
         previewer = Previewer(reader, policies)
-        rows = [_row(each, survey, previewer, detailed=bool(workload)) for each in track(chosen, "Checking workloads")]
+        rows = [
+            _row(resource, survey, previewer, detailed=bool(workload))
+            for resource in track(chosen, "Checking workloads")
+        ]
     except ClusterError as error:
         raise click.ClickException(str(error)) from None
     for what, reason in reader.unread.items():
@@ -98,7 +101,9 @@ def command(
 
 def _named(survey: "Survey", kind: str, name: str) -> list[Object]:
     """A resource that another one made stands for that one."""
-    found = (each for each in survey.resources if (each["kind"], each["metadata"]["name"]) == (kind, name))
+    found = (
+        resource for resource in survey.resources if (resource["kind"], resource["metadata"]["name"]) == (kind, name)
+    )
     return list(map(survey.workload_of, found))
 
 
@@ -134,12 +139,12 @@ def _print_details(row: Object) -> None:
         say("\nA refresh would change:")
         rows = (
             (
-                each["pod"],
-                each["field"],
-                *(cell(each["field"], each[side]) for side in ("old", "new")),
-                each["cause"] or "-",
+                change["pod"],
+                change["field"],
+                *(cell(change["field"], change[side]) for side in ("old", "new")),
+                change["cause"] or "-",
             )
-            for each in row["changes"]
+            for change in row["changes"]
         )
         table(("pod", "field", "now", "then", "cause"), rows, indent=2)
         target = f"-n {row['namespace']} {row['kind'].lower()}/{row['name']}"

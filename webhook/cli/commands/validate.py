@@ -36,14 +36,17 @@ def command(path: Path | None, source: Source, strict: bool, output: str) -> Non
     policies = None
     try:
         policies = replace(source, path=paths or None).read()
-        warnings = lint.warnings(policies) + [problem for each in paths for problem in _unread_policies(each)]
+        warnings = lint.warnings(policies) + [problem for root in paths for problem in _unread_policies(root)]
     except UnreadableError:
         raise
     except InputError as error:
         errors = error.problems
     if output == "json":
         names = [policy.name for policy in policies.policies] if policies else []
-        notes = {"errors": [each._asdict() for each in errors], "warnings": [each._asdict() for each in warnings]}
+        notes = {
+            "errors": [error._asdict() for error in errors],
+            "warnings": [warning._asdict() for warning in warnings],
+        }
         print_json({"valid": not errors, "policies": names, **notes})
     else:
         for problem in errors:
@@ -59,8 +62,8 @@ def command(path: Path | None, source: Source, strict: bool, output: str) -> Non
 
 def _unread_policies(path: Path) -> list[Problem]:
     found = []
-    subfolders = [each for each in path.iterdir() if each.is_dir()] if path.is_dir() else []
-    for folder in sorted(each for each in subfolders if not each.name.startswith(".")):
+    subfolders = [entry for entry in path.iterdir() if entry.is_dir()] if path.is_dir() else []
+    for folder in sorted(subfolder for subfolder in subfolders if not subfolder.name.startswith(".")):
         with suppress(InputError):
             for file in yaml_files(folder):
                 if re.search(r"^kind: *RayPolicy *$", read_file(file), re.MULTILINE):

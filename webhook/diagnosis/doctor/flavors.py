@@ -28,11 +28,11 @@ def check(
     for name, labels in sorted(flavors.items()):
         term = selectors.term_of_labels(labels)
         matched = index.matching(term)
-        held = [model for model, each in nodes_of.items() if each & matched]
+        held = [model for model, members in nodes_of.items() if members & matched]
         if not labels or len(held) != 1:
             continue
         mistaken = [model for model in nodes_of if model not in held and selectors.compatible(term, model.labels)]
-        if not mistaken and labels.keys() & {each.key for each in held[0].labels}:
+        if not mistaken and labels.keys() & {needed.key for needed in held[0].labels}:
             findings.append(Finding("ok", "kueue", f"flavor {name}", f"Kueue can tell that it has {held[0].name}"))
             continue
         telling = _telling_keys(labels, index, nodes_of, held[0])
@@ -47,8 +47,8 @@ def check(
     }
     for model, members in nodes_of.items():
         own = [labels_of(node) for position, node in enumerate(nodes) if members >> position & 1]
-        node_labels = {each.key: list(each.values) for each in model.labels}
-        node_labels |= {key: sorted({each[key] for each in own}) for key in sorted(keys)}
+        node_labels = {needed.key: list(needed.values) for needed in model.labels}
+        node_labels |= {key: sorted({of_node[key] for of_node in own}) for key in sorted(keys)}
         entries[model.name] = entries.get(model.name, {}) | {"nodeLabels": node_labels}
     return findings, fleet.document_with(mended["spec"] | {"accelerators": entries})
 
@@ -58,9 +58,10 @@ def _telling_keys(labels: dict[str, str], index: Nodes, nodes_of: dict[Model, No
     others = sum(members for other, members in nodes_of.items() if other is not model)
     known = others | nodes_of[model]
     return [
-        each.key
-        for each in selectors.term_of_labels(labels)
-        if not index.meeting(each) & others and not known & ~index.meeting(selectors.Requirement(each.key, "Exists"))
+        needed.key
+        for needed in selectors.term_of_labels(labels)
+        if not index.meeting(needed) & others
+        and not known & ~index.meeting(selectors.Requirement(needed.key, "Exists"))
     ]
 
 
@@ -68,7 +69,7 @@ def _mismatch(name: str, labels: dict[str, str], model: Model, mistaken: list[Mo
     first = model.labels[0]
     label_it = f"the label {first.key}: {' or '.join(first.values)}"
     fix = f"Use the catalog below, or give the flavor {label_it}." if is_mendable else f"Give the flavor {label_it}."
-    others = listed(each.name for each in mistaken) if mistaken else "another model"
+    others = listed(other.name for other in mistaken) if mistaken else "another model"
     return Finding(
         "fault" if mistaken else "warning",
         "kueue",

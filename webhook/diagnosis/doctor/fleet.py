@@ -26,7 +26,9 @@ def check(nodes: list[Object], policies: PolicySet) -> tuple[list[Finding], Obje
     nodes = with_accelerators(nodes, catalog)
     if not nodes:
         return [Finding("unknown", "nodes", "", "no node has an accelerator now; their pools may be at zero.")], None
-    best = max([catalog, *map(catalog.on_platform, platforms())], key=lambda each: len(models_of(nodes, each)))
+    best = max(
+        [catalog, *map(catalog.on_platform, platforms())], key=lambda candidate: len(models_of(nodes, candidate))
+    )
     findings = []
     if best is not catalog:
         cause = f"the platform is {catalog.platform.name}, but the nodes are labelled as on {best.platform.name}."
@@ -64,7 +66,12 @@ def document_with(spec: Object) -> Object:
 def _tolerating_causes(policies: PolicySet, taint: Object) -> list[str]:
     enforcing = (policy for policy in policies.policies if not policy.audit)
     sections = (section for policy in enforcing for section in policy.all_sections)
-    return [cause for section in sections for each, cause in section.tolerations if tolerations.tolerates(each, taint)]
+    return [
+        cause
+        for section in sections
+        for toleration, cause in section.tolerations
+        if tolerations.tolerates(toleration, taint)
+    ]
 
 
 def _name(node: Object) -> str:
@@ -86,7 +93,7 @@ def models_of(nodes: list[Object], catalog: Catalog) -> dict[str, list[Model]]:
         seen = [selectors.term_of_labels(labels)]
         known = (model for model in catalog.models.values() if model.labels)
         if models := [
-            each for each in known if not selectors.unmet(candidates.any_form_of(catalog, each, seen), labels)
+            model for model in known if not selectors.unmet(candidates.any_form_of(catalog, model, seen), labels)
         ]:
             found[_name(node)] = models
     return found
@@ -94,7 +101,7 @@ def models_of(nodes: list[Object], catalog: Catalog) -> dict[str, list[Model]]:
 
 def _inventory(nodes: list[Object], models: dict[str, list[Model]], catalog: Catalog) -> list[Finding]:
     findings = []
-    counts = Counter(model for each in models.values() for model in each)
+    counts = Counter(model for of_node in models.values() for model in of_node)
     for model, number in counts.items():
         if model in catalog.available:
             findings.append(Finding("ok", "nodes", model.name, f"{number} nodes"))
@@ -138,12 +145,15 @@ def _matching_catalog(
     added = {name: entry for name, entry in added.items() if not catalog.knows(name)}
     if added:
         spec["accelerators"] = (spec.get("accelerators") or {}) | added
-    present = {model for each in models.values() for model in each}
+    present = {model for of_node in models.values() for model in of_node}
     kept = [model.name for model in catalog.available] if catalog.lists_available else []
     seen = [model.name for model in catalog.models.values() if model in present]
     if available := list(dict.fromkeys([*kept, *seen, *added])):
         spec["available"] = available
     wanted = ({"key": key, "value": value, "effect": effect} for key, value, effect in taints)
-    if every := [*catalog.tolerations, *({key: value for key, value in each.items() if value} for each in wanted)]:
+    if every := [
+        *catalog.tolerations,
+        *({key: value for key, value in toleration.items() if value} for toleration in wanted),
+    ]:
         spec["tolerations"] = every
     return document_with(spec)

@@ -26,7 +26,10 @@ def check(reader: Reader, installed: Installation) -> list[Finding]:
         return [Finding("unknown", "operator", "", cause)]
     caution = "" if bound else " It is known by a label only, so check that it is your operator's."
     advice = "not trusted, so a policy edit or an outage can stop running clusters from healing. Set the chart value"
-    return [Finding("warning", "operator", each, f"{advice} trustedOperators: [{each}].{caution}") for each in accounts]
+    return [
+        Finding("warning", "operator", account, f"{advice} trustedOperators: [{account}].{caution}")
+        for account in accounts
+    ]
 
 
 def _bound_accounts(reader: Reader) -> list[str]:
@@ -48,9 +51,12 @@ def _bound_accounts(reader: Reader) -> list[str]:
 def _deployed_accounts(reader: Reader) -> list[str]:
     """An operator that watches only some namespaces has no ClusterRoleBinding."""
     return _user_names(
-        (each["metadata"]["namespace"], text_at(each, "spec", "template", "spec", "serviceAccountName") or "default")
+        (
+            deployment["metadata"]["namespace"],
+            text_at(deployment, "spec", "template", "spec", "serviceAccountName") or "default",
+        )
         for label in _OPERATOR_LABELS
-        for each in reader.everywhere("deployments", "/apis/apps/v1/deployments", labelSelector=label) or ()
+        for deployment in reader.everywhere("deployments", "/apis/apps/v1/deployments", labelSelector=label) or ()
     )
 
 

@@ -31,12 +31,15 @@ def check(pods: Iterable[Object], survey: Survey, policies: PolicySet | None, ex
 
 
 def blocked_workloads(survey: Survey) -> list[Finding]:
-    standings = ((each, survey.standing(each)) for each in survey.workloads)
+    standings = ((workload, survey.standing(workload)) for workload in survey.workloads)
     return [
         Finding(
-            "fault", "blocked", "{1[namespace]}/{0}/{1[name]}".format(each["kind"], each["metadata"]), " ".join(reasons)
+            "fault",
+            "blocked",
+            "{1[namespace]}/{0}/{1[name]}".format(workload["kind"], workload["metadata"]),
+            " ".join(reasons),
         )
-        for each, (state, reasons) in standings
+        for workload, (state, reasons) in standings
         if state == "blocked"
     ]
 
@@ -47,12 +50,12 @@ def unserved_stand_ins(survey: Survey, *, relay_is_off: bool) -> list[Finding]:
         Finding(
             "fault",
             "relay",
-            "{1[namespace]}/{0}/{1[name]}".format(each["kind"], each["metadata"]),
+            "{1[namespace]}/{0}/{1[name]}".format(resource["kind"], resource["metadata"]),
             f"no relay serves this stand-in. {fix}",
         )
-        for each in survey.resources
-        if stand_ins.is_stand_in(each) and not RAY.is_finished(each)
-        if relay_is_off or survey.relayed.is_unserved(each, survey.real_of(each))
+        for resource in survey.resources
+        if stand_ins.is_stand_in(resource) and not RAY.is_finished(resource)
+        if relay_is_off or survey.relayed.is_unserved(resource, survey.real_of(resource))
     ]
 
 

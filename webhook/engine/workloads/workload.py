@@ -126,7 +126,7 @@ def policies_in_force(outcome: Outcome, matcher: Matcher) -> list[Policy]:
         return outcome.policies
     asked = annotations_in(outcome.original)
     matches = (
-        matcher.match_pod_set(with_own_labels(each), asked | annotations_in(each.pod))
-        for each in families.pod_sets_in(outcome.original)
+        matcher.match_pod_set(with_own_labels(pod_set), asked | annotations_in(pod_set.pod))
+        for pod_set in families.pod_sets_in(outcome.original)
     )
     return list(dict.fromkeys(policy for match in matches for policy in match.policies))

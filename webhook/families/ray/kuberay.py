@@ -29,7 +29,7 @@ def group_resource_name(key: str) -> str:
 
 
 def neuron_devices(resources: Json) -> int:
-    return sum(quantity.whole(amount_in(resources, "limits", each) or 0) for each in NEURON_DEVICES)
+    return sum(quantity.whole(amount_in(resources, "limits", name) or 0) for name in NEURON_DEVICES)
 
 
 def node_resources(resources: Json, cores_per_neuron_device: int | None = None) -> dict[str, int]:

@@ -184,7 +184,7 @@ def _flags_in(command: str) -> dict[str, str] | None:
     found = _RAY_START.findall(command)
     if not found:
         return None
-    arguments = next((each for each in found if "--" in each), "")
+    arguments = next((text for text in found if "--" in text), "")
     flags = dict(_FLAG.findall(arguments))
     if "--resources" in arguments and (match := _RESOURCES_FLAG.search(arguments)):
         flags["resources"] = match[1]

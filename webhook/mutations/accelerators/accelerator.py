@@ -1,6 +1,6 @@
-"""Gives a pod the accelerators that were chosen for it, or takes them away.
+"""Gives a pod the accelerators that the settings choose, or takes the pod's accelerators away.
 
-Touches the Ray container's accelerator resources, node affinity, nodeSelector and tolerations.
+Touches the main container's accelerator resources, node affinity, nodeSelector and tolerations.
 """
 
 from webhook import kueue
@@ -24,6 +24,7 @@ from webhook.text import listed
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
+    """Carry out the choice of hardware and the count, and return the plan with the grant if a choice was carried out."""
     choice, count = plan.settings.get(CHOICE), plan.settings.get(COUNT)
     if not (choice or count):
         return None
@@ -69,10 +70,8 @@ def _provide(
     if choice is None and (resource not in (None, NVIDIA) or _is_unrestricted(pod, plan)):
         # Any model will do, or the pod's own.
         resource = resource or NVIDIA
-        grant = Grant(cause, source.rank)
-        for toleration in candidates.tolerations_for(
-            catalog, NVIDIA if resource.startswith("nvidia.com/") else resource
-        ):
+        grant, taint = Grant(cause, source.rank), NVIDIA if resource.startswith("nvidia.com/") else resource
+        for toleration in candidates.tolerations_for(catalog, taint):
             tolerate(pod, toleration, cause)
     else:
         if choice is None and resource is None:
@@ -113,14 +112,12 @@ def _candidates_that_suit(
     suiting = tuple(candidate for candidate in found if not all(others[candidate.model]))
     if not suiting:
         theirs = {requirement.key for requirement in others[found[0].model] if requirement}
-        raise NoCandidateError(
-            affinity.contradiction(pod, candidates.merged(candidate.term for candidate in found), theirs)
-        )
+        raise NoCandidateError(affinity.contradiction(pod, _terms_of(found), theirs))
     return suiting
 
 
 def _is_unrestricted(pod: PodUnderEdit, plan: Plan) -> bool:
-    """With no list to keep to, a bare count must not shut out models that the catalog has never heard of."""
+    """Tell whether a bare count needs no affinity, which would shut out the models that the catalog lacks."""
     if plan.catalog.lists_available or plan.allowed_models:
         return False
     return _resource_of_own_model(pod, plan) is None
@@ -139,7 +136,7 @@ def _resource_of_own_model(pod: PodUnderEdit, plan: Plan) -> str | None:
 def _place(
     pod: PodUnderEdit, plan: Plan, found: tuple[Candidate, ...], own: list[Term], choice: Setting | None, cause: Cause
 ) -> tuple[Candidate, ...]:
-    """Require one of the offers, and return those that the pod's own placement leaves."""
+    """Require a node for one of the candidates, and return the candidates that the pod's own placement leaves."""
     possible = tuple(candidate for candidate in found if affinity.admits(own, candidate.term))
     if not possible and not (choice and (choice.value.memory or choice.value.partition)):
         # Only a model was asked for, and the pod may itself select a slice or a time share of it.
@@ -149,15 +146,15 @@ def _place(
         )
         possible = tuple(candidate for candidate in slices if affinity.admits(own, candidate.term))
     if not possible:
-        raise NoCandidateError(affinity.contradiction(pod, candidates.merged(candidate.term for candidate in found)))
-    affinity.require(pod, candidates.merged(candidate.term for candidate in possible), cause)
+        raise NoCandidateError(affinity.contradiction(pod, _terms_of(found)))
+    affinity.require(pod, _terms_of(possible), cause)
     if len(possible) > 1:
-        affinity.prefer(pod, _naming_part(possible[0].term), cause)
+        affinity.prefer(pod, tuple(needed for needed in possible[0].term if needed.operator == "In"), cause)
     return possible
 
 
-def _naming_part(term: Term) -> Term:
-    return tuple(requirement for requirement in term if requirement.operator == "In")
+def _terms_of(found: tuple[Candidate, ...]) -> list[Term]:
+    return candidates.merged(candidate.term for candidate in found)
 
 
 def _grant(pod: PodUnderEdit, found: tuple[Candidate, ...], number: int, source: Setting) -> Grant:
@@ -178,10 +175,8 @@ def _remove(pod: PodUnderEdit, plan: Plan, held: Holding, cause: Cause) -> None:
     for resource in held.resources:
         _set_count(pod, resource, None, cause)
     if not all(left.is_empty for left in holding.of_every(pod, catalog)):
-        pod.warn(
-            f"{cause}: a sidecar's, a shared, a claimed or another vendor's accelerator stays, with its placement.",
-            cause,
-        )
+        stays = "a sidecar's, a shared, a claimed or another vendor's accelerator stays, with its placement."
+        pod.warn(f"{cause}: {stays}", cause)
         return
 
     def is_for_accelerators(requirement: Requirement) -> bool:

@@ -1,6 +1,6 @@
-"""Adds the settings that depend on the accelerator, `when` and `perAccelerator`, once that is chosen.
+"""Adds the settings that depend on the accelerator, `when` and `perAccelerator`, once the accelerator is chosen.
 
-It reads the pod and not the choice, so that it gives the same answer for a template and for the pods made from it.
+The conditions are tested on the pod and not on the choice, so that a template and its pods get the same answer.
 """
 
 from webhook.kube import selectors
@@ -17,6 +17,7 @@ from webhook.rank import Rank
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
+    """Return the plan with the `when` entries that the pod meets, and with `perAccelerator` multiplied out."""
     if not plan.depends_on_accelerators:
         return None
     count = holding.of_main(pod, plan.catalog).count
@@ -24,9 +25,8 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
     refined = plan.given(count, met)
     refined = overruled_selectors.apply(pod, refined) or refined
     # Selectors were applied before the accelerator was chosen. Take back those that a `when` entry replaces.
-    earlier = {change.field for change in pod.authorship.surviving_changes}.difference(
-        each.field for each in pod.authorship.stale
-    )
+    earlier = {change.field for change in pod.authorship.surviving_changes}
+    earlier -= {change.field for change in pod.authorship.stale}
     beaten = {field for field, setting in refined.fields(NODE_SELECTOR) if setting != plan.settings.get(field)}
     pod.withdraw(lambda field: field in beaten and field not in earlier)
     placement.apply(pod, refined)
@@ -40,15 +40,13 @@ def _is_met(pod: PodUnderEdit, catalog: Catalog, condition: Condition, count: in
 
 
 def _is_kept_to(pod: PodUnderEdit, catalog: Catalog, models: tuple[Model, ...]) -> bool:
-    """A flavor's selector does not count: it comes after Kueue has counted what the template asks for."""
-    kueue_additions = {
-        key for key in pod.spec.get("nodeSelector") or () if pod.writer(NODE_SELECTOR(key)) is Rank.KUEUE
-    }
-    own = affinity.required_terms(pod, but_selectors=kueue_additions)
+    """Tell whether the pod can only get one of the models. A flavor's selector comes too late for Kueue's count."""
+    of_flavor = {key for key in pod.spec.get("nodeSelector") or () if pod.writer(NODE_SELECTOR(key)) is Rank.KUEUE}
+    own = affinity.required_terms(pod, but_selectors=of_flavor)
     forms = [candidates.any_form_of(catalog, model, own) for model in models if model.labels]
     possible = (term for term in own if selectors.compatible(term, term))
     return all(_is_within(term, forms) for term in possible)
 
 
 def _is_within(term: Term, forms: list[Term]) -> bool:
-    return any(all(selectors.implies(term, each) for each in form) for form in candidates.merged(forms))
+    return any(all(selectors.implies(term, needed) for needed in form) for form in candidates.merged(forms))

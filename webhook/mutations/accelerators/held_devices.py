@@ -1,4 +1,4 @@
-"""What follows from holding an accelerator or not, whoever put it there.
+"""Adds what follows from holding an accelerator, or from holding none, whoever wrote the request.
 
 Touches node affinity (to keep a pod to the allowed models), tolerations and NVIDIA_VISIBLE_DEVICES.
 """
@@ -20,6 +20,7 @@ _CATALOG_CAUSE = Cause("AcceleratorCatalog (tolerations)")
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
+    """Keep a pod with an accelerator to the allowed models, and give the pod the catalog's tolerations."""
     catalog = plan.catalog
     holdings = holding.of_every(pod, catalog) if plan.allowed_models or catalog.tolerations else []
     if plan.allowed_models and not pod.problems:
@@ -55,6 +56,7 @@ def _keep_to_allowed(pod: PodUnderEdit, plan: Plan, resource: str) -> None:
 
 
 def hide_gpus(pod: PodUnderEdit, plan: Plan) -> None:
+    """Hide the node's GPUs from a main container that holds none, as a CUDA image would otherwise see them all."""
     setting = plan.settings.get("hideGpus")
     if not (setting or pod.changes_to(_VISIBLE_DEVICES)):
         return

@@ -1,6 +1,6 @@
 """Drops from the plan each nodeSelector setting that a stronger source contradicts. Touches nothing in the pod.
 
-Left in, it would get the pod refused, or keep it Pending, for a value that its author never wrote.
+Such a selector would get the pod refused, or keep the pod Pending, for a value that the author never wrote.
 """
 
 from webhook.kube import selectors
@@ -17,6 +17,7 @@ from webhook.rank import Rank
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
+    """Return the plan without the overruled selectors, or None if there are none."""
     overruled = {
         field
         for field, setting in plan.fields(NODE_SELECTOR)
@@ -38,7 +39,7 @@ def _is_overruled(pod: PodUnderEdit, plan: Plan, setting: Setting, requirement: 
 
 
 def _suits(plan: Plan, choice: Choice, requirement: Requirement) -> bool:
-    """Whether a selector for some accelerator leaves a node with the chosen one."""
+    """Tell whether a selector for some accelerator leaves a node that has the chosen hardware."""
     try:
         found = candidates.candidates_for(plan.catalog, choice, plan.allowed_models, None).candidates
     except candidates.NoCandidateError:
@@ -47,8 +48,6 @@ def _suits(plan: Plan, choice: Choice, requirement: Requirement) -> bool:
         return found[0].resource == TPU and choice.partition in (None, *requirement.values)
     own = [(requirement,)]
     needs_whole_cards = choice.memory or choice.partition
-    terms = [
-        each.term if needs_whole_cards else candidates.any_form_of(plan.catalog, each.model, own) for each in found
-    ]
-    keys = plan.catalog.platform.slice_labels.union(each.key for term in terms for each in term)
+    terms = [fit.term if needs_whole_cards else candidates.any_form_of(plan.catalog, fit.model, own) for fit in found]
+    keys = plan.catalog.platform.slice_labels.union(needed.key for term in terms for needed in term)
     return requirement.key in keys and any(affinity.admits(own, term) for term in terms)

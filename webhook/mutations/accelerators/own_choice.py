@@ -1,4 +1,4 @@
-"""The ways in which a pod's author says which hardware it is for, or that it is for none. Touches nothing."""
+"""Finds the ways in which a pod's author has chosen hardware, or has chosen none. Touches nothing."""
 
 from webhook.kube.devices import TPU
 from webhook.kube.fields import NODE_SELECTOR
@@ -11,33 +11,20 @@ from webhook.policy.settings import ANY, Setting
 from webhook.rank import Rank
 
 # Labels whose value fixes the machine, and with it the GPU.
-_MACHINE_LABELS = frozenset(
-    {
-        "kubernetes.io/hostname",
-        "node.kubernetes.io/instance-type",
-        "beta.kubernetes.io/instance-type",
-        "karpenter.sh/nodepool",
-        "karpenter.sh/provisioner-name",
-        "karpenter.k8s.aws/instance-family",
-        "eks.amazonaws.com/instance-family",
-        "eks.amazonaws.com/nodegroup",
-        "alpha.eksctl.io/nodegroup-name",
-        "cloud.google.com/gke-nodepool",
-        "cloud.google.com/machine-family",
-        "cloud.google.com/compute-class",
-        "agentpool",
-        "kubernetes.azure.com/agentpool",
-        "karpenter.azure.com/sku-name",
-        "karpenter.azure.com/sku-family",
-        "karpenter.azure.com/sku-series",
-    }
-)
+_MACHINE_LABELS = """
+    kubernetes.io/hostname node.kubernetes.io/instance-type beta.kubernetes.io/instance-type
+    karpenter.sh/nodepool karpenter.sh/provisioner-name karpenter.k8s.aws/instance-family
+    eks.amazonaws.com/instance-family eks.amazonaws.com/nodegroup alpha.eksctl.io/nodegroup-name
+    cloud.google.com/gke-nodepool cloud.google.com/machine-family cloud.google.com/compute-class
+    agentpool kubernetes.azure.com/agentpool
+    karpenter.azure.com/sku-name karpenter.azure.com/sku-family karpenter.azure.com/sku-series
+""".split()  # noqa: SIM905
 
 
 def without_overruled_defaults(
     pod: PodUnderEdit, catalog: Catalog, choice: Setting | None, count: Setting | None, held: Holding
 ) -> tuple[Setting | None, Setting | None]:
-    """The choice of hardware and the count, less each default for which the pod has an answer of its own."""
+    """Return the choice of hardware and the count, less each default for which the pod has an answer of its own."""
     if all(setting is None or setting.rank > Rank.AUTHOR for setting in (choice, count)):
         return (choice if choice and choice.value != ANY else None), count
     is_for_cpus = not held.resources and (bool(held.counts) or pod.declines_gpus())
@@ -59,7 +46,7 @@ def without_overruled_defaults(
 
 
 def other_hardware(term: Term, catalog: Catalog, model: Model) -> Requirement | None:
-    """A requirement for some other accelerator, on a label that the model's own does not contradict."""
+    """Return a requirement for another accelerator than the model, on a label that the model's labels leave open."""
     own_keys = {requirement.key for requirement in model.labels} | catalog.platform.slice_labels
     for requirement in term:
         if requirement.key in own_keys and model.resource != TPU:
@@ -70,7 +57,7 @@ def other_hardware(term: Term, catalog: Catalog, model: Model) -> Requirement | 
             is_other = False
         elif requirement.operator == "In" and all(map(catalog.knows, requirement.values)):
             named = catalog.find_all(requirement.values)
-            is_other = all((each.ray_type or each.name) != (model.ray_type or model.name) for each in named)
+            is_other = all((other.ray_type or other.name) != (model.ray_type or model.name) for other in named)
         else:
             is_other = not model.is_gpu and requirement.key in accelerator_labels()
         if is_other:
@@ -79,13 +66,13 @@ def other_hardware(term: Term, catalog: Catalog, model: Model) -> Requirement | 
 
 
 def _names_model(pod: PodUnderEdit, catalog: Catalog) -> bool:
-    return any(catalog.selects_accelerator(each) for term in affinity.required_terms(pod) for each in term)
+    return any(catalog.selects_accelerator(needed) for term in affinity.required_terms(pod) for needed in term)
 
 
 def _names_machine(pod: PodUnderEdit) -> bool:
-    """A pool that a policy selects is not the author's choice, and is meant to go with that policy's model."""
+    """Tell whether the author selects a machine. A pool that a policy selects goes with that policy's model."""
     return any(
-        each.key in _MACHINE_LABELS and each.operator == "In" and not pod.changes_to(NODE_SELECTOR(each.key))
+        needed.key in _MACHINE_LABELS and needed.operator == "In" and not pod.changes_to(NODE_SELECTOR(needed.key))
         for term in affinity.required_terms(pod)
-        for each in term
+        for needed in term
     )

@@ -1,4 +1,4 @@
-"""TPU slices. Touches nodeSelector, where GKE and Ray's autoscaler look for the model and the topology."""
+"""Selects a TPU slice. Touches nodeSelector, where GKE and Ray's autoscaler look for the model and the topology."""
 
 from math import prod
 
@@ -21,7 +21,7 @@ _LARGEST_HOST = 8  # Flat topologies up to this size fit one host.
 def place(
     pod: PodUnderEdit, model: Model, partition: str | None, chips: int | None, *, firm: bool, cause: Cause
 ) -> int:
-    """Select a slice and return the chips a host. Unless `firm`, `chips` gives way to the topology."""
+    """Select a slice, and return the chips on each host. Unless `firm`, `chips` gives way to the topology."""
     own = as_text(pod.get(NODE_SELECTOR(TPU_TOPOLOGY_LABEL)))
     topology = (partition if partition != values.NONE else None) or own or _single_host(model, chips, firm=firm)
     if not _has_topology(model, topology):
@@ -66,7 +66,7 @@ def _has_topology(model: Model, topology: str) -> bool:
 
 
 def _host_sizes(topology: str) -> list[int]:
-    """The chips that a host may have in this topology, the usual number first."""
+    """List the numbers of chips that a host may have in a topology, the usual number first."""
     chips = _chips(topology)
     if len(_sides(topology)) == 3 or chips > _LARGEST_HOST:
         return [min(chips, _CHIPS_A_HOST)]
@@ -74,7 +74,7 @@ def _host_sizes(topology: str) -> list[int]:
 
 
 def _single_host(model: Model, chips: int | None, *, firm: bool) -> str:
-    by_chips = {_chips(each): each for each in model.topologies if _host_sizes(each)[0] == _chips(each)}
+    by_chips = {_chips(shape): shape for shape in model.topologies if _host_sizes(shape)[0] == _chips(shape)}
     if chips in by_chips:
         return by_chips[chips]
     if chips and firm:

@@ -21,7 +21,7 @@ Updates = dict[str, tuple[Json, Cause]]
 
 
 class Wanted(NamedTuple):
-    """The amounts that follow from what was changed in a pod."""
+    """The amounts of Ray resources that follow from the changes to a pod."""
 
     updates: Updates
     # Those that KubeRay and the autoscaler both reach from a template without being told.
@@ -29,6 +29,7 @@ class Wanted(NamedTuple):
 
 
 def wanted_for(pod: PodUnderEdit, plan: Plan) -> Wanted:
+    """Work out the amount of each Ray resource whose source in the container has changed."""
     resources, grant = pod.chosen_resources(), plan.grant
     causes = _causes(pod, resources)
     updates: Updates = {STORE: plan.object_store} if plan.object_store else {}
@@ -36,9 +37,8 @@ def wanted_for(pod: PodUnderEdit, plan: Plan) -> Wanted:
         return Wanted(updates, frozenset())
     amounts = kuberay.node_resources(resources, grant.neuron_cores if grant else None)
     worked_out = kuberay.worked_out_by_autoscaler(resources) if pod.is_template else frozenset()
-    if plan.cpu_limit_is_derived and (request := quantity.whole(pod.amount(REQUESTS("cpu")) or 0)) != amounts.get(
-        "CPU"
-    ):
+    request = quantity.whole(pod.amount(REQUESTS("cpu")) or 0) if plan.cpu_limit_is_derived else None
+    if request is not None and request != amounts.get("CPU"):
         amounts["CPU"], worked_out = request, worked_out - {"CPU"}
     if "memory" not in amounts and (memory := pod.amount(MEMORY_REQUEST)):
         amounts["memory"] = quantity.whole(memory)
@@ -54,7 +54,7 @@ def wanted_for(pod: PodUnderEdit, plan: Plan) -> Wanted:
 def updates_to(
     pod: PodUnderEdit, plan: Plan, wanted: Wanted, advertised: Object, *, is_for_autoscaler: bool
 ) -> Updates:
-    """What has to be written where `advertised` is read from. The author's own amounts stand."""
+    """Return what must be written at the place that `advertised` was read from. The author's own amounts stand."""
     writers = writers_of(pod, advertised, plan.grant.neuron_cores if plan.grant else None)
     updates: Updates = {}
     for name, (amount, cause) in wanted.updates.items():
@@ -82,7 +82,7 @@ def writers_of(pod: PodUnderEdit, advertised: Object, neuron_cores: int | None =
 
 
 def _causes(pod: PodUnderEdit, resources: Object) -> dict[str, Cause]:
-    """The Ray resources whose source in the container has changed, and why."""
+    """Return each Ray resource whose source in the container has changed, with the cause of the change."""
     causes: dict[str, Cause] = {}
     for side in (LIMITS, REQUESTS):
         for baseline in pod.authorship.baselines:
@@ -95,6 +95,7 @@ def _causes(pod: PodUnderEdit, resources: Object) -> dict[str, Cause]:
 
 
 def _for_model(grant: Grant, writers: dict[str, Rank], is_for_autoscaler: bool) -> Updates:
+    """Return the updates to `gpu_memory` and `accelerator_type:` that follow from the granted models."""
     amounts: Object = {}
     own_types = [name for name, writer in writers.items() if name.startswith(TYPE_PREFIX) and writer is Rank.AUTHOR]
     for name in sorted(writers):
@@ -114,13 +115,10 @@ def _for_model(grant: Grant, writers: dict[str, Rank], is_for_autoscaler: bool) 
 
 
 def _warn_if_false(pod: PodUnderEdit, name: str, own: Json, amount: int, cause: Cause) -> None:
-    """Fewer CPUs or less memory than the pod has is a common choice. Any other difference is surely a mistake."""
-    if (
-        not isinstance(own, int | float)
-        or own == amount
-        or name == STORE
-        or (name in _SIZES and (own < amount or not amount))
-    ):
+    """Warn of an author's amount that the pod contradicts. Telling Ray of fewer CPUs or less memory is common."""
+    if not isinstance(own, int | float) or own == amount or name == STORE:
+        return
+    if name in _SIZES and (own < amount or not amount):
         return
     source = FLAGS.get(name) or f"resource {name}"
     has = f"{quantity.spell(name, amount * quantity.UNIT)} {f'{name}s' if name.isupper() else f'of {name}'}"

@@ -72,7 +72,7 @@ class _Describer:
         self._keys: dict[str, Object] = {}
 
     def describe(self, schema: Object) -> Object:
-        choices = [each for each in schema.get("anyOf", ()) if each.get("type") != "null"]
+        choices = [choice for choice in schema.get("anyOf", ()) if choice.get("type") != "null"]
         if len(choices) == 1:
             schema = choices[0] | schema
         name = schema.get("$ref", "").rpartition("/")[2]
@@ -85,7 +85,7 @@ class _Describer:
         described: Object = {"description": ". ".join(filter(None, sentences)) + "."} if any(sentences) else {}
         if "properties" in schema and name not in _NOT_DESCRIBED:
             if name not in self._keys:
-                self._keys[name] = {key: self.describe(each) for key, each in schema["properties"].items()}
+                self._keys[name] = {key: self.describe(member) for key, member in schema["properties"].items()}
             described["properties"] = self._keys[name]
         for part in ("items", "additionalProperties"):
             if isinstance(schema.get(part), dict):

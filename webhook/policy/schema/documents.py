@@ -187,7 +187,7 @@ class CatalogSpec(Strict):
 
     @model_validator(mode="after")
     def _has_no_placeholder(self) -> Self:
-        if any(templates_in([each.to_json() for each in self.tolerations])):
+        if any(templates_in([toleration.to_json() for toleration in self.tolerations])):
             raise ValueError("the catalog is the same for every namespace, so it takes no placeholder. Use a policy.")
         return self
 
