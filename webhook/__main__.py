@@ -1,3 +1,5 @@
+"""Runs the `raypolicy` command as `python -m webhook`."""
+
 from webhook.cli import main
 
 main()

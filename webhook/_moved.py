@@ -26,6 +26,7 @@ cluster.informer: > cluster.informer:  Mirror=Informer
 cluster.policy_objects: > cluster.policy_objects:  PolicyMirrors=PolicyInformers
 cluster.policy_objects:PolicyInformers > cluster.policy_objects:PolicyInformers  heard_at=synced_at
 diagnosis.survey: > diagnosis.survey:  Standing=WorkloadStatus
+diagnosis.survey:Survey > diagnosis.survey:Survey  standing=status_of
 diagnosis.survey: > families:  RAY_API=RAY.api_path
 engine > engine.workloads  consequences=update groups inheritance queueing refresh=update submitter templates
   updates=update_rule
@@ -33,7 +34,8 @@ engine > families.ray  targets=resources
 engine.matching:Matcher > engine.matching:Matcher  match_target=match_pod_set
 engine.workloads: > engine.workloads.workload:  Workload policies_in_force
 engine.workloads.groups: > engine.workloads.groups:  GroupJudge=GroupUpdater
-engine.workloads.inheritance:Inheritance > engine.workloads.inheritance:Inheritance  asked_of=annotations_for
+engine.workloads.inheritance:Inheritance > engine.workloads.inheritance:Inheritance  asked=annotations
+  asked_of=annotations_for
 engine.workloads.templates: > engine.workloads.templates:  Marking=EmptyRecord
 engine.workloads.templates:TemplateRenderer > engine.workloads.templates:TemplateRenderer  marking=empty_record
 engine.workloads.update: > engine.workloads.update:  asking=with_refresh is_asked_for=asks_for_refresh
@@ -76,6 +78,7 @@ ray > families  limits
 ray > families.ray  fields kuberay reserved start submitters=family targets=resources
 record: > record:  is_marked=has_record
 relay > relay  backlog=work_queue
+relay.policies:RelayPolicies > relay.policies:RelayPolicies  mirrors=informers
 relay.work_queue: > relay.work_queue:  Backlog=WorkQueue
 server.reload:LivePolicies > server.reload:LivePolicies  surroundings=existing
 stand_ins: > stand_ins:  Placement=RelayProgress placement_of=progress_of source_mark=reference_to

@@ -1,4 +1,4 @@
-"""AdmissionReview in, AdmissionReview out. Knows nothing of HTTP."""
+"""Turns an AdmissionReview into its answer. HTTP is left to the server, so that tests and benchmarks need none."""
 
 import base64
 import traceback
@@ -34,6 +34,8 @@ class BadReviewError(Exception):
 
 
 class Answer(NamedTuple):
+    """The response to one review, with what the log and the metrics need to know of the decision."""
+
     request: Object
     response: Object
     result: Result
@@ -42,11 +44,12 @@ class Answer(NamedTuple):
     stack: Sequence[str] = ()
 
     def body(self) -> bytes:
+        """Return the AdmissionReview that carries the response, as JSON."""
         return orjson.dumps({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": self.response})
 
 
 def parse(body: bytes) -> Object:
-    """The review's request."""
+    """Return the request in an AdmissionReview's bytes, or raise BadReviewError."""
     try:
         review = orjson.loads(body)
     except orjson.JSONDecodeError as error:
@@ -71,6 +74,7 @@ def mutate(
     trusted_operators: Collection[str] = (),
     relays: bool = False,
 ) -> Answer:
+    """Answer the review of a pod or a workload with a patch or a refusal. A fault in raypolicy becomes code 500."""
     return _guarded(request, lambda: _mutate(request, policies, write_templates, trusted_operators, relays))
 
 
@@ -80,6 +84,7 @@ def validate(request: Object, existing: Callable[[], ExistingPolicies] = lambda:
 
 
 def refuse(request: Object, message: str) -> Answer:
+    """Refuse a review without looking at the review's object."""
     return Answer(request, _refused(request, 403, message), "refused")
 
 
@@ -92,12 +97,10 @@ def _guarded(request: Object, handle: Callable[[], Answer]) -> Answer:
         # Measuring every object would cost each review time, so depth is looked at only once it has done harm.
         if is_deeper([[dig(request, (side, "spec"))] for side in ("object", "oldObject")], MAX_DEPTH):
             return refuse(request, f"it is nested more than {MAX_DEPTH} levels deep. Flatten it.")
-        frames = [
-            f"{frame.filename}:{frame.lineno} {frame.name}" for frame in traceback.extract_tb(error.__traceback__, -20)
-        ]
-        message = (
-            f"internal error in raypolicy; nothing was changed. Its log has the details under uid {request['uid']}."
-        )
+        stack = traceback.extract_tb(error.__traceback__, -20)
+        frames = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in stack]
+        details = f"Its log has the details under uid {request['uid']}."
+        message = f"internal error in raypolicy; nothing was changed. {details}"
         return Answer(request, _refused(request, 500, message), "error", stack=[*frames, type(error).__name__])
 
 
@@ -110,14 +113,9 @@ def _mutate(
         document = document | {"kind": kind, "apiVersion": f"{group}/{version}".removeprefix("/")}
     old = map_at(request, "oldObject") if request["operation"] == "UPDATE" else None
     namespace = text_at(request, "namespace") or text_at(document, "metadata", "namespace") or "default"
-    judge = partial(
-        decide,
-        policies=policies,
-        write_templates=write_templates,
-        field_manager=text_at(request, "options", "fieldManager"),
-        trusts_operators=bool(trusted),
-        is_from_trusted_operator=text_at(request, "userInfo", "username") in trusted,
-    )
+    is_trusted = text_at(request, "userInfo", "username") in trusted
+    judge = partial(decide, policies=policies, trusts_operators=bool(trusted), is_from_trusted_operator=is_trusted)
+    judge = partial(judge, write_templates=write_templates, field_manager=text_at(request, "options", "fieldManager"))
     outcome = (
         relaying.admit(document, namespace, old, judge) if relays else judge(document, namespace=namespace, old=old)
     )

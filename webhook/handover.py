@@ -1,4 +1,4 @@
-"""How the processes of one replica pass things on: files that are replaced whole, and questions to the watcher."""
+"""Passes data between a replica's processes: in files that are replaced whole, and by questions to the watcher."""
 
 import os
 import socket
@@ -13,7 +13,7 @@ _ANSWER_SECONDS = 3
 
 
 class NoAnswerError(Exception):
-    """The watcher, or the API server behind it, did not give what was asked for."""
+    """The watcher, or the API server behind the watcher, did not answer a question."""
 
 
 class Shared:
@@ -25,6 +25,7 @@ class Shared:
         self._version: tuple[int, int] | None = None
 
     def write(self, value: Json) -> None:
+        """Replace the file in one step, so that no reader sees half a value."""
         draft = self.path.with_suffix(".new")
         try:
             draft.write_bytes(orjson.dumps(value))
@@ -33,7 +34,7 @@ class Shared:
             draft.unlink(missing_ok=True)
 
     def refresh(self) -> bool:
-        """Whether there was a new value. While the file cannot be read, the last one stands."""
+        """Read a new value, and return whether there was one. While the file is unreadable, the last value stands."""
         try:
             with self.path.open("rb") as stream:
                 status = os.fstat(stream.fileno())
@@ -46,7 +47,7 @@ class Shared:
 
 
 class ClusterFiles:
-    """What passes between the watcher and the server."""
+    """The files that pass between the watcher and the server."""
 
     def __init__(self, folder: Path) -> None:
         # The watcher writes the policy objects, the labels by namespace, and where it takes questions.
@@ -59,12 +60,12 @@ class ClusterFiles:
         self.conditions = Shared(folder / "conditions.json", {})
 
     def ask(self, **question: Json) -> Json:
+        """Put a question to the watcher over loopback, and wait for the answer."""
         self.watcher_address.refresh()
         try:
-            with socket.create_connection(
-                ("127.0.0.1", self.watcher_address.value["port"]), _ANSWER_SECONDS
-            ) as connection:
-                connection.sendall(orjson.dumps(question | {"token": self.watcher_address.value["token"]}) + b"\n")
+            address = self.watcher_address.value
+            with socket.create_connection(("127.0.0.1", address["port"]), _ANSWER_SECONDS) as connection:
+                connection.sendall(orjson.dumps(question | {"token": address["token"]}) + b"\n")
                 with connection.makefile("rb") as stream:
                     answer = orjson.loads(stream.read())
         except (OSError, orjson.JSONDecodeError) as error:

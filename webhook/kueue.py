@@ -1,7 +1,7 @@
-"""What is particular to Kueue: what it writes in a template, and which edits it notices.
+"""What is particular to Kueue: what Kueue writes in a template, and which edits make Kueue queue a workload again.
 
-When Kueue starts a workload, it adds its own labels, annotations and gates to each template, and the selector and
-tolerations of a flavor. When it stops one, it puts those five fields back as they were when it queued the workload.
+On starting a workload, Kueue adds its own labels, annotations and gates to each template, and the selector and
+tolerations of a flavor. On stopping a workload, Kueue restores those five fields to the values that it queued.
 """
 
 from collections.abc import Iterable
@@ -48,50 +48,52 @@ class Entry(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Tells it from the template's other entries. Records hold these."""
+        """The text that tells the entry from the template's other entries. Records hold these names."""
         if self.path == TOLERATIONS:
             return f"tolerations.{tolerations.describe(self.value)}"
         return f"{self.path[-1]}.{self.key}" + (f"={as_text(self.value)}" if self.path in _MAPS else "")
 
     @property
     def is_placement(self) -> bool:
-        """Whether it is of the kind that a flavor gives. An author's look just the same."""
+        """Whether the entry is a selector or a toleration, which a flavor and an author write alike."""
         return self.path in (SELECTOR, TOLERATIONS)
 
     @property
     def outlasts_admission(self) -> bool:
-        """Kueue gives an elastic workload its gate at creation, and refuses an update that drops it."""
+        """Whether the entry is an elastic workload's gate, which Kueue adds at creation and insists on."""
         return self.key == _ELASTIC
 
 
 def has_queue(resource: Object) -> bool:
+    """Whether a workload names a LocalQueue."""
     return QUEUE_LABEL in map_at(resource, *_LABELS)
 
 
 def is_elastic(resource: Object) -> bool:
-    """Kueue compares such a workload's replica counts, and nothing else, with what it queued."""
+    """Whether a workload is elastic. Kueue then compares only the replica counts with what Kueue queued."""
     return text_at(resource, *_ANNOTATIONS, _ELASTIC) == "true"
 
 
 def is_admitted(pod: Object) -> bool:
+    """Whether a pod or template has the label or annotation that Kueue adds on admission."""
     return POD_SET_LABEL in map_at(pod, *_LABELS) or WORKLOAD in map_at(pod, *_ANNOTATIONS)
 
 
 def bookkeeping_in(pod: Object) -> list[Entry]:
-    """The labels, annotations and gates that Kueue has added."""
+    """List the labels, annotations and gates that Kueue has added."""
     paths = (_LABELS, _ANNOTATIONS) if is_admitted(pod) else ()
     entries = [Entry(path, *item) for path in paths for item in map_at(pod, *path).items() if item[0] in _MARKS[path]]
     return gates_in(pod) + entries
 
 
 def gates_in(pod: Object) -> list[Entry]:
-    """Kueue's gates, which it may add before it admits the pod."""
+    """List Kueue's gates, which Kueue may add before admission."""
     gates = list_at(pod, *_GATES)
     return [Entry(_GATES, name, gate) for gate in gates if (name := text_at(gate, "name")) in _MARKS[_GATES]]
 
 
 def selector_and_tolerations(pod: Object) -> list[Entry]:
-    """The selector and tolerations, whoever wrote them."""
+    """List the entries of the nodeSelector and the tolerations, whoever wrote the entries."""
     found = [Entry(SELECTOR, *item) for item in map_at(pod, *SELECTOR).items()]
     return found + [
         Entry(TOLERATIONS, text_at(toleration, "key"), toleration) for toleration in list_at(pod, *TOLERATIONS)
@@ -99,6 +101,7 @@ def selector_and_tolerations(pod: Object) -> list[Entry]:
 
 
 def without(pod: Object, entries: Iterable[Entry]) -> Object:
+    """Return a pod or template without some entries."""
     editor = Editor(pod)
     for path, chosen in _by_path(entries).items():
         if path in _MAPS:
@@ -115,7 +118,7 @@ def without(pod: Object, entries: Iterable[Entry]) -> Object:
 
 
 def with_added(pod: Object, entries: Iterable[Entry]) -> Object:
-    """As in Kueue, nothing that the template has already is replaced or repeated."""
+    """Return a pod or template with more entries. As in Kueue, no entry is replaced or repeated."""
     editor = Editor(pod)
     for path, chosen in _by_path(entries).items():
         if path in _MAPS:
@@ -136,7 +139,7 @@ def only_kueue_fields_differ(before: Object, after: Object) -> bool:
 
 
 def requeues_for(before: Object, after: Object) -> bool:
-    """Whether Kueue queues a workload again for this edit of a template. It does not look at affinity or selectors."""
+    """Whether Kueue queues a workload again for an edit of a template. Kueue ignores affinity and selectors."""
     return any(
         normalized(dig(before, path) or []) != normalized(dig(after, path) or [])
         for path in (("spec", "containers"), ("spec", "initContainers"))

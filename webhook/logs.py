@@ -4,8 +4,8 @@ import fcntl
 import logging
 import os
 import stat
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -19,6 +19,8 @@ _PIPE_BYTES = 2**20
 
 @dataclass
 class _Stream:
+    """What this process has failed to write to stderr."""
+
     on_drop: Callable[[], None] = lambda: None
     dropped: int = 0
     # The rest of a line that only partly fitted. It goes out before any other.
@@ -29,7 +31,7 @@ _stream = _Stream()
 
 
 def never_wait(on_drop: Callable[[], None]) -> None:
-    """For this process and those that it starts. A terminal is left alone, as the shell shares it."""
+    """Make stderr non-blocking, for child processes too. A terminal is left alone, as the shell shares it."""
     _stream.on_drop = on_drop
     with suppress(OSError, AttributeError):
         if stat.S_ISFIFO(mode := os.fstat(_STDERR).st_mode) or stat.S_ISSOCK(mode):
@@ -38,6 +40,7 @@ def never_wait(on_drop: Callable[[], None]) -> None:
 
 
 def log(level: str, message: str, **fields: object) -> None:
+    """Write one line, or count the line as dropped if the reader has no room."""
     line = {"time": datetime.now(UTC), "level": level, "message": message, **fields}
     if _stream.dropped:
         line["droppedBefore"] = _stream.dropped
@@ -55,15 +58,42 @@ def log(level: str, message: str, **fields: object) -> None:
 
 
 def _write(data: bytes) -> bytes:
-    """What is left of it."""
+    """Write what stderr has room for, and return the rest."""
     try:
         return data[os.write(_STDERR, data) :]
     except OSError:
         return data
 
 
+@dataclass
+class FailureLog:
+    """Logs the failure of a repeated chore once, and again only if the cause changes or returns after a success."""
+
+    message: str
+    level: str = "error"
+    # The cause of the last failure, or empty if the chore has succeeded since.
+    cause: str = ""
+
+    def failed(self, cause: str, level: str = "", **fields: object) -> bool:
+        """Note a failure, and return whether the failure was new and so was logged."""
+        is_new, self.cause = cause != self.cause, cause
+        if is_new:
+            log(level or self.level, self.message, **fields, cause=cause)
+        return is_new
+
+    @contextmanager
+    def catching(self, *errors: type[Exception], describe: Callable[[Exception], str] = str) -> Iterator[None]:
+        """Run one round of the chore, and note the round's failure or success."""
+        try:
+            yield
+            self.cause = ""
+        except errors as error:
+            self.failed(describe(error))
+
+
 class Handler(logging.Handler):
-    """Brings the libraries' messages into the same form."""
+    """Brings the libraries' log messages into the same form."""
 
     def emit(self, record: logging.LogRecord) -> None:
+        """Write a library's message as one line."""
         log(record.levelname.lower(), self.format(record))

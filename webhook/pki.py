@@ -1,4 +1,4 @@
-"""Making and reading certificates, as PEM."""
+"""Makes and reads certificates, as PEM."""
 
 import ipaddress
 from collections.abc import Iterable
@@ -19,20 +19,25 @@ _CLOCK_SKEW = timedelta(hours=1)
 
 
 class Pair(NamedTuple):
+    """A certificate and its private key."""
+
     certificate: x509.Certificate
     key: ec.EllipticCurvePrivateKey
 
     @property
     def certificate_pem(self) -> bytes:
+        """The certificate as PEM."""
         return bundle([self.certificate])
 
     @property
     def key_pem(self) -> bytes:
+        """The key as PEM, with no password."""
         pkcs8, plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         return self.key.private_bytes(serialization.Encoding.PEM, pkcs8, plain)
 
 
 def make_authority(lifetime: timedelta) -> Pair:
+    """Make a self-signed certificate authority."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     # Two authorities in one bundle need different names.
     name = _name(f"raypolicy-ca-{x509.random_serial_number() % 16**8:08x}")
@@ -47,6 +52,7 @@ def make_authority(lifetime: timedelta) -> Pair:
 
 
 def make_leaf(authority: Pair, hosts: Iterable[str], lifetime: timedelta) -> Pair:
+    """Make a server's certificate for some hosts, which ends no later than its authority."""
     key = ec.generate_private_key(ec.SECP256R1())
     end = min(datetime.now(UTC) + lifetime, authority.certificate.not_valid_after_utc)
     builder = (
@@ -59,11 +65,12 @@ def make_leaf(authority: Pair, hosts: Iterable[str], lifetime: timedelta) -> Pai
 
 
 def bundle(certificates: Iterable[x509.Certificate]) -> bytes:
+    """Join certificates as PEM."""
     return b"".join(certificate.public_bytes(serialization.Encoding.PEM) for certificate in certificates)
 
 
 def read_certificates(pem: bytes) -> list[x509.Certificate]:
-    """None at all if the text is damaged."""
+    """Parse the certificates in PEM. Damaged text holds none."""
     try:
         return x509.load_pem_x509_certificates(pem)
     except ValueError:
@@ -71,7 +78,7 @@ def read_certificates(pem: bytes) -> list[x509.Certificate]:
 
 
 def read_pair(certificates_pem: bytes, key_pem: bytes) -> Pair | None:
-    """The key, with the certificate that it belongs to."""
+    """Parse a key, and return the key with its certificate, or None if either is missing."""
     try:
         key = serialization.load_pem_private_key(key_pem, password=None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
@@ -84,6 +91,7 @@ def read_pair(certificates_pem: bytes, key_pem: bytes) -> Pair | None:
 
 
 def is_issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
+    """Whether an authority signed a certificate."""
     try:
         certificate.verify_directly_issued_by(authority)
     except (ValueError, TypeError, InvalidSignature):
@@ -92,6 +100,7 @@ def is_issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> 
 
 
 def dns_names(certificate: x509.Certificate) -> list[str]:
+    """List the host names that a certificate is for."""
     try:
         names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName)
     except x509.ExtensionNotFound:
@@ -100,6 +109,7 @@ def dns_names(certificate: x509.Certificate) -> list[str]:
 
 
 def time_left(certificate: x509.Certificate) -> timedelta:
+    """Return the time until a certificate ends, which is negative afterwards."""
     return certificate.not_valid_after_utc - datetime.now(UTC)
 
 

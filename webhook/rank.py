@@ -1,10 +1,10 @@
-"""Precedence: one order for the sources of settings and for those who may have written a value already."""
+"""Precedence: one order for the sources of settings and for the writers of the values that a pod has already."""
 
 from enum import IntEnum, auto
 
 
 class Rank(IntEnum):
-    """Weakest first. A setting replaces a value only if it outranks that value's writer."""
+    """The sources and writers, weakest first. A setting replaces a value only if the setting outranks the writer."""
 
     NOBODY = auto()
     # The API server's admission plugins: a LimitRange, the default account, the global default priority class.

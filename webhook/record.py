@@ -1,4 +1,4 @@
-"""The format of the annotation that lists each change made to a pod or template. docs/architecture.md describes it."""
+"""The format of the annotation that lists each change made to a pod or template. See docs/architecture.md."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -40,6 +40,7 @@ def encode(
     before_kueue: tuple[str, ...] | None = None,
     is_generated: bool = False,
 ) -> str:
+    """Return a record's text, which is the same for the same changes."""
     entries = [{"field": field, "old": old, "new": new, "by": cause} for field, old, new, cause in changes]
     optional: Object = {} if before_kueue is None else {"beforeKueue": before_kueue}
     optional |= {"generated": True} if is_generated else {}
@@ -49,7 +50,7 @@ def encode(
 
 
 def decode(text: object) -> Record | None:
-    """Anyone can write the annotation: a malformed record counts as none, and an impossible change is left out."""
+    """Parse a record. Anyone can write one, so a malformed record is none, and an impossible change is left out."""
     if not isinstance(text, str) or len(text) > _LONGEST_TEXT:
         return None
     try:
@@ -76,7 +77,7 @@ def decode(text: object) -> Record | None:
 
 
 def has_record(pod: Object) -> bool:
-    """Whether it counts as admitted. Like the chart's match conditions, this asks only if the annotation is there."""
+    """Whether a pod counts as checked. As in the chart's match conditions, the annotation's presence is enough."""
     return RECORD in map_at(pod, "metadata", "annotations")
 
 
@@ -86,6 +87,7 @@ def is_copied_annotation(change: Change) -> bool:
 
 
 def is_our_annotation(field: Field) -> bool:
+    """Whether a field is an annotation under raypolicy.dev/."""
     return field.kind is ANNOTATIONS and field.key.startswith(PREFIX)
 
 

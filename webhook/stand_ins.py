@@ -1,7 +1,7 @@
-"""The marks on a stand-in and on the real object that the relay makes for it.
+"""The marks on a stand-in and on the real object that the relay makes for the stand-in.
 
-Anyone can write them. So the relay takes a target from the policies, and pairs two objects only if the real one, which
-lives where a tenant may have no rights, names the stand-in's uid.
+Anyone can write the marks. So the relay takes a target from the policies, and pairs two objects only if the real
+object, which lives where a tenant may have no rights, names the stand-in's uid.
 """
 
 from contextlib import suppress
@@ -32,29 +32,34 @@ _MANAGED_BY = ("spec", "managedBy")
 
 
 class RelayProgress(NamedTuple):
-    """The relay's note on a stand-in. It holds the stand-in's uid, so that it is void on a copy."""
+    """The relay's note on a stand-in. The note holds the stand-in's uid, and so is void on a copy."""
 
     uid: str
     namespace: str
     is_made: bool
 
     def encoded(self) -> str:
+        """Return the note as the annotation's text."""
         return orjson.dumps({"uid": self.uid, "namespace": self.namespace, "made": self.is_made}).decode()
 
 
 def has_role(document: Object, role: str) -> bool:
+    """Whether a Ray resource is labelled as a stand-in, or as a real object."""
     return RAY.is_workload(document) and text_at(document, *_LABELS, ROLE) == role
 
 
 def is_left_alone(document: Object) -> bool:
+    """Whether `spec.managedBy` keeps the operator away from a resource."""
     return text_at(document, *_MANAGED_BY) == MANAGER
 
 
 def is_stand_in(document: Object) -> bool:
+    """Whether a resource is a stand-in. The relay's note counts too, as an author can remove the label."""
     return is_left_alone(document) and (has_role(document, STAND_IN) or progress_of(document) is not None)
 
 
 def progress_of(stand_in: Object) -> RelayProgress | None:
+    """Return the relay's note on a stand-in, if the note is for this very object."""
     with suppress(orjson.JSONDecodeError):
         note = orjson.loads(text_at(stand_in, *_ANNOTATIONS, PLACED))
         if (uid := text_at(note, "uid")) and uid == text_at(stand_in, "metadata", "uid"):
@@ -63,20 +68,23 @@ def progress_of(stand_in: Object) -> RelayProgress | None:
 
 
 def target_of(stand_in: Object) -> str:
+    """Return the namespace in which the relay has placed the real object, or else the one that admission chose."""
     placement = progress_of(stand_in)
     return placement.namespace if placement else text_at(stand_in, *_ANNOTATIONS, TARGET)
 
 
 def reference_to(stand_in: Object) -> str:
+    """Return the text by which a real object names its stand-in."""
     return "/".join(text_at(stand_in, "metadata", key) for key in ("namespace", "name", "uid"))
 
 
 def source_of(real: Object) -> str:
+    """Return the stand-in that a real object names."""
     return text_at(real, *_ANNOTATIONS, SOURCE)
 
 
 def made_of(document: Object, target: str, stored: Object | None = None) -> Object:
-    """The stand-in for what an author sent. Kueue charges no quota for an object with no queue label."""
+    """Return the stand-in for an author's object. The queue label moves to a mark, so that Kueue charges no quota."""
     editor = Editor(document)
     # What an update leaves out is put back, as a manifest has none of it.
     for key in (QUEUE, PLACED):
@@ -92,7 +100,7 @@ def made_of(document: Object, target: str, stored: Object | None = None) -> Obje
 
 
 def authored(stand_in: Object) -> Object:
-    """What its author sent."""
+    """Return a stand-in as the author sent it, without the marks and with the queue label."""
     editor = Editor(stand_in)
     if not kueue.has_queue(stand_in) and (queue := text_at(stand_in, *_ANNOTATIONS, QUEUE)):
         editor.set((*_LABELS, kueue.QUEUE_LABEL), queue)

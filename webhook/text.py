@@ -23,27 +23,28 @@ _MEANINGS = {
 
 
 def shown(value: object) -> str:
-    """Quote a user's value so that it stays short and on one line."""
+    """Quote a user's value, cut short and on one line."""
     text = str(value)
     return repr(text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "...")
 
 
 def for_terminal(text: str) -> str:
-    """Text that cannot steer a terminal. The escapes are JSON's, so JSON stays valid and means the same."""
+    """Escape what could steer a terminal. The escapes are JSON's, so JSON stays valid and means the same."""
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def one_line(text: str) -> str:
-    """The same for a user's text that must not pass for a line of ours either."""
+    """Escape line breaks too, so that a user's text cannot pass for a line of raypolicy's."""
     return for_terminal(text).replace("\n", "\\n")
 
 
 def listed(items: Iterable[object]) -> str:
+    """Join items with commas, or return `none` for no item."""
     return ", ".join(map(str, items)) or "none"
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
-    """The choice that `word` means, or is a mistyping of. A short word that differs in a letter is another word."""
+    """Return the choice that `word` means or mistypes. A short word that differs in a letter is another word."""
     from difflib import get_close_matches
 
     by_folded = {_folded(choice): choice for choice in choices}
@@ -57,7 +58,7 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence, with a leading space, that offers the nearest choice; empty if none is near."""
+    """Return a sentence, with a leading space, that offers the nearest choice, or nothing if no choice is near."""
     return f" Did you mean {choice}?" if (choice := nearest(word, choices)) else ""
 
 

@@ -1,4 +1,4 @@
-"""Who wrote each value of a pod: its author, raypolicy, Kueue, KubeRay or the API server's admission plugins.
+"""Finds who wrote each value of a pod: the author, raypolicy, Kueue, the operator or the API server's plugins.
 
 Nothing outside this package reads a record or takes a change back.
 """

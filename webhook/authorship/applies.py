@@ -13,7 +13,7 @@ _LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-
 
 
 def is_apply(old: Object, new: Object, field_manager: str) -> bool:
-    """`field_manager` is the one that the request names, if any. A server-side apply always names one."""
+    """Whether an update applies a manifest. A server-side apply always names its `field_manager`."""
     if text_at(old, *_LAST_APPLIED) != text_at(new, *_LAST_APPLIED):
         return True
     applied, updated = (_entries(new, operation) for operation in ("Apply", "Update"))
@@ -26,11 +26,12 @@ def is_apply(old: Object, new: Object, field_manager: str) -> bool:
 
 
 def is_rendered_manifest(resource: Object) -> bool:
+    """Whether the last applied manifest had a record, as the output of `raypolicy mutate` has."""
     return RECORD in text_at(resource, *_LAST_APPLIED)
 
 
 def last_applied_template(resource: Object, pod_set: PodSet) -> Object | None:
-    """A group's template in the manifest of the last client-side apply."""
+    """Return a group's template in the manifest of the last client-side apply."""
     with suppress(orjson.JSONDecodeError):
         manifest = orjson.loads(text_at(resource, *_LAST_APPLIED))
         for other in families.every_pod_set(manifest) if families.of(manifest) else ():

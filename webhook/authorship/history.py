@@ -1,4 +1,4 @@
-"""Taking recorded changes back, and making them again."""
+"""Takes recorded changes back, and makes recorded changes again."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ from webhook.record import RECORD_FIELD
 
 
 def is_in_effect(draft: PodSetDraft, change: Change) -> bool:
-    """Whether the field still has the value that `change` gave it."""
+    """Whether a change's field still has the value that the change wrote."""
     if _is_in_start_command(draft, change):
         return True
     if change.field.kind.form is Form.MEMBER:
@@ -21,22 +21,23 @@ def is_in_effect(draft: PodSetDraft, change: Change) -> bool:
 
 
 def surviving_changes(draft: PodSetDraft, changes: Iterable[Change]) -> list[Change]:
-    """What is left of the changes. Where someone has since edited a field around our entries, those are still ours."""
+    """Return the recorded changes that the pod still has.
+
+    An author can edit a shared field, such as node affinity, and leave raypolicy's entries in the field. Such a change
+    is cut down to those entries.
+    """
     left = []
     for change in changes:
         if is_in_effect(draft, change):
             left.append(change)
-        elif (
-            change.new
-            and (value := draft.get(change.field))
-            and (rest := _less_our_entries(draft, change, value)) != value
-        ):
-            left.append(change._replace(old=rest, new=value))
+        elif change.new and (value := draft.get(change.field)):
+            rest = _less_our_entries(draft, change, value)
+            left += [change._replace(old=rest, new=value)] if rest != value else []
     return left
 
 
 def undo(draft: PodSetDraft, changes: Iterable[Change]) -> None:
-    """Take back changes that hold."""
+    """Give each change's field its old value. The changes must still be in effect."""
     swaps: dict[Field, list[tuple[Json, Json]]] = {}
     for change in changes:
         if _is_in_start_command(draft, change):
@@ -59,7 +60,7 @@ def take_back(draft: PodSetDraft, changes: Iterable[Change]) -> None:
 
 
 def redo(draft: PodSetDraft, changes: Iterable[Change]) -> None:
-    """Make earlier changes again where the field is as they found it."""
+    """Make earlier changes again, in each field that has the value which the change replaced."""
     swaps: dict[Field, list[Change]] = {}
     for change in changes:
         field, old, new, cause = change
@@ -82,7 +83,7 @@ def _less_our_entries(draft: PodSetDraft, change: Change, value: Json) -> Json:
 
 
 def _is_mounted_elsewhere(draft: PodSetDraft, field: Field) -> bool:
-    """KubeRay copies the Ray container's mounts to a pod's init container, which is invalid without their volumes."""
+    """Whether another container of a pod mounts a volume, as KubeRay's init container copies the mounts."""
     if field.kind is not VOLUMES or draft.is_template:
         return False
     others = (container for container in containers_in(draft.spec) if container is not draft.container)
@@ -90,5 +91,5 @@ def _is_mounted_elsewhere(draft: PodSetDraft, field: Field) -> bool:
 
 
 def _is_in_start_command(draft: PodSetDraft, change: Change) -> bool:
-    """On a pod, a change to its group's fields lives on in `ray start`, which cannot be undone."""
+    """Whether a change is to a group's field, which a pod has only in its start command, past undoing."""
     return change.field.kind.base is Base.AROUND_TEMPLATE and not draft.is_template

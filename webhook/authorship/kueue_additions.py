@@ -1,4 +1,4 @@
-"""Tells Kueue's additions to a template from what was there before."""
+"""Tells Kueue's additions to a template from the entries that the template had before."""
 
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ class Additions(NamedTuple):
 
     @classmethod
     def read(cls, pod: Object, record: Record | None) -> "Additions":
+        """Find Kueue's entries in a pod or template, by Kueue's labels and by the record."""
         if not kueue.is_admitted(pod):
             return cls(tuple(gates)) if (gates := kueue.gates_in(pod)) else NONE
         marks = kueue.bookkeeping_in(pod)
@@ -33,7 +34,7 @@ class Additions(NamedTuple):
         return cls(certain, tuple(entry for entry in others if entry.name not in later))
 
     def within(self, incoming: Object) -> "Additions":
-        """Those that an incoming version of the stored template still has. Anything new in it is its author's."""
+        """Return the additions that an incoming template still has. Any new entry there is the author's."""
         certain, doubtful = ({entry.name for entry in entries} for entries in self)
         held = kueue.bookkeeping_in(incoming) + (
             kueue.selector_and_tolerations(incoming) if kueue.is_admitted(incoming) else []
@@ -41,7 +42,7 @@ class Additions(NamedTuple):
         return Additions(*(tuple(entry for entry in held if entry.name in names) for names in (certain, doubtful)))
 
     def settled(self, incoming: Object, carried: Record | None, previous_manifest: Object | None) -> "Additions":
-        """A doubtful entry is Kueue's if an update lacks it, unless it was in the manifest applied before."""
+        """Count a doubtful entry as Kueue's if an update lacks the entry and the previous manifest did too."""
         authors = {
             entry.name for pod in (incoming, previous_manifest or {}) for entry in kueue.selector_and_tolerations(pod)
         }
@@ -55,7 +56,7 @@ NONE = Additions()
 
 
 def _ours(record: Record | None) -> tuple[set[str], set[str]]:
-    """The names of the entries that raypolicy added, and the labels that its affinity requires."""
+    """Return the names of the entries that raypolicy added, and the labels that raypolicy's affinity requires."""
     names, required_keys = set(), set()
     for field, old, new, _ in record.changes if record else ():
         if new is not None and (field.kind is NODE_SELECTOR or field == TOLERATIONS):

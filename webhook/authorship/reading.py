@@ -1,27 +1,17 @@
-"""One pod or template, with its record and the other parties' signs read once."""
+"""Reads one pod or template once, with the record and the signs that other writers leave."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse
 
 from webhook import kueue
 from webhook.authorship import applies, history
 from webhook.authorship.kueue_additions import Additions
 from webhook.families.base import PodSet, PodSetDraft, faults_in
-from webhook.kube import pods
+from webhook.kube import fields, pods
 from webhook.kube.draft import Change
-from webhook.kube.fields import (
-    ACCOUNT,
-    LABELS,
-    LIMITS,
-    NODE_SELECTOR,
-    PRIORITY_CLASS,
-    PULL_SECRETS,
-    REQUESTS,
-    RUNTIME_CLASS,
-    SCHEDULER,
-    Field,
-)
+from webhook.kube.fields import ACCOUNT, LABELS, LIMITS, NODE_SELECTOR, PRIORITY_CLASS, REQUESTS, SCHEDULER, Field
 from webhook.kube.objects import Json, Object, as_text, text_at
 from webhook.rank import Rank
 from webhook.record import RECORD, RECORD_FIELD, Record, decode, is_copied_annotation
@@ -29,7 +19,7 @@ from webhook.record import RECORD, RECORD_FIELD, Record, decode, is_copied_annot
 
 @dataclass(frozen=True)
 class Authorship:
-    """A well-formed pod or template as it arrived, as its author wrote it, and who wrote each field."""
+    """A well-formed pod set as it arrived and as its author wrote it, with the writer of each field."""
 
     pod_set: PodSet
     # The record that it carries.
@@ -45,17 +35,17 @@ class Authorship:
 
     @classmethod
     def read(cls, pod_set: PodSet) -> "Authorship":
+        """Read a pod set, and count the changes in its record as raypolicy's."""
         arrived = PodSetDraft(pod_set)
         record = decode(arrived.get(RECORD_FIELD))
         name = arrived.container.get("name")
         filled = frozenset() if pod_set.is_template else pods.limit_range_defaults(pod_set.pod, name)
-        return cls(
-            pod_set, record, record.changes if record else (), arrived, Additions.read(pod_set.pod, record), filled
-        )
+        claimed = record.changes if record else ()
+        return cls(pod_set, record, claimed, arrived, Additions.read(pod_set.pod, record), filled)
 
     @classmethod
     def read_update(cls, pod_set: PodSet, stored: "Authorship", *, is_applied: bool) -> "Authorship":
-        """A template that replaces a stored one. `is_applied` says that it comes from a manifest."""
+        """Read a template that replaces the `stored` one. `is_applied` says that a manifest is the source."""
         arrived = PodSetDraft(pod_set)
         text = arrived.get(RECORD_FIELD)
         carried = stored.record if text == stored.arrived.get(RECORD_FIELD) else decode(text)
@@ -87,11 +77,12 @@ class Authorship:
         return replace(self, kueue_additions=settled), incoming, guessed
 
     def is_in_effect(self, change: Change) -> bool:
+        """Whether the pod set arrived with the value that a change wrote."""
         return history.is_in_effect(self.arrived, change)
 
     @property
     def surviving_changes(self) -> list[Change]:
-        """What is left of raypolicy's changes."""
+        """The changes of raypolicy's that the pod set still has."""
         return self._surviving_changes if self.claimed else []
 
     @cached_property
@@ -99,13 +90,14 @@ class Authorship:
         return history.surviving_changes(self._unqueued, self.claimed)
 
     def is_rendered_as(self, record: Record | None) -> bool:
-        """Whether it carries this record, and every change in it holds."""
+        """Whether the pod set carries a record, with every change of that record in effect."""
         if record is None or record != self.record:
             return False
         return all(history.is_in_effect(self._unqueued, change) for change in record.changes)
 
     @cached_property
     def before_kueue(self) -> PodSet:
+        """The pod set without the entries that Kueue has certainly added."""
         added = self.kueue_additions.certain
         return self.pod_set.with_pod(kueue.without(self.pod_set.pod, added)) if added else self.pod_set
 
@@ -115,7 +107,7 @@ class Authorship:
 
     @cached_property
     def authored(self) -> PodSet:
-        """As its author wrote it."""
+        """The pod set without Kueue's entries and raypolicy's changes."""
         draft = PodSetDraft(self.before_kueue)
         history.take_back(draft, self.claimed)
         is_generated = self.pod_set.is_generated or bool(
@@ -125,7 +117,7 @@ class Authorship:
 
     @property
     def own_labels(self) -> dict[str, str]:
-        """The labels that decide which policies match. Those that a policy gave must not."""
+        """The labels that decide which policies match. A label that a policy gave is left out."""
         labels = self.pod_set.labels
         for field, old, new, _ in self.claimed:
             if field.kind in (LABELS, self.pod_set.family.group_labels) and labels.get(field.key) == new:
@@ -134,47 +126,44 @@ class Authorship:
         return labels
 
     def with_changes_of(self, record: Record | None) -> "Authorship":
-        """The same object, with exactly this record's changes counted as raypolicy's."""
+        """Return a copy that counts the changes in `record` as raypolicy's.
+
+        The update rule must take the stored record's changes out of the incoming template, whichever record that
+        template carries.
+        """
         claimed = record.changes if record else ()
         return self if claimed == self.claimed else replace(self, claimed=claimed)
 
     def without_copied_annotations(self) -> "Authorship":
+        """Return a copy without the annotations that raypolicy copied from the workload."""
         draft = PodSetDraft(self.before_kueue)
         history.undo(draft, filter(is_copied_annotation, self.surviving_changes))
         pod_set = self.pod_set._replace(document=draft.document)
-        return replace(
-            self,
-            pod_set=pod_set,
-            arrived=PodSetDraft(pod_set),
-            kueue_additions=Additions((), self.kueue_additions.doubtful),
-        )
+        additions = Additions((), self.kueue_additions.doubtful)
+        return replace(self, pod_set=pod_set, arrived=PodSetDraft(pod_set), kueue_additions=additions)
 
     def with_copied_annotations_only(self) -> PodSet:
-        """As its author wrote it, but for the annotations that it has from a resource which may not be at hand."""
-        return replace(
-            self, claimed=tuple(change for change in self.claimed if not is_copied_annotation(change))
-        ).authored
+        """Return the author's pod set with the copied annotations, as the workload may not be at hand."""
+        claimed = tuple(filterfalse(is_copied_annotation, self.claimed))
+        return replace(self, claimed=claimed).authored
 
     def reset_to_authored(self) -> "Authorship":
-        """A fresh start from what its author wrote."""
-        return Authorship(
-            self.authored, None, (), PodSetDraft(self.authored), Additions((), self.kueue_additions.doubtful)
-        )
+        """Return the author's pod set with no record, from which a rendering starts afresh."""
+        additions = Additions((), self.kueue_additions.doubtful)
+        return Authorship(self.authored, None, (), PodSetDraft(self.authored), additions)
 
-    def check_stale(self, asked: Mapping[str, str]) -> "Authorship":
-        """The same object, given the annotations that reach it now."""
-        return replace(self, is_stale=True) if self.record and self.record.asked != asked else self
+    def check_stale(self, annotations: Mapping[str, str]) -> "Authorship":
+        """Return a copy that is marked stale if the record answers other annotations than these."""
+        return replace(self, is_stale=True) if self.record and self.record.asked != annotations else self
 
     @property
     def stale(self) -> list[Change]:
         """The changes that answer annotations which have been edited since."""
-        return (
-            [change for change in self.surviving_changes if not is_copied_annotation(change)] if self.is_stale else []
-        )
+        return list(filterfalse(is_copied_annotation, self.surviving_changes)) if self.is_stale else []
 
     @cached_property
     def baselines(self) -> list[Object]:
-        """The Ray container's resources as KubeRay may have seen them when it wrote `ray start` and sized /dev/shm."""
+        """The main container's resources as the operator may have seen them when the operator made the pod."""
         draft = PodSetDraft(self.pod_set, self.surviving_changes) if self.claimed or self.is_stale else self.arrived
         found = [self.chosen_resources(draft)]
         if self.is_stale:
@@ -183,7 +172,7 @@ class Authorship:
         return found
 
     def chosen_resources(self, draft: PodSetDraft) -> Object:
-        """A draft's requests and limits less a LimitRange's defaults, which KubeRay never sees."""
+        """Return a draft's requests and limits less a LimitRange's defaults, which the operator never sees."""
         resources = draft.container.get("resources") or {}
         chosen = {"requests": dict(resources.get("requests") or ()), "limits": dict(resources.get("limits") or ())}
         for field in self.filled_by_limit_range:
@@ -192,7 +181,7 @@ class Authorship:
         return chosen
 
     def writer(self, draft: PodSetDraft, field: Field) -> Rank:
-        """Who gave a field the value that it has in a draft of this object."""
+        """Return who gave a field the value that the field has in a draft of this pod set."""
         # Only a recorded value counts. Anyone could write a record of a removal, to keep a default away.
         for change in draft.changes_to(field):
             if change.new is not None:
@@ -200,7 +189,7 @@ class Authorship:
         if field == ACCOUNT:
             return self.account_writer(pods.account_in(draft.spec))
         value = draft.get(field)
-        if value is None or (field in (PRIORITY_CLASS, RUNTIME_CLASS, SCHEDULER) and not value):
+        if value is None or (field in (PRIORITY_CLASS, fields.RUNTIME_CLASS, SCHEDULER) and not value):
             return Rank.NOBODY
         if field in self.filled_by_limit_range or self._was_filled_in(field, value):
             return Rank.API_SERVER
@@ -218,18 +207,19 @@ class Authorship:
         return frozenset(entry.name for entries in self.kueue_additions for entry in entries)
 
     def account_writer(self, account: str) -> Rank:
-        """Who would have named this account, if not raypolicy."""
+        """Return who would have named a service account, if raypolicy did not."""
         if account in ("", "default"):
             return Rank.API_SERVER
         return Rank.KUBERAY if self.pod_set.family.operator_wrote_account(self.pod_set, account) else Rank.AUTHOR
 
     def container_writer(self, container: Object) -> Rank:
+        """Return who added a container: the operator or the author."""
         return Rank.KUBERAY if self.pod_set.family.operator_wrote_container(self.pod_set, container) else Rank.AUTHOR
 
     def _was_filled_in(self, field: Field, value: Json) -> bool:
         if field == SCHEDULER:
             return bool(value == "default-scheduler")
-        if self.pod_set.is_template or field not in (PRIORITY_CLASS, PULL_SECRETS):
+        if self.pod_set.is_template or field not in (PRIORITY_CLASS, fields.PULL_SECRETS):
             return False
         return pods.was_filled_in(self.pod_set.pod, field)
 
@@ -241,7 +231,7 @@ class Authorship:
 
 
 def with_own_labels(pod_set: PodSet) -> PodSet:
-    """For matching policies before a pod or template is read in full. Most records have no label in them."""
+    """Return a pod set without the labels that a policy gave, and spare the full read if the record has none."""
     record = text_at(pod_set.pod, "metadata", "annotations", RECORD)
     kinds = filter(None, (LABELS, pod_set.family.group_labels))
     if not record or not any(f'"{kind.name}.' in record for kind in kinds) or faults_in(pod_set):

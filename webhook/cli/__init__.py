@@ -13,26 +13,16 @@ from webhook import __version__
 from webhook.cli.output import say
 from webhook.files.source import InputError
 
-_COMMANDS = (
-    "serve",
-    "relay",
-    "mutate",
-    "explain",
-    "validate",
-    "test",
-    "diff",
-    "accelerators",
-    "available",
-    "schema",
-    "status",
-    "doctor",
-)
+_SERVERS, _LIVE = ("serve", "relay"), ("status", "doctor")
+_COMMANDS = (*_SERVERS, "mutate", "explain", "validate", "test", "diff", "accelerators", "available", "schema", *_LIVE)
 
 
 class _Commands(click.Group):
+    """Imports a subcommand on first use, and prints bad input as a message with no traceback."""
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """A short run makes next to no cyclic garbage, so looking for it is wasted. A server does make some."""
-        if sys.argv[1:2] not in (["serve"], ["relay"]):
+        """Run a command. Only a server collects cyclic garbage often, as a short run makes next to none."""
+        if "".join(sys.argv[1:2]) not in _SERVERS:
             gc.set_threshold(100_000)
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Finding them reads every installed package's metadata.
         try:

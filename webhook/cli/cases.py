@@ -1,6 +1,5 @@
-"""A platform team's test cases: their format, finding them, and what differs from what they expect."""
+"""Reads a platform team's test cases, and finds where a result differs from what a case expects."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +18,7 @@ from webhook.files.manifests import ManifestFile
 from webhook.files.source import InputError
 from webhook.kube import quantity, selectors
 from webhook.kube.editor import Editor
-from webhook.kube.fields import ENV, REQUIRED
+from webhook.kube.fields import ENV, LIMITS, REQUESTS, REQUIRED
 from webhook.kube.objects import Json, Object, as_text, dig, text_at
 from webhook.mutations import affinity, shm
 from webhook.mutations.accelerators import holding
@@ -38,6 +37,8 @@ _ABSENT = "absent"
 
 
 class Expectation(schema.Strict):
+    """What a case expects: a refusal, or warnings and the fields of each role and group."""
+
     refused: list[schema.Text] | schema.Text | None = None
     warnings: list[schema.Text] = Field(default_factory=list)
     audit: list[schema.Text] = Field(default_factory=list)
@@ -50,6 +51,8 @@ class Expectation(schema.Strict):
 
 
 class CaseSpec(schema.Strict):
+    """A manifest, the circumstances in which the manifest is judged, and the expected result."""
+
     manifest: Any
     namespace: schema.Text | None = None
     namespace_labels: dict[str, schema.Text] | None = None
@@ -58,6 +61,8 @@ class CaseSpec(schema.Strict):
 
 
 class RayPolicyTest(schema.Strict):
+    """The document that holds one test case."""
+
     api_version: Literal["raypolicy.dev/v1"]
     kind: Literal["RayPolicyTest"]
     metadata: schema.Metadata
@@ -66,6 +71,8 @@ class RayPolicyTest(schema.Strict):
 
 @dataclass(frozen=True)
 class Case:
+    """A valid test case, with its manifest read and annotated."""
+
     name: str
     document: Document
     manifest: Object
@@ -74,6 +81,7 @@ class Case:
     namespace_labels: dict[str, str] | None = None
 
     def failures(self, policies: PolicySet) -> list[str]:
+        """Judge the manifest, and word each way in which the result differs from the expectation."""
         if self.namespace_labels is not None:
             policies = policies.with_namespaces(partial(Namespace.of, labels=self.namespace_labels))
         outcome, expect = inputs.decide_on(self.manifest, policies, self.namespace), self.expect
@@ -99,7 +107,7 @@ class Case:
 
 
 def find(path: Path) -> list[Case]:
-    """The cases in a file, or in a folder at any depth."""
+    """Read the cases in a file, or in a folder at any depth."""
     files = [path]
     if path.is_dir():
         visible = (file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts))
@@ -142,14 +150,12 @@ def _read_case(document: Document, file: Path) -> Case:
 
 def _check_expectation(document: Document, expect: Expectation) -> None:
     where = ("spec", "expect")
-    sections = {(role,): getattr(expect, role) for role in _ROLES} | {
-        ("groups", a): b for a, b in expect.groups.items()
-    }
+    sections: dict[tuple[str, ...], Object] = {(role,): getattr(expect, role) for role in _ROLES}
+    sections |= {("groups", name): fields for name, fields in expect.groups.items()}
     about_result = expect.namespace or expect.unchanged or any(sections.values())
     if not (about_result or expect.warnings or expect.audit or expect.refused is not None):
-        raise InputError(
-            [document.problem(where, "it expects nothing. Add fields under head or worker, or `refused`.")]
-        )
+        cause = "it expects nothing. Add fields under head or worker, or `refused`."
+        raise InputError([document.problem(where, cause)])
     if about_result and expect.refused is not None:
         raise InputError([document.problem(where, "a refused object has no fields to expect. Keep one or the other.")])
     for path, section in sections.items():
@@ -203,13 +209,16 @@ def _actual(pod: PodUnderEdit, field: str, catalog: Catalog) -> Json:
 def _agrees(field: str, wanted: Json, actual: Json) -> bool:
     if field == "models":
         return sorted(map(str, wanted if isinstance(wanted, list) else filter(None, [wanted]))) == sorted(actual)
-    if re.match(r"shm$|requests\.|limits\.", field) and (amount := quantity.parse_or_none(wanted)) is not None:
+    named = families.field_named(field)
+    if (field == "shm" or (named and named.kind in (REQUESTS, LIMITS))) and (
+        amount := quantity.parse_or_none(wanted)
+    ) is not None:
         return amount == quantity.parse_or_none(actual)
     return _contains(actual, wanted)
 
 
 def _contains(actual: Json, wanted: Json) -> bool:
-    """A map or a list agrees if it has at least what is expected. An empty list expects none."""
+    """Whether a value has at least what is expected. An empty list expects no item."""
     if isinstance(wanted, dict):
         return isinstance(actual, dict) and all(_contains(actual.get(key), item) for key, item in wanted.items())
     if isinstance(wanted, list):

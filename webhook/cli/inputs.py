@@ -1,4 +1,4 @@
-"""Reads manifests from the command line, runs the engine on them, and points back at their lines."""
+"""Reads manifests from the command line, runs the engine on each object, and finds the line for each message."""
 
 import sys
 from collections.abc import Sequence
@@ -16,11 +16,12 @@ from webhook.policy.policy_set import PolicySet
 
 
 def load_policies(path: Locations) -> PolicySet:
+    """Load the policies in a folder or a file, and print their warnings."""
     return Source(path).load()
 
 
 def read_files(names: Sequence[str]) -> list[ManifestFile]:
-    """`-` is stdin, and a folder is the manifests directly in it, as for kubectl."""
+    """Read manifest files as kubectl does: `-` is stdin, and a folder is the manifests directly inside."""
     files = []
     for name in names:
         if name == "-":
@@ -35,10 +36,12 @@ def read_files(names: Sequence[str]) -> list[ManifestFile]:
 
 
 def read_manifests(names: Sequence[str]) -> list[Manifest]:
+    """Read every object in the named files."""
     return [manifest for file in read_files(names) for manifest in file.manifests]
 
 
 def decide_on(content: Object, policies: PolicySet, namespace: str | None) -> Outcome:
+    """Decide on an object from a file. Slips of typing are mended, and the object may go to its target namespace."""
     own = as_text(dig(content, ("metadata", "namespace")))
     outcome = decide(typos.mended(content), policies, own or namespace or "default", may_move=True)
     outcome.original = content
@@ -50,7 +53,7 @@ def decide_on(content: Object, policies: PolicySet, namespace: str | None) -> Ou
 
 
 def located(manifest: Manifest, note: Note) -> Problem:
-    """A problem or warning, at the line of the annotation or field that it is about."""
+    """Return a problem or warning at the line of the annotation or field that the note is about."""
     path = note.path
     if note.annotation:
         places = [(*owner, "metadata", "annotations", note.annotation) for owner in ((*path, "template"), path, ())]

@@ -19,10 +19,12 @@ def _valid_namespace(context: click.Context, parameter: click.Parameter, value: 
 
 
 def namespace(description: str = "The namespace of objects that name none.  [default: default]") -> Decorator:
+    """Return the `-n` flag, which takes only a valid name."""
     return click.option("-n", "--namespace", metavar="NS", callback=_valid_namespace, help=description)
 
 
 def policies(default: str = "the bundled policy") -> Decorator:
+    """Return the `--policies` flag. `default` tells the reader of the help what serves without the flag."""
     return click.option(
         "--policies",
         "policy_path",
@@ -36,6 +38,7 @@ def policies(default: str = "the bundled policy") -> Decorator:
 
 
 def output(*formats: str) -> Decorator:
+    """Return the `-o` flag for some formats, of which the first is the default."""
     choices = formats or ("text", "json")
     return click.option("-o", "--output", type=click.Choice(choices), default=choices[0], show_default=True)
 

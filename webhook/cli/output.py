@@ -1,4 +1,4 @@
-"""Printing for people: aligned tables, colour only on a terminal, and a progress bar for long work."""
+"""Prints for people: aligned tables, colour only on a terminal, and a progress bar for long work."""
 
 import json
 import sys
@@ -11,7 +11,7 @@ import click
 
 from webhook.kube import selectors, tolerations
 from webhook.kube.fields import PREFERRED, REQUIRED, TOLERATIONS, VOLUMES, Field
-from webhook.kube.objects import Json, as_text, dig
+from webhook.kube.objects import Json, Object, as_text, dig
 from webhook.text import for_terminal, one_line
 
 T = TypeVar("T")
@@ -22,33 +22,38 @@ _WIDEST_TERM = 72
 
 
 def say(text: object = "", *, err: bool = False, lead: str = "", **style: Any) -> None:
-    """All that a command prints for people goes through here. `lead` is our own text, and may have colours."""
+    """Print text with its control characters escaped. `lead` is raypolicy's own text, and may have colours."""
     safe = for_terminal(str(text))
     click.echo(lead + (click.style(safe, **style) if style else safe), err=err)
 
 
 def write_document(text: str) -> None:
-    """For YAML. A pipe gets it unaltered and as bytes, so that the locale cannot change what kubectl reads."""
+    """Print YAML. A pipe gets the bytes unaltered, so that the locale cannot change what kubectl reads."""
     click.echo((for_terminal(text) if sys.stdout.isatty() else text).encode(), nl=False)
 
 
 def print_json(value: Json) -> None:
+    """Print a value as indented JSON."""
     say(json.dumps(value, indent=2, ensure_ascii=False))
 
 
 def heading(text: str) -> None:
+    """Print one bold line."""
     say(one_line(text), bold=True)
 
 
 def status(word: str) -> str:
+    """Return a word such as `ok` or `fault` in its colour."""
     return click.style(word, fg=_COLOURS.get(word))
 
 
 def warn(message: object) -> None:
+    """Print a warning on stderr, on one line."""
     say(one_line(str(message)), lead=f"{status('warning')}: ", err=True)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, indent: int = 0) -> None:
+    """Print rows in aligned columns."""
     from rich.console import Console
     from rich.padding import Padding
     from rich.table import Column, Table
@@ -65,7 +70,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, indent: int 
 
 
 def track(items: Sequence[T], description: str) -> Iterator[T]:
-    """Yield the items, showing a bar on a terminal once it is clear that they take a while."""
+    """Yield the items, and show a bar on a terminal once the work has proved slow."""
     started = time.monotonic()
     for done, item in enumerate(items):
         if sys.stderr.isatty() and time.monotonic() - started > _PATIENCE_SECONDS:
@@ -79,7 +84,7 @@ def track(items: Sequence[T], description: str) -> Iterator[T]:
 
 
 def cell(field: str, value: Json) -> str:
-    """A field's value in the fewest words."""
+    """Spell a field's value in the fewest words."""
     if value is None:
         return "-"
     if field == REQUIRED:
@@ -102,3 +107,8 @@ def _term(term: Json) -> str:
     if not sys.stdout.isatty():  # On a terminal the table wraps by itself.
         lines = [textwrap.fill(line, _WIDEST_TERM, break_long_words=False, break_on_hyphens=False) for line in lines]
     return "\nand ".join(lines) or "{}"
+
+
+def change_row(change: Object) -> tuple[str, ...]:
+    """Return the pod, the field, and the old and the new value of a difference, as a table's cells."""
+    return change["pod"], change["field"], cell(change["field"], change["old"]), cell(change["field"], change["new"])

@@ -9,7 +9,7 @@ import click
 
 from webhook.cli import options, output
 from webhook.files.source import Locations, Problem
-from webhook.kube.objects import Object, as_text, dig, map_at, text_at
+from webhook.kube.objects import Object, as_text, dig, labels_of, name_of
 from webhook.policy import loader, values
 from webhook.policy.namespaces import Lookup, Namespace
 from webhook.policy.policy_set import PolicySet
@@ -17,6 +17,8 @@ from webhook.policy.policy_set import PolicySet
 
 @dataclass(frozen=True)
 class Source:
+    """The flags that say where a command's policies and namespace labels come from."""
+
     path: Locations
     from_cluster: bool = False
     kubeconfig: str | None = None
@@ -24,18 +26,16 @@ class Source:
 
     @property
     def is_given(self) -> bool:
+        """Whether the user named any policies. If not, the command chooses its own default."""
         return bool(self.path) or self.from_cluster
 
     def load(self, inputs: Iterable[Object] = (), *, lookup: Lookup | None = None) -> PolicySet:
-        """Namespace objects among `inputs` give their labels. `lookup` is asked about the others."""
+        """Read the policies and print their warnings. Labels come from a Namespace in `inputs`, or from `lookup`."""
         policies = self.read()
         for warning in policies.warnings:
             output.warn(warning)
-        described = {
-            text_at(document, "metadata", "name"): map_at(document, "metadata", "labels")
-            for document in inputs
-            if dig(document, ("kind",)) == "Namespace"
-        }
+        namespaces = (document for document in inputs if dig(document, ("kind",)) == "Namespace")
+        described = {name_of(document): labels_of(document) for document in namespaces}
         others = lookup or (policies.namespace if self.from_cluster else _unknown)
 
         def namespace(name: str) -> Namespace:
@@ -47,6 +47,7 @@ class Source:
         return policies.with_namespaces(cache(namespace))
 
     def read(self) -> PolicySet:
+        """Read the policies from the files, the cluster or both."""
         if not self.from_cluster:
             return loader.load(self.path)
         from webhook.cluster import installation, served
@@ -96,18 +97,13 @@ _from_cluster = click.option(
 
 
 def option(default: str = "the bundled policy") -> options.Decorator:
-    """Adds the flags, and passes the command one `source` for them all."""
+    """Return a decorator that adds the flags, and passes the command one `source` for all of the flags."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(command)
-        def with_source(
-            policy_path: Locations,
-            from_cluster: bool,
-            kubeconfig: str | None,
-            namespace_labels: dict[str, str] | None,
-            **others: Any,
-        ) -> Any:
-            return command(source=Source(policy_path, from_cluster, kubeconfig, namespace_labels), **others)
+        def with_source(policy_path: Locations, from_cluster: bool, kubeconfig: str | None, **others: Any) -> Any:
+            source = Source(policy_path, from_cluster, kubeconfig, others.pop("namespace_labels"))
+            return command(source=source, **others)
 
         return options.policies(default)(_from_cluster(namespace_labels(options.kubeconfig(with_source))))
 

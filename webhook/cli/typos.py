@@ -1,4 +1,4 @@
-"""What people type in manifests that is plain to a reader but not to the API server."""
+"""Mends or points out the slips in a manifest that are plain to a reader but not to the API server."""
 
 import re
 import unicodedata
@@ -15,7 +15,7 @@ _KINDS = {kind.lower(): kind for kind in ("Pod", *families.KINDS)}
 
 
 def mended(content: Object) -> Object:
-    """Where we read a number, it may be quoted or bare. The API server takes only one of the two in each place."""
+    """Quote or unquote each number that raypolicy reads, as the API server takes only one form in each place."""
     if not (families.of(content) or families.pod_set_of(content)):
         return content
     editor = Editor(content)
@@ -32,7 +32,7 @@ def mended(content: Object) -> Object:
 
 
 def why_passed_over(content: Object) -> str | None:
-    """For an object that is not ours to patch but looks as if it was meant to be."""
+    """Word why an object passes unchanged, if the object looks as if it was meant to be patched."""
     kind = content["kind"]
     meant = _KINDS.get(re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower())
     if meant and meant != kind:

@@ -1,1 +1,1 @@
-"""What talks to the Kubernetes API: the certificate keeper, doctor and status. Never part of answering a review."""
+"""Talks to the Kubernetes API: the client, the watches and the certificate keeper. No review waits for this code."""

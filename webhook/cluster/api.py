@@ -21,13 +21,17 @@ _WATCH_SECONDS = 10
 
 
 class ClusterError(Exception):
-    def __init__(self, message: str, status: int = 0, warnings: str = "") -> None:
+    """A failed call, as one line. `status` is the HTTP status, or 0 if the API server gave no answer."""
+
+    def __init__(self, message: str, status: int = 0, warnings: str = "", name: str = "") -> None:
         super().__init__(" ".join(message.split()))
-        self.status = status
-        self.warnings = warnings
+        # `name` is that of the object which the API server's answer is about, if the answer is about one.
+        self.status, self.warnings, self.name = status, warnings, name
 
 
 class Reply(NamedTuple):
+    """The body of a successful answer, and the answer's Warning header."""
+
     body: Object
     warnings: str
 
@@ -36,7 +40,7 @@ class Api:
     """One cluster, as one user."""
 
     def __init__(self, kubeconfig: str | None, *, in_cluster: bool = False) -> None:
-        """With no file: the pod's service account if `in_cluster`, else what kubectl would use."""
+        """Connect by a kubeconfig. With no file, use the pod's account if `in_cluster`, or else kubectl's file."""
         logging.getLogger("urllib3").setLevel(logging.ERROR)
         configuration = client.Configuration()
         # The namespace that kubectl would use.
@@ -57,13 +61,16 @@ class Api:
         self.host = configuration.host
 
     def get(self, path: str) -> Object:
+        """Read one object."""
         return self.request("GET", path).body
 
     def items(self, path: str, **query: str) -> Iterator[Object]:
+        """Read every object of a collection."""
         for page in self.pages(path, **query):
             yield from list_at(page, "items")
 
     def pages(self, path: str, **query: str) -> Iterator[Object]:
+        """Read a collection a page at a time, so that a large collection never comes as one answer."""
         query["limit"] = str(PAGE_SIZE)
         while True:
             yield (page := self.request("GET", path, query=query).body)
@@ -72,7 +79,7 @@ class Api:
             query["continue"] = token
 
     def watch(self, path: str, **query: str) -> Iterator[Object]:
-        """The events of the next few seconds."""
+        """Yield a collection's events of the next few seconds."""
         query |= {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(_WATCH_SECONDS)}
         with self._reaching():
             response = self._send("GET", path, None, query, (_TIMEOUTS[0], _WATCH_SECONDS + 5))
@@ -86,6 +93,7 @@ class Api:
                     yield event
 
     def request(self, method: str, path: str, body: Object | None = None, query: dict[str, str] | None = None) -> Reply:
+        """Make one call, and raise ClusterError for any failure. A PATCH is a merge patch."""
         with self._reaching():
             return self._reply(path, self._send(method, path, body, query, _TIMEOUTS))
 
@@ -120,5 +128,6 @@ class Api:
         if response.status == 401:
             raise ClusterError(f"{self.host} does not accept these credentials. Log in again.", 401)
         if response.status >= 300:
-            raise ClusterError(text_at(answer, "message") or f"status {response.status}", response.status, warnings)
+            message = text_at(answer, "message") or f"status {response.status}"
+            raise ClusterError(message, response.status, warnings, text_at(answer, "details", "name"))
         return Reply(answer, warnings)

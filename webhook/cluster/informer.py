@@ -7,34 +7,29 @@ import traceback
 from collections.abc import Callable
 
 from webhook.cluster.api import GONE, NOT_FOUND, Api, ClusterError
-from webhook.kube.objects import Object, list_at, text_at
-from webhook.logs import log
+from webhook.kube.objects import Object, key_of, list_at, text_at
+from webhook.logs import FailureLog, log
 
 # A namespace, which is empty for a cluster-scoped object, and a name.
 Key = tuple[str, str]
 _RETRY_SECONDS = 1
 
 
-def key_of(document: Object) -> Key:
-    return text_at(document, "metadata", "namespace"), text_at(document, "metadata", "name")
-
-
 def end_with_any_thread() -> None:
-    """A process that is started again is better than one that goes on with a copy that no longer follows."""
+    """End the process when a thread fails, as a restart is better than a copy that no longer follows."""
 
     def end(failure: threading.ExceptHookArgs) -> None:
-        log(
-            "error", "a thread failed", stack=traceback.format_tb(failure.exc_traceback), type=failure.exc_type.__name__
-        )
+        stack = traceback.format_tb(failure.exc_traceback)
+        log("error", "a thread failed", stack=stack, type=failure.exc_type.__name__)
         os._exit(1)
 
     threading.excepthook = end
 
 
 class Informer:
-    """While the API server is away, the last copy stands.
+    """Lists a collection and then watches it. While the API server is away, the last copy stands.
 
-    `keep` cuts an object down to what is needed of it. `on_change` gets that, or for a deleted object its last version.
+    `keep` cuts an object down to the parts that are needed. `on_change` gets those parts, for a deleted object too.
     """
 
     def __init__(
@@ -48,25 +43,18 @@ class Informer:
         threading.Thread(target=self._run, name=path, daemon=True).start()
 
     def _run(self) -> None:
-        last_failure = ""
+        failures = FailureLog("a watch ended; listing again")
         while True:
             try:
                 version = self._list()
-                last_failure = ""
+                failures.cause = ""
                 while True:
                     version = self._watch(version)
             except ClusterError as error:
                 # A kind that is not installed has no objects. If it had some, they would have been deleted first.
                 if error.status == NOT_FOUND and not self.objects:
                     self.synced_at = time.time()
-                if str(error) != last_failure:
-                    log(
-                        "info" if error.status == GONE else "warning",
-                        "a watch ended; listing again",
-                        path=self._path,
-                        cause=str(error),
-                    )
-                last_failure = str(error)
+                failures.failed(str(error), "info" if error.status == GONE else "warning", path=self._path)
             time.sleep(_RETRY_SECONDS)
 
     def _list(self) -> str:

@@ -1,4 +1,4 @@
-"""How raypolicy is installed in a cluster, as the chart notes it on the webhook configuration."""
+"""Reads how raypolicy is installed in a cluster, from the chart's notes on the webhook configuration."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import orjson
 
 from webhook.cluster import served
 from webhook.cluster.api import MUTATING_WEBHOOKS, Api
-from webhook.kube.objects import Object, list_at, text_at
+from webhook.kube.objects import Object, list_at, name_of, text_at
 from webhook.policy.assembly import Assembly
 from webhook.policy.policy_set import PolicySet
 from webhook.record import PREFIX
@@ -22,6 +22,7 @@ class Installation(NamedTuple):
 
     @classmethod
     def among(cls, configurations: list[Object] | None) -> "Installation | None":
+        """Find raypolicy's configuration among a cluster's mutating webhook configurations."""
         for configuration in configurations or ():
             if any(webhook["name"].endswith("raypolicy.dev") for webhook in list_at(configuration, "webhooks")):
                 return cls(configuration)
@@ -29,24 +30,29 @@ class Installation(NamedTuple):
 
     @property
     def name(self) -> str:
-        return text_at(self.configuration, "metadata", "name")
+        """The name of the webhook configuration."""
+        return name_of(self.configuration)
 
     @property
     def excluded_namespaces(self) -> set[str]:
+        """The namespaces for which the API server never calls the webhook."""
         expressions = list_at(self.configuration, "webhooks", 0, "namespaceSelector", "matchExpressions")
         by_name = (expression for expression in expressions if expression["key"] == "kubernetes.io/metadata.name")
         return {name for expression in by_name if expression["operator"] == "NotIn" for name in expression["values"]}
 
     @property
     def writes_templates(self) -> bool:
+        """Whether the server patches the templates of workloads, and not only pods."""
         return self._noted("workloads") != "check"
 
     @property
     def relays(self) -> bool:
+        """Whether the relay is on."""
         return self._noted("relay") == "true"
 
     @property
     def trusted_operators(self) -> list[str]:
+        """The users whose pods are not judged again if the template was admitted."""
         try:
             return list(orjson.loads(self._noted("trusted-operators")))
         except (orjson.JSONDecodeError, TypeError):
@@ -58,9 +64,11 @@ class Installation(NamedTuple):
         return self._noted("policy-configmap")
 
     def read(self, api: Api, edits: Mapping[str, str] | None = None) -> Assembly:
+        """Read the policies that the install serves, with a verdict on each policy object."""
         return served.read(api, self.config_map, watches_cluster=self._noted("watch-cluster") == "true", edits=edits)
 
     def policies(self, api: Api) -> PolicySet:
+        """Read the policies that the install has in force."""
         return self.read(api).policies
 
     def _noted(self, key: str) -> str:

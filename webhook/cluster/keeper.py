@@ -1,7 +1,7 @@
-"""The keeper, which `serve` runs beside its workers. It keeps the certificates, and is host to the watcher.
+"""The keeper, a process that `serve` runs beside its workers, renews the certificates and hosts the watcher.
 
-Each replica runs the same round: renew the shared Secret, put its authorities in the webhook configurations, and copy
-the leaf to files. Every write is conditional on the version read, so of two racing replicas one simply reads again.
+Each replica runs the same round: renew the shared Secret, put the authorities in the webhook configurations, and copy
+the leaf to files. Every write is conditional on the version read, so one of two racing replicas simply reads again.
 """
 
 import base64
@@ -18,7 +18,7 @@ from webhook.cluster.informer import end_with_any_thread
 from webhook.cluster.renewal import SecretData
 from webhook.cluster.watcher import Watcher
 from webhook.kube.objects import Object, list_at, map_at
-from webhook.logs import log
+from webhook.logs import FailureLog, log
 
 _ROUND_SECONDS = 2
 # API servers see a new caBundle through a watch, within moments.
@@ -26,6 +26,8 @@ _TRUST_SECONDS = 10
 
 
 class Keeper:
+    """Keeps the Secret, the webhook configurations and one replica's files in agreement."""
+
     def __init__(self, api: Api, namespace: str, secret: str, service: str, webhooks: str, folder: Path) -> None:
         self._api = api
         self._secret_path = f"/api/v1/namespaces/{namespace}/secrets/{secret}"
@@ -36,6 +38,7 @@ class Keeper:
         self._published_at = 0.0
 
     def run_round(self) -> None:
+        """Renew what is due, publish the authorities, and write the files."""
         # Read before the Secret: if another replica renews in between, our write of an older bundle conflicts.
         configurations = {path: found for path in self._configuration_paths if (found := self._find(path))}
         data = self._renew_secret()
@@ -57,10 +60,10 @@ class Keeper:
     def _renew_secret(self) -> SecretData:
         if (secret := self._find(self._secret_path)) is None:
             _, namespace, _, name = self._secret_path.rsplit("/", 3)
-            fix = (
-                f"Run `helm upgrade` again, or `kubectl create secret generic {name} -n {namespace}`; it is filled in."
+            fix = f"Run `helm upgrade` again, or `kubectl create secret generic {name} -n {namespace}`"
+            raise ClusterError(
+                f"the Secret {name} does not exist, so certificates are not renewed. {fix}; it is filled in."
             )
-            raise ClusterError(f"the Secret {name} does not exist, so certificates are not renewed. {fix}")
         stored = {name: base64.b64decode(value) for name, value in map_at(secret, "data").items()}
         is_trusted = (
             stored.get(pki.CA_FILE) == self._served.get(pki.CA_FILE)
@@ -89,7 +92,7 @@ class Keeper:
 def main(
     kubeconfig: str, namespace: str, secret: str, service: str, webhooks: str, folder: str, watch_into: str = ""
 ) -> None:
-    """With no `secret` it keeps no certificates, and with no `watch_into` it does not watch."""
+    """Run until the server ends. No `secret` means no certificates to keep, and no `watch_into` means no watcher."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     end_with_any_thread()
     server = os.getppid()
@@ -101,19 +104,17 @@ def main(
         log("error", "certificates cannot be kept" if secret else "the cluster cannot be watched", cause=str(error))
         sys.exit(1)
     keeper = Keeper(api, namespace, secret, service, webhooks, Path(folder))
-    last_failure = ""
+    failures = FailureLog("certificates not checked; trying again")
     while os.getppid() == server:
         try:
             if secret:
                 keeper.run_round()
-            last_failure = ""
+            failures.cause = ""
         except (ClusterError, OSError) as error:
             if isinstance(error, ClusterError) and error.status == CONFLICT:
                 time.sleep(0.1)
                 continue
-            if str(error) != last_failure:
-                log("error", "certificates not checked; trying again", cause=str(error))
-            last_failure = str(error)
+            failures.failed(str(error))
         time.sleep(_ROUND_SECONDS)
 
 

@@ -1,10 +1,10 @@
-"""The policies that are objects in a cluster, and its namespaces' labels: where they are, and a live copy of them."""
+"""Where a cluster has its policy objects and namespace labels, and a live copy of both."""
 
 from collections.abc import Callable
 
 from webhook.cluster.api import Api
 from webhook.cluster.informer import Informer
-from webhook.kube.objects import Object, map_at
+from webhook.kube.objects import Object, labels_of
 
 NAMESPACES = "/api/v1/namespaces"
 ROOT = "/apis/raypolicy.dev/v1"
@@ -13,21 +13,19 @@ _KEPT_METADATA = ("name", "namespace", "uid", "generation", "creationTimestamp")
 
 
 def path_of(stored: Object) -> str:
+    """Return a policy object's API path."""
     metadata = stored["metadata"]
     within = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
     return f"{ROOT}{within}/{PLURALS[stored['kind']]}/{metadata['name']}"
 
 
-def labels_of(namespace: Object) -> Object:
-    return map_at(namespace, "metadata", "labels")
-
-
 def trimmed(stored: Object) -> Object:
+    """Drop the metadata that changes without an edit, so that only an edit counts as news."""
     return stored | {"metadata": {key: value for key, value in stored["metadata"].items() if key in _KEPT_METADATA}}
 
 
 class PolicyInformers:
-    """The callbacks run on the mirrors' threads."""
+    """Watches the policy objects and the namespaces. The callbacks run on the informers' threads."""
 
     def __init__(self, api: Api, on_objects: Callable[[], None], on_labels: Callable[[], None]) -> None:
         self._api = api
@@ -38,14 +36,17 @@ class PolicyInformers:
 
     @property
     def synced_at(self) -> float:
-        return min(mirror.synced_at for mirror in (self._namespaces, *self._kinds))
+        """When the API server last confirmed every copy, or 0 until each has been read."""
+        return min(informer.synced_at for informer in (self._namespaces, *self._kinds))
 
     def objects(self) -> list[Object]:
-        return [stored for mirror in self._kinds for stored in list(mirror.objects.values())]
+        """List the policy objects of all kinds."""
+        return [stored for informer in self._kinds for stored in list(informer.objects.values())]
 
     def all_labels(self) -> dict[str, Object]:
+        """Return the labels of every namespace, by the namespace's name."""
         return {name: labels for (_, name), labels in self._namespaces.objects.copy().items()}
 
     def labels(self, namespace: str) -> Object:
-        """A namespace that the watch has not seen yet is fetched."""
+        """Return one namespace's labels, and fetch a namespace that the watch has not seen yet."""
         return self._namespaces.objects.get(("", namespace)) or labels_of(self._api.get(f"{NAMESPACES}/{namespace}"))

@@ -19,11 +19,9 @@ SecretData = dict[str, bytes]
 
 
 def renewed(data: SecretData, hosts: Sequence[str], *, bundle_is_trusted: bool) -> SecretData:
-    authorities = [
-        authority
-        for authority in pki.read_certificates(data.get(CA_FILE, b""))
-        if pki.time_left(authority) > timedelta()
-    ]
+    """Return the Secret's data with a new authority or leaf where one is missing, wrong or near its end."""
+    stored = pki.read_certificates(data.get(CA_FILE, b""))
+    authorities = [authority for authority in stored if pki.time_left(authority) > timedelta()]
     signer = pki.read_pair(pki.bundle(authorities), data.get(CA_KEY_FILE, b""))
     if signer is None or pki.time_left(signer.certificate) < CA_LIFETIME * _RENEW_AT_SHARE_LEFT:
         signer, bundle_is_trusted = pki.make_authority(CA_LIFETIME), False

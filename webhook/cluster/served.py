@@ -6,6 +6,7 @@ from functools import cache, partial
 from webhook.cluster import policy_objects
 from webhook.cluster.api import NOT_FOUND, Api, ClusterError
 from webhook.files.source import InputError
+from webhook.kube.objects import labels_of
 from webhook.policy import assembly, loader
 from webhook.policy.assembly import Assembler, Assembly
 from webhook.policy.namespaces import Lookup, Namespace
@@ -14,7 +15,7 @@ ASK_FOR_RIGHTS = "Ask to be in a group that the chart's policyReaders lists."
 
 
 def read(api: Api, config_map: str, *, watches_cluster: bool, edits: Mapping[str, str] | None = None) -> Assembly:
-    """`edits` are files that add to the cluster's policies, and replace those of the same name."""
+    """Read the cluster's policies. `edits` are files that add to those policies, and replace any of the same name."""
     namespace, _, name = config_map.partition("/")
     sources, _ = loader.config_map_sources(api.get(f"/api/v1/namespaces/{namespace}/configmaps/{name}"))
     plurals = policy_objects.PLURALS.values() if watches_cluster else ()
@@ -28,12 +29,13 @@ def read(api: Api, config_map: str, *, watches_cluster: bool, edits: Mapping[str
 
 
 def lookup_in(api: Api) -> Lookup:
+    """Return a lookup that reads each namespace's labels from the cluster once."""
     return cache(partial(_namespace, api))
 
 
 def _namespace(api: Api, name: str) -> Namespace:
     try:
-        return Namespace.of(name, policy_objects.labels_of(api.get(f"{policy_objects.NAMESPACES}/{name}")))
+        return Namespace.of(name, labels_of(api.get(f"{policy_objects.NAMESPACES}/{name}")))
     except ClusterError as error:
         fix = "Create it first, or give --namespace-labels." if error.status == NOT_FOUND else ASK_FOR_RIGHTS
         raise InputError.at(f"namespace {name}", None, f"its labels are needed, but {error}. {fix}") from None

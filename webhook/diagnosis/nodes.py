@@ -9,24 +9,21 @@ from operator import or_
 import orjson
 
 from webhook.kube import quantity, tolerations
-from webhook.kube.objects import Object, dig, list_at, map_at
+from webhook.kube.objects import Object, dig, labels_of, list_at
 from webhook.kube.selectors import Requirement, Term
 
 # A set of nodes, with one bit for each.
 NodeSet = int
 
 
-def labels_of(node: Object) -> dict[str, str]:
-    return map_at(node, "metadata", "labels")
-
-
 def blocking_taints(node: Object, held: list[Object]) -> list[Object]:
+    """List the taints that keep a pod with the `held` tolerations off a node."""
     taints = (taint for taint in list_at(node, "spec", "taints") if taint.get("effect") != "PreferNoSchedule")
     return [taint for taint in taints if not any(tolerations.tolerates(toleration, taint) for toleration in held)]
 
 
 class Nodes:
-    """Answers by label, size and taint, each with a set of nodes."""
+    """A cluster's nodes, indexed by label, size and taint."""
 
     def __init__(self, nodes: list[Object]) -> None:
         self._nodes = nodes
@@ -43,18 +40,21 @@ class Nodes:
         self._blocked = cache(self._find_blocked)
 
     def matching(self, term: Term) -> NodeSet:
+        """Return the nodes whose labels meet a term."""
         return reduce(lambda nodes, requirement: nodes & self.meeting(requirement), term, self.all)
 
     def with_room(self, resource: str, amount: int) -> NodeSet:
+        """Return the nodes that could hold an amount of a resource if no other pod ran there."""
         sizes, at_least = self._by_size(resource)
         return at_least[bisect_left(sizes, amount)]
 
     def largest(self, resource: str, among: NodeSet) -> int:
+        """Return the most of a resource that any of some nodes has."""
         sizes, at_least = self._by_size(resource)
         return sizes[bisect_left(at_least, True, key=lambda nodes: not nodes & among) - 1]
 
     def blocked(self, held: list[Object]) -> dict[str, NodeSet]:
-        """The nodes that each taint closes to a pod with these tolerations."""
+        """Return the nodes that each taint closes to a pod with the `held` tolerations."""
         return self._blocked(orjson.dumps(held))
 
     def _meeting(self, requirement: Requirement) -> NodeSet:
@@ -67,7 +67,7 @@ class Nodes:
         return reduce(or_, accepted, 0 if requirement.needs_label else unlabelled)
 
     def _sort_by_size(self, resource: str) -> tuple[list[int], list[NodeSet]]:
-        """The sizes in rising order, and for each the nodes that have at least that. The last set is empty."""
+        """Return the sizes in rising order, and the nodes that have at least each size, and an empty set."""
         by_size: dict[int, NodeSet] = defaultdict(int)
         for index, node in enumerate(self._nodes):
             by_size[quantity.parse_or_none(dig(node, ("status", "allocatable", resource))) or 0] |= 1 << index
@@ -80,8 +80,5 @@ class Nodes:
             (dict(zip(("key", "value", "effect"), parts, strict=True)), nodes)
             for parts, nodes in self._by_taint.items()
         )
-        return {
-            tolerations.describe(taint): nodes
-            for taint, nodes in taints
-            if not any(tolerations.tolerates(toleration, taint) for toleration in held)
-        }
+        untolerated = (entry for entry in taints if not any(tolerations.tolerates(own, entry[0]) for own in held))
+        return {tolerations.describe(taint): nodes for taint, nodes in untolerated}

@@ -1,4 +1,4 @@
-"""What keeps a Pending Ray pod off the nodes, and who set that."""
+"""Finds what keeps a Pending pod off the nodes, and which source set that need."""
 
 from functools import reduce
 from operator import and_, or_
@@ -21,23 +21,21 @@ _AUTHOR = "the pod spec"
 
 
 class Reason(NamedTuple):
+    """Why a pod waits."""
+
     text: str
     # Whether waiting cannot help.
     is_fault: bool = False
 
 
 def reason_for(pod: PodUnderEdit, nodes: Nodes | None, queues: Queues) -> Reason:
-    """`nodes` is None if they may not be read."""
+    """Word why a pod has no node. `nodes` is None if the caller may not read nodes."""
     if gates := [gate["name"] for gate in pod.spec.get("schedulingGates") or ()]:
         return Reason(f"held by the scheduling gates {listed(gates)}.")
     required_terms = affinity.required_terms(pod)
     requirements = list(dict.fromkeys(requirement for term in required_terms for requirement in term))
     if nodes is None:
-        asked = [
-            *(f"{needed} (set by {setter_of(pod, needed, queues)})" for needed in requirements),
-            *requests_of(pod).values(),
-        ]
-        return Reason(f"it needs {'; '.join(asked) or 'a node'}. {_scheduler_says(pod)}")
+        return Reason(f"it needs {'; '.join(needs_of(pod, queues)) or 'a node'}. {_scheduler_says(pod)}")
     labelled = reduce(or_, map(nodes.matching, required_terms))
     if not labelled:
         total = nodes.all.bit_count()
@@ -62,7 +60,14 @@ def reason_for(pod: PodUnderEdit, nodes: Nodes | None, queues: Queues) -> Reason
     return Reason(f"some nodes suit it, so it waits for room or for something else. {_scheduler_says(pod)}")
 
 
+def needs_of(pod: PodUnderEdit, queues: Queues) -> list[str]:
+    """Word each amount and node label that a pod needs, with the source that set the need."""
+    required = dict.fromkeys(needed for term in affinity.required_terms(pod) for needed in term)
+    return [*requests_of(pod).values(), *(f"{needed} (set by {setter_of(pod, needed, queues)})" for needed in required)]
+
+
 def setter_of(pod: PodUnderEdit, requirement: Requirement, queues: Queues) -> str:
+    """Name the annotation, policy, flavor or author that gave a pod a requirement."""
     for change in pod.changes_to(REQUIRED):
         if requirement in selectors.added(change.old, change.new):
             return change.cause
@@ -82,7 +87,7 @@ def setter_of(pod: PodUnderEdit, requirement: Requirement, queues: Queues) -> st
 
 
 def requests_of(pod: PodUnderEdit) -> dict[str, str]:
-    """By resource, how much the pod requests and who set that."""
+    """Word how much of each resource a pod requests, with the source that set the amount."""
     return {
         name: f"{quantity.spell(name, amount)} of {name} (set by {pod.cause_of(REQUESTS(name)) or _AUTHOR})"
         for name, amount in _needs(pod).items()
@@ -90,10 +95,8 @@ def requests_of(pod: PodUnderEdit) -> dict[str, str]:
 
 
 def _needs(pod: PodUnderEdit) -> dict[str, int]:
-    sides = ("requests", "limits")
-    names = {
-        name for container in containers_in(pod.spec) for side in sides for name in map_at(container, "resources", side)
-    }
+    resources = [container.get("resources") for container in containers_in(pod.spec)]
+    names = {name for held in resources for side in ("requests", "limits") for name in map_at(held, side)}
     return {name: total_requested(pod.spec, name) for name in sorted(names)}
 
 

@@ -1,4 +1,4 @@
-"""Whether a live workload is up to date: what a refresh of it would do."""
+"""Finds whether a live workload is up to date, by working out what a refresh would do."""
 
 from typing import Literal, NamedTuple
 
@@ -20,13 +20,15 @@ _DENIED = 'raypolicy.dev" denied the request: '
 
 
 class Preview(NamedTuple):
+    """What a refresh of one workload would do."""
+
     policy: Literal["current", "outdated", "refused", "unknown"]
     changes: tuple[Difference, ...] = ()
     refusal: str | None = None
 
 
 class Previewer:
-    """Judges by the given policies or the cluster's. If those cannot be read, it asks the webhook in a dry run."""
+    """Judges by the given policies or the cluster's, and by a dry run if the cluster's cannot be read."""
 
     def __init__(self, reader: Reader, policies: PolicySet | None) -> None:
         self._reader = reader
@@ -35,6 +37,7 @@ class Previewer:
         self._policies = policies or self._served_policies()
 
     def preview(self, resource: Object) -> Preview:
+        """Work out a refresh of a workload, and change nothing."""
         installed, namespace = self._installed, resource["metadata"]["namespace"]
         if installed and namespace in installed.excluded_namespaces:
             return Preview("current")
@@ -45,19 +48,17 @@ class Previewer:
         return Preview("refused", refusal=outcome.refusal) if outcome.problems else _compared(resource, outcome.result)
 
     def _served_policies(self) -> PolicySet | None:
+        installed = self._installed
         try:
-            return (
-                self._installed.policies(self._reader.api) if self._installed and self._installed.config_map else None
-            )
+            return installed.policies(self._reader.api) if installed and installed.config_map else None
         except (ClusterError, InputError):
             return None
 
     def _dry_run(self, resource: Object) -> Preview:
         metadata = resource["metadata"]
         path = f"{RAY.path_of(resource['kind'], metadata['namespace'])}/{metadata['name']}"
-        patch = {
-            "metadata": {"annotations": {REFRESH: dig(with_refresh(resource), ("metadata", "annotations", REFRESH))}}
-        }
+        value = dig(with_refresh(resource), ("metadata", "annotations", REFRESH))
+        patch = {"metadata": {"annotations": {REFRESH: value}}}
         try:
             refreshed, warnings = self._reader.api.request("PATCH", path, patch, {"dryRun": "All"})
         except ClusterError as error:

@@ -1,4 +1,4 @@
-"""What `status` and `doctor` can tell of a stand-in, from its own namespace."""
+"""What `status` and `doctor` can tell of a stand-in from the stand-in's own namespace."""
 
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -6,22 +6,24 @@ from functools import cached_property
 from webhook import stand_ins
 from webhook.cluster.api import ClusterError
 from webhook.diagnosis.reader import Reader
-from webhook.kube.objects import Object, dig, text_at
+from webhook.kube.objects import Object, dig
 from webhook.policy import values
 
 _USUAL_DELAY = timedelta(seconds=5)
 
 
 class Relayed:
+    """Reads the relay's events, and the real objects where the caller has the rights."""
+
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
 
     def obstacle(self, stand_in: Object) -> str | None:
-        """What the relay last said keeps it from making the real object."""
+        """Return the relay's latest reason for not making a stand-in's real object."""
         return None if _is_made(stand_in) else self._events.get(stand_in["metadata"]["uid"])
 
     def real_of(self, stand_in: Object, collection: str) -> Object | None:
-        """None if there is none, or the caller has no rights there. `collection` has a {} for the namespace."""
+        """Read a stand-in's real object, if possible. `collection` has a {} for the namespace."""
         try:
             target = values.namespace(stand_ins.target_of(stand_in))
             real = self._reader.api.get(f"{collection.format(target)}/{stand_in['metadata']['name']}")
@@ -30,7 +32,7 @@ class Relayed:
         return real if stand_ins.source_of(real) == stand_ins.reference_to(stand_in) else None
 
     def is_unserved(self, stand_in: Object, real: Object | None) -> bool:
-        """Whether it has waited too long for its real object, or does not show that one's state."""
+        """Whether a stand-in has waited too long for its real object, or lacks the real object's state."""
         if real:
             paths = (("status", key) for key in ("jobDeploymentStatus", "state", "serviceStatus"))
             return any(dig(real, path) != dig(stand_in, path) for path in paths)
@@ -39,9 +41,7 @@ class Relayed:
 
     @cached_property
     def _events(self) -> dict[str, str]:
-        events = self._reader.namespaced("/api/v1", "events", fieldSelector=f"source={stand_ins.RELAY}") or ()
-        oldest_first = sorted(events, key=lambda event: text_at(event, "lastTimestamp"))
-        return {text_at(event, "involvedObject", "uid"): text_at(event, "message") for event in oldest_first}
+        return self._reader.latest_messages(f"source={stand_ins.RELAY}")
 
 
 def _is_made(stand_in: Object) -> bool:

@@ -14,8 +14,7 @@ from webhook.diagnosis.relayed import Relayed
 from webhook.engine import differences, render
 from webhook.families import RAY
 from webhook.families.base import faults_in, plural_of
-from webhook.kube.objects import Object, dig, list_at, text_at
-from webhook.mutations import affinity
+from webhook.kube.objects import Object, dig, key_of, list_at, name_of, text_at
 from webhook.text import listed
 
 _LIVE_RAY_PODS = {
@@ -29,12 +28,14 @@ _WORST_FIRST: tuple[State, ...] = ("blocked", "pending", "queued", "running", "f
 
 
 class WorkloadStatus(NamedTuple):
+    """A workload's state, with the reasons for that state."""
+
     state: State
     reasons: tuple[str, ...] = ()
 
 
 class Survey:
-    """Reads each list once, and only when it is needed."""
+    """The Ray resources, pods and nodes of a cluster, with each list read once and only when needed."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
@@ -43,6 +44,7 @@ class Survey:
 
     @cached_property
     def resources(self) -> list[Object]:
+        """The Ray resources of every kind."""
         return [
             resource for kind in RAY.kinds for resource in self._reader.namespaced(RAY.api_path, plural_of(kind)) or ()
         ]
@@ -55,10 +57,12 @@ class Survey:
 
     @cached_property
     def node_list(self) -> list[Object] | None:
+        """The nodes, or None if the caller may not read nodes."""
         return self._reader.everywhere("nodes", "/api/v1/nodes")
 
     @cached_property
     def nodes(self) -> Nodes | None:
+        """The index of the nodes, or None if the caller may not read nodes."""
         return None if self.node_list is None else Nodes(self.node_list)
 
     @property
@@ -67,7 +71,7 @@ class Survey:
         return [resource for resource in self.resources if self.workload_of(resource) is resource]
 
     def workload_of(self, resource: Object) -> Object:
-        """The resource at the top of its chain of owners."""
+        """Return the resource at the top of a resource's chain of owners."""
         # Anyone can write owner references, even in a circle. No real chain is longer than this.
         for _ in RAY.kinds:
             owners = (
@@ -78,42 +82,35 @@ class Survey:
             resource = owner
         return resource
 
-    def standing(self, resource: Object, *, explain: bool = False) -> WorkloadStatus:
-        """With `explain` it also says why a pod is Pending, for which it reads the nodes."""
+    def status_of(self, resource: Object, *, explain: bool = False) -> WorkloadStatus:
+        """Work out a workload's state. `explain` adds why a pod is Pending, which takes a read of the nodes."""
         if RAY.is_finished(resource):
             return WorkloadStatus("finished")
         if stand_ins.is_stand_in(resource):
-            return self._stand_in_standing(resource)
+            return self._stand_in_status(resource)
         if any(RAY.suspension(resource)):
             return WorkloadStatus("queued", tuple(self._why_queued(resource)) if explain else ())
         if resource["kind"] == "RayCluster":
-            return self._cluster_standing(resource, explain)
-        made = [self.standing(owned, explain=explain) for owned in self._made_by(resource)]
+            return self._cluster_status(resource, explain)
+        made = [self.status_of(owned, explain=explain) for owned in self._made_by(resource)]
         if resource["kind"] == "RayCronJob":
-            return _worst(status for status in made if status.state != "finished") or WorkloadStatus(
-                "queued", ("its next job is not due.",)
-            )
+            unfinished = (status for status in made if status.state != "finished")
+            return _worst(unfinished) or WorkloadStatus("queued", ("its next job is not due.",))
         if not RAY.templates(resource):
-            return WorkloadStatus(
-                "running" if text_at(resource, "status", "jobDeploymentStatus") == "Running" else "pending"
-            )
+            is_running = text_at(resource, "status", "jobDeploymentStatus") == "Running"
+            return WorkloadStatus("running" if is_running else "pending")
         # A service that is being upgraded has a running cluster while its next one is refused.
-        is_waiting = not made or text_at(resource, "status", "pendingServiceStatus", "rayClusterName") not in (
-            "",
-            *map(_name, self._made_by(resource)),
-        )
+        next_cluster = text_at(resource, "status", "pendingServiceStatus", "rayClusterName")
+        is_waiting = not made or next_cluster not in ("", *map(name_of, self._made_by(resource)))
         if is_waiting and (refusal := self._refusals.get(_uid(resource))):
             return WorkloadStatus("blocked", (refusal,))
-        if (
-            resource["kind"] == "RayJob"
-            and not text_at(resource, "status", "jobStatus")
-            and (refusal := self._refused_submitters.get((resource["metadata"]["namespace"], _name(resource))))
-        ):
+        is_unsubmitted = resource["kind"] == "RayJob" and not text_at(resource, "status", "jobStatus")
+        if is_unsubmitted and (refusal := self._refused_submitters.get(key_of(resource))):
             return WorkloadStatus("blocked", (f"submitter: {refusal}",))
         return _worst(made) or WorkloadStatus("pending", ("the operator has not made its cluster yet.",))
 
     def groups_behind(self, resource: Object) -> list[str]:
-        """The groups with pods that lack what raypolicy has since written in their template."""
+        """Name the groups with pods that lack what raypolicy has since written in the group's template."""
         clusters = [resource] if resource["kind"] == "RayCluster" else self._made_by(resource)
         pods = (families.pod_set_of(pod) for cluster in clusters for pod in self._pods_by_owner[_uid(cluster)])
         templates = {template.key: template for template in RAY.templates(resource) if not faults_in(template)}
@@ -121,20 +118,23 @@ class Survey:
         return list(dict.fromkeys(pod.title for pod in behind))
 
     def real_of(self, stand_in: Object) -> Object | None:
+        """Read a stand-in's real object, if there is one and the caller has the rights."""
         return self.relayed.real_of(stand_in, RAY.path_of(stand_in["kind"], "{}"))
 
-    def _stand_in_standing(self, stand_in: Object) -> WorkloadStatus:
-        """By the status that the relay has copied, as the caller may have no rights in the target."""
+    def _stand_in_status(self, stand_in: Object) -> WorkloadStatus:
+        """Judge by the status that the relay has copied, as the caller may have no rights in the target."""
         if obstacle := self.relayed.obstacle(stand_in):
             return WorkloadStatus("blocked", (obstacle,))
         said = {text_at(stand_in, "status", key).lower() for key in ("jobDeploymentStatus", "state", "serviceStatus")}
         if said & {"running", "ready"}:
             return WorkloadStatus("running")
         target = stand_ins.target_of(stand_in)
-        where = f"it is a stand-in. For more: raypolicy status -n {target} {stand_in['kind'].lower()}/{_name(stand_in)}"
+        where = (
+            f"it is a stand-in. For more: raypolicy status -n {target} {stand_in['kind'].lower()}/{name_of(stand_in)}"
+        )
         return WorkloadStatus("queued" if "suspended" in said else "pending", (where,))
 
-    def _cluster_standing(self, cluster: Object, explain: bool) -> WorkloadStatus:
+    def _cluster_status(self, cluster: Object, explain: bool) -> WorkloadStatus:
         conditions = {condition.get("type"): condition for condition in list_at(cluster, "status", "conditions")}
         if dig(conditions, ("ReplicaFailure", "status")) == "True":
             return WorkloadStatus("blocked", (text_at(conditions, "ReplicaFailure", "message"),))
@@ -166,19 +166,11 @@ class Survey:
             return
         yield f"Kueue says: {said}" if said else "Kueue has not admitted it."
         for pod_set in families.every_pod_set(resource):
-            if faults_in(pod_set):
-                continue
-            pod = render.open_pod(pod_set)
-            required = dict.fromkeys(needed for term in affinity.required_terms(pod) for needed in term)
-            needs = [
-                *pending.requests_of(pod).values(),
-                *(f"{needed} (set by {pending.setter_of(pod, needed, self.queues)})" for needed in required),
-            ]
-            if needs:
+            if not faults_in(pod_set) and (needs := pending.needs_of(render.open_pod(pod_set), self.queues)):
                 yield f"{pod_set.title}: each pod needs {'; '.join(needs)}."
 
     def _made_by(self, resource: Object) -> list[Object]:
-        """Kinds only ever own those listed before them, which keeps a circle of forged references out."""
+        """List what a resource owns. A kind owns only earlier kinds, which keeps out a forged circle of owners."""
         order = list(RAY.kinds).index
         return [owned for owned in self._by_owner[_uid(resource)] if order(owned["kind"]) < order(resource["kind"])]
 
@@ -197,31 +189,19 @@ class Survey:
     @cached_property
     def _refusals(self) -> dict[str, str]:
         """By the uid of a resource, the operator's latest report that it could not create something for it."""
-        events = (
-            event
-            for reason in _REFUSALS
-            for event in self._reader.namespaced("/api/v1", "events", fieldSelector=f"reason={reason}") or ()
-        )
-        oldest_first = sorted(events, key=lambda event: text_at(event, "lastTimestamp"))
-        return {text_at(event, "involvedObject", "uid"): text_at(event, "message") for event in oldest_first}
+        return self._reader.latest_messages(*(f"reason={reason}" for reason in _REFUSALS))
 
     @cached_property
     def _refused_submitters(self) -> dict[tuple[str, str], str]:
         """By namespace and name, the Jobs whose pod could not be created. A RayJob's Job has its name."""
-        events = self._reader.namespaced("/api/v1", "events", fieldSelector="involvedObject.kind=Job") or ()
-        latest = {
-            (event["metadata"]["namespace"], text_at(event, "involvedObject", "name")): event
-            for event in sorted(
-                events, key=lambda event: (text_at(event, "lastTimestamp"), event.get("reason") != "FailedCreate")
-            )
-        }
-        return {
-            job: text_at(event, "message") for job, event in latest.items() if event.get("reason") == "FailedCreate"
-        }
+        events = self._reader.events("involvedObject.kind=Job")
+        events.sort(key=lambda event: (text_at(event, "lastTimestamp"), event.get("reason") != "FailedCreate"))
+        latest = {(event["metadata"]["namespace"], text_at(event, "involvedObject", "name")): event for event in events}
+        return {job: text_at(last, "message") for job, last in latest.items() if last.get("reason") == "FailedCreate"}
 
 
-def _worst(standings: Iterable[WorkloadStatus]) -> WorkloadStatus | None:
-    return min(standings, key=lambda status: _WORST_FIRST.index(status.state), default=None)
+def _worst(statuses: Iterable[WorkloadStatus]) -> WorkloadStatus | None:
+    return min(statuses, key=lambda status: _WORST_FIRST.index(status.state), default=None)
 
 
 def _by_owner(objects: Iterable[Object]) -> dict[str, list[Object]]:
@@ -234,7 +214,3 @@ def _by_owner(objects: Iterable[Object]) -> dict[str, list[Object]]:
 
 def _uid(document: Object) -> str:
     return text_at(document, "metadata", "uid")
-
-
-def _name(document: Object) -> str:
-    return text_at(document, "metadata", "name")

@@ -1,4 +1,4 @@
-"""The one engine behind the webhook and every offline command. It does no I/O and never changes its input."""
+"""The one engine behind the webhook and every offline command. The engine does no I/O and never changes its input."""
 
 from webhook.engine.decision import decide
 from webhook.engine.outcome import Outcome, PodReport

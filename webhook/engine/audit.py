@@ -1,4 +1,4 @@
-"""What policies in audit mode would add: the difference between a decision with them enforced and the real one."""
+"""Finds what the policies in audit mode would add, by comparing a decision that enforces them with the real one."""
 
 from collections.abc import Callable
 
@@ -15,7 +15,7 @@ class OutOfTime(BaseException):
 
 
 def add_trial(real: Outcome, decide_enforced: Callable[[], Outcome]) -> None:
-    """An audit never refuses, whatever becomes of its trial."""
+    """Add the audit findings to an outcome. An audit never refuses, even if the trial fails."""
     try:
         compare(real, decide_enforced())
     except OutOfTime:
@@ -25,6 +25,7 @@ def add_trial(real: Outcome, decide_enforced: Callable[[], Outcome]) -> None:
 
 
 def compare(real: Outcome, trial: Outcome) -> None:
+    """Note in the real outcome how the trial, which enforces the audit policies, differs."""
     real.audit = _findings(real, trial)
     real.audit_refuses = not set(trial.problems) <= set(real.problems)
     real.audit_matches = sorted(
@@ -42,11 +43,8 @@ def _findings(real: Outcome, trial: Outcome) -> list[str]:
     made = {pod.title: {(change.field, fingerprint(change.new)): None for change in pod.changes} for pod in real.pods}
     for pod in trial.pods:
         already = made.get(pod.title, {})
-        found += (
-            f"{pod.title}: would {_describe(change)}"
-            for change in pod.changes
-            if (change.field, fingerprint(change.new)) not in already
-        )
+        new = (change for change in pod.changes if (change.field, fingerprint(change.new)) not in already)
+        found += (f"{pod.title}: would {_describe(change)}" for change in new)
         touched = {change.field for change in pod.changes}
         found += (f"{pod.title}: would leave {field} as written" for field, _ in already if field not in touched)
     return list(dict.fromkeys(found))

@@ -1,4 +1,4 @@
-"""From an object to what becomes of it."""
+"""Decides what becomes of one object: the entry point of the engine."""
 
 import orjson
 
@@ -81,7 +81,7 @@ def _render(document: Object, matcher: Matcher, request: Request) -> Outcome:
 
 
 def _check_size(outcome: Outcome, old: Object | None) -> None:
-    """etcd's own refusal would not say that it is our changes that do not fit."""
+    """Refuse a workload that the changes make too large, as etcd's own refusal would not name the cause."""
     size = _stored_size(outcome.result)
     if size > _LARGEST_RESOURCE and size > _stored_size(old or {}):
         sizes = f"{size / 2**20:.2f} MiB, and etcd stores 1.5 MiB with the status"
@@ -92,7 +92,7 @@ def _check_size(outcome: Outcome, old: Object | None) -> None:
 
 
 def _stored_size(resource: Object) -> int:
-    """Without managedFields, which the API server drops from an object that would not fit."""
+    """Measure a workload without managedFields, which the API server drops from an object that would not fit."""
     return len(orjson.dumps([resource.get("spec"), map_at(resource, "metadata", "annotations")], default=str))
 
 

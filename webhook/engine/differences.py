@@ -1,4 +1,4 @@
-"""How two renderings of one object differ, field by field."""
+"""Finds how two renderings of one object differ, field by field."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,6 +13,8 @@ from webhook.notes import Cause
 
 
 class Difference(NamedTuple):
+    """One field of one pod set, with its value in each rendering."""
+
     pod: str
     field: Field
     old: Json
@@ -22,13 +24,13 @@ class Difference(NamedTuple):
 
 
 def predates(pod: PodSet, template: PodSet) -> bool:
-    """Whether a pod lacks one of raypolicy's changes to its template."""
+    """Whether a pod lacks one of raypolicy's changes to the pod's template."""
     made = Authorship.read(pod)
     return not all(map(made.is_in_effect, Authorship.read(template).surviving_changes))
 
 
 def between(old: Object, new: Object) -> Iterator[Difference]:
-    """The fields that raypolicy changed in either, where they differ."""
+    """Yield each field that raypolicy changed in either rendering, if the two values differ."""
     earlier = {pod_set.key: pod_set for pod_set in families.every_pod_set(old)}
     for pod_set in families.every_pod_set(new):
         other = earlier.get(pod_set.key)

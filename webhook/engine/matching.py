@@ -1,4 +1,4 @@
-"""Which policies apply to a pod, and what its annotations ask."""
+"""Finds which policies apply to a pod, and what the pod's annotations ask."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from webhook.notes import Note
 from webhook.policy import annotations
 from webhook.policy.plan import Plan, plan_for
 from webhook.policy.policy_set import PolicySet
-from webhook.policy.rules import Intent, Policy
+from webhook.policy.rules import Intent, Policy, without_unallowed_teams
 from webhook.policy.settings import Layer, Setting
 from webhook.record import PREFIX
 from webhook.text import did_you_mean, listed, shown
@@ -27,7 +27,7 @@ class Match(NamedTuple):
 
 @dataclass(slots=True)
 class Matcher:
-    """The policies as they bear on one object."""
+    """The policies as they bear on one object in one namespace."""
 
     policies: PolicySet
     namespace: str
@@ -36,10 +36,12 @@ class Matcher:
 
     @property
     def covering(self) -> tuple[Policy, ...]:
+        """The policies for the namespace, weakest first."""
         return self.policies.covering(self.namespace)
 
-    def match_pod_set(self, pod_set: PodSet, asked: Mapping[str, str]) -> Match:
-        match = self.match(asked, annotations.scopes_of(pod_set.role, pod_set.group), pod_set.labels)
+    def match_pod_set(self, pod_set: PodSet, texts: Mapping[str, str]) -> Match:
+        """Match a pod set. `texts` are raypolicy's annotations on the pod set, without the prefix."""
+        match = self.match(texts, annotations.scopes_of(pod_set.role, pod_set.group), pod_set.labels)
         if pod_set.role != SUBMITTER or match.layer.keys() - {"policy", "enabled"}:
             return match
         # With no annotation for the submitter, only policies that have a submitter section apply to it.
@@ -47,15 +49,17 @@ class Matcher:
         return match._replace(policies=concerned, warnings=[]) if concerned or not match.problems else match
 
     def plan(self, pod_set: PodSet, match: Match) -> Plan:
+        """Merge a match's policies and annotations into the plan for a pod set."""
         return plan_for(match.policies, pod_set.role, pod_set.group, self.policies.catalog).for_pod(
             match.layer, self.policies.namespace(self.namespace)
         )
 
-    def match(self, asked: Mapping[str, str], scopes: tuple[str, ...], labels: Mapping[str, str]) -> Match:
-        layer, problems, warnings = annotations.read(asked, scopes, self.policies.catalog)
+    def match(self, texts: Mapping[str, str], scopes: tuple[str, ...], labels: Mapping[str, str]) -> Match:
+        """Read the annotations in `scopes`, and find the policies that those and the labels select."""
+        layer, problems, warnings = annotations.read(texts, scopes, self.policies.catalog)
         opted_out = "enabled" in layer and not layer["enabled"].value
         named = layer.get("policy")
-        opted_in = not opted_out and bool(layer or problems or annotations.asks_for_something(asked))
+        opted_in = not opted_out and bool(layer or problems or annotations.asks_for_something(texts))
         intent = Intent(opted_in, opted_out, named.value if named else ())
         matched = []
         for policy in self.covering:
@@ -63,19 +67,15 @@ class Matcher:
                 self.saw_audit |= policy.audit
                 if self.enforce_audit or not policy.audit:
                     matched.append(policy)
-        if not any(policy.allows_teams for policy in matched):
-            matched = [policy for policy in matched if not policy.team]
+        matched = without_unallowed_teams(matched)
         unknown = self._check_names(named, labels, intent, warnings) if named else []
         # With presets on offer, a misspelt one is refused even if no other policy matches.
         if matched or (unknown and any(self.enforce_audit or not preset.audit for preset in self._presets())):
             return Match(tuple(matched), intent, layer, problems + unknown, warnings)
-        ignored = [PREFIX + short for short in asked if _is_idle(short, scopes)]
+        ignored = [PREFIX + short for short in texts if _is_idle(short, scopes)]
         if ignored:
-            why = (
-                f"{PREFIX}enabled is false"
-                if opted_out
-                else f"no enforcing policy matches in namespace {self.namespace}"
-            )
+            unmatched = f"no enforcing policy matches in namespace {self.namespace}"
+            why = f"{PREFIX}enabled is false" if opted_out else unmatched
             warnings = [Note(f"no effect, as {why}: {listed(ignored)}."), *problems, *unknown, *warnings]
         return Match((), intent, layer, [], warnings)
 

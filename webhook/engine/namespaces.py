@@ -1,4 +1,4 @@
-"""Which namespace an object belongs in. Only `mutate` and the relay can move it there."""
+"""Finds the namespace that an object belongs in. Only `mutate` and the relay can move an object there."""
 
 from typing import NamedTuple
 
@@ -17,16 +17,18 @@ ASKED = Cause.of_annotation(_ANNOTATION)
 
 
 class Destination(NamedTuple):
+    """A target namespace, and the annotation or policy that chose the namespace."""
+
     namespace: str
     cause: Cause
 
 
 class NotAllowedError(Exception):
-    pass
+    """The target namespace cannot be worked out, or no policy allows that target."""
 
 
 def asked_for(document: Object) -> list[str]:
-    """The namespaces that the annotations name: the templates', else the object's own."""
+    """List the namespaces that the templates' annotations name, or else the object's own annotation."""
     places = [pod_set.pod for pod_set in families.pod_sets_in(document)]
     for candidates in (places, [document]):
         found = [dig(place, ("metadata", "annotations", _ANNOTATION)) for place in candidates]
@@ -36,7 +38,7 @@ def asked_for(document: Object) -> list[str]:
 
 
 def is_free_to_move(document: Object, old: Object | None) -> bool:
-    """What a controller makes has to live beside its owner, and what is stored stays unless its author asks anew."""
+    """Whether an object may be sent on. An owned object stays, and a stored one unless it names a new target."""
     if document["kind"] == "Pod":
         return not list_at(document, "metadata", "ownerReferences")
     family = families.of(document)
@@ -46,11 +48,10 @@ def is_free_to_move(document: Object, old: Object | None) -> bool:
 
 
 def destination(outcome: Outcome, policies: list[Policy], namespace: Namespace) -> Destination | None:
-    """Where the object must go, if that is not where it is."""
+    """Return where an object must go, or None if the object is there already."""
     here = namespace.name
-    sender = max(
-        (policy for policy in policies if policy.target_namespace), key=lambda policy: policy.strength, default=None
-    )
+    senders = (policy for policy in policies if policy.target_namespace)
+    sender = max(senders, key=lambda policy: policy.strength, default=None)
     try:
         default = placeholders.filled(sender.target_namespace, namespace) if sender else here
     except placeholders.UnfillableError as error:
@@ -59,11 +60,8 @@ def destination(outcome: Outcome, policies: list[Policy], namespace: Namespace) 
     if len(names) > 1:
         raise NotAllowedError(f"the templates' {_ANNOTATION} annotations name {listed(names)}. Make them agree.")
     if not names or not _is_valid(names[0]):
-        return (
-            Destination(default, Cause(f"policy {sender.name} (targetNamespace)"))
-            if sender and default != here
-            else None
-        )
+        is_sent = sender and default != here
+        return Destination(default, Cause(f"policy {sender.name} (targetNamespace)")) if sender and is_sent else None
     name = names[0]
     if name != default and not any(name in policy.allowed_targets for policy in policies):
         allowed = [pattern for policy in policies for pattern in policy.allowed_targets.written]
@@ -76,6 +74,7 @@ def destination(outcome: Outcome, policies: list[Policy], namespace: Namespace) 
 
 
 def directions(here: str, there: Destination) -> Note:
+    """Word the refusal of an object in the wrong namespace, with the ways to the right one."""
     return Note(
         f"it belongs in namespace {there.namespace} by {there.cause}, not in {here}, and admission cannot move an "
         f"object. Send it with `raypolicy mutate FILE -n {here} --policies FOLDER | kubectl apply -f -`, "
@@ -85,7 +84,7 @@ def directions(here: str, there: Destination) -> Note:
 
 
 def _is_valid(name: str) -> bool:
-    """An invalid name is reported with the other annotations."""
+    """Whether a name is a namespace's. An invalid name is reported with the other annotations."""
     try:
         values.namespace(name)
     except ValueError:

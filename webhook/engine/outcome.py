@@ -17,7 +17,7 @@ from webhook.text import listed
 
 
 class PodReport(NamedTuple):
-    """One pod, or one group's template."""
+    """The policies that matched one pod set, and the changes made to that pod set."""
 
     role: str
     group: str
@@ -29,12 +29,13 @@ class PodReport(NamedTuple):
 
     @property
     def title(self) -> str:
+        """The pod set's name in messages."""
         return title_of(self.role, self.group)
 
 
 @dataclass(slots=True)
 class Outcome:
-    """An object, what becomes of it, and what its author is told."""
+    """An object, its patched version or its problems, and the warnings for its author."""
 
     original: Object
     # The original itself if nothing changes or the object is refused.
@@ -68,28 +69,31 @@ class Outcome:
         self.warnings += (note.under(pod_set.title, pod_set.path) for note in dict.fromkeys(warnings))
 
     def patch(self) -> list[Object]:
+        """Return the JSON patch from the original to the result."""
         return [] if self.result is self.original else json_patch(self.original, self.result)
 
     @property
     def policies(self) -> list[Policy]:
+        """The policies that matched any pod set."""
         return list(dict.fromkeys(policy for pod in self.pods for policy in pod.policies))
 
     @property
     def places(self) -> dict[str, Path]:
-        """For each problem and warning about one template or field, where that is in the object."""
+        """The path of the template or field that each problem or warning is about."""
         return {note: note.path for note in (*self.problems, *self.warnings) if note.path}
 
     @property
     def notices(self) -> list[Note]:
-        """The warnings and the audit findings, as a user is shown them."""
+        """The warnings and the audit findings, as a user sees them."""
         return [*self.warnings, *(Note(f"audit: {finding}") for finding in self.audit)]
 
     @property
     def refusal(self) -> str:
-        """Every problem, on one line: an operator's event shows no more."""
+        """Every problem on one line, as an operator's event shows no more."""
         numbered = [f"({number}) {problem}" for number, problem in enumerate(self.problems, 1)]
         return " ".join([*(numbered if len(numbered) > 1 else self.problems), self.policies_in_force]).rstrip()
 
     @property
     def policies_in_force(self) -> str:
+        """The sentence that names the matching policies in a refusal."""
         return f"Policies in force: {listed(policy.name for policy in self.policies)}." if self.policies else ""

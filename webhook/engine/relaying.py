@@ -1,4 +1,4 @@
-"""Admission with the relay on: what belongs elsewhere is judged as it will be there, and becomes a stand-in."""
+"""Admission with the relay on: an object for another namespace is judged as if there, and becomes a stand-in."""
 
 from collections.abc import Callable
 
@@ -18,6 +18,7 @@ _WRITTEN: shape.Shape = {"metadata": {"labels": dict, "annotations": dict}, "spe
 
 
 def admit(document: Object, namespace: str, old: Object | None, decide: Decide) -> Outcome:
+    """Decide on an object, and turn an object that belongs in another namespace into a stand-in."""
     if old is not None and stand_ins.is_stand_in(old):
         return _edited(document, namespace, old, decide)
     claims_stand_in = stand_ins.has_role(document, stand_ins.STAND_IN)
@@ -52,7 +53,7 @@ def _obstacle(document: Object, old: Object | None, claims_stand_in: bool) -> st
 
 
 def _edited(document: Object, namespace: str, old: Object, decide: Decide) -> Outcome:
-    """It stays where it went, whatever the policies now say of targets."""
+    """Judge an edit of a stand-in by the policies of the real object's namespace, as the real object cannot move."""
     if faults := shape.faults(document, _WRITTEN):
         return Outcome(document, document, namespace, problems=[Note(str(fault)) for fault in faults])
     before, after = stand_ins.authored(old), stand_ins.authored(document)
@@ -71,7 +72,7 @@ def _edited(document: Object, namespace: str, old: Object, decide: Decide) -> Ou
 
 
 def _stored(outcome: Outcome, document: Object, old: Object | None) -> Outcome:
-    """A stand-in keeps its author's templates. The real object's are rendered when that is admitted."""
+    """Make the result a stand-in with the author's templates. The real object's are rendered at its own admission."""
     outcome.original = document
     outcome.result = document if outcome.problems else stand_ins.made_of(document, outcome.namespace, old)
     outcome.pods = [pod._replace(changes=()) for pod in outcome.pods]

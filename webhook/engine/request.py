@@ -6,7 +6,7 @@ from webhook.kube.objects import Object
 
 
 class Request(NamedTuple):
-    """How an object comes to be judged. `decide` describes the fields."""
+    """The circumstances in which an object is judged. `decide` describes the fields."""
 
     old: Object | None
     write_templates: bool

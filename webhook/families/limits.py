@@ -1,4 +1,4 @@
-"""How much of each thing a Ray pod may have. They are far above real use, and keep one review short."""
+"""Limits the entries in each list of a pod. The limits are far above real use, and keep one review short."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ _VALUES = 1000
 
 
 def excesses(pod: Object, path: Path) -> list[Fault]:
-    """`pod` has the right shape, and is at `path` in its target."""
+    """List the limits that a well-formed pod exceeds. `path` is where the pod is in its group."""
     faults = []
     for place, items, most in _counted(pod["spec"]):
         if items and len(items) > most:
@@ -24,7 +24,7 @@ def excesses(pod: Object, path: Path) -> list[Fault]:
 
 
 def _counted(spec: Object) -> Iterator[tuple[Path, Json, int]]:
-    """Each list or map that has a limit: where it is, its entries, and the limit."""
+    """Yield the place, the entries and the limit of each list or map that has a limit."""
     for key, most in _IN_SPEC.items():
         yield (key,), spec.get(key), most
     for index, container in enumerate(spec["containers"]):

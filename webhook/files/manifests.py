@@ -9,7 +9,7 @@ from webhook.files import nodes, writer
 from webhook.files.nodes import Node
 from webhook.files.source import InputError
 from webhook.kube.editor import Editor
-from webhook.kube.objects import Json, Object, Path, levels_of, text_at
+from webhook.kube.objects import Json, Object, Path, levels_of, name_of, text_at
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,19 @@ class Manifest:
     root: Node | None
 
     def line_of(self, path: Path = ()) -> int | None:
+        """Return the line of a field of the object, if the file has lines."""
         return self.root.line_of(self.path + path) if self.root else None
 
     @property
     def title(self) -> str:
-        name = text_at(self.content, "metadata", "name") or text_at(self.content, "metadata", "generateName")
+        """The object's kind and name, as kubectl writes them."""
+        name = name_of(self.content) or text_at(self.content, "metadata", "generateName")
         return f"{self.content['kind']}/{name or '(unnamed)'}"
 
 
 class ManifestFile:
+    """The objects in one file, and a way to write the file back with changed objects."""
+
     def __init__(self, name: str, text: str) -> None:
         self.name = name
         self.text = text if text.endswith("\n") or not text else text + "\n"
@@ -52,7 +56,7 @@ class ManifestFile:
         ]
 
     def documents(self, contents: list[Object]) -> list[Json]:
-        """The file's documents, None for an empty one, with a new content for each of `manifests`."""
+        """Return the file's documents with a new content for each manifest. An empty document is None."""
         documents = list(self._documents)
         for manifest, content in zip(self.manifests, contents, strict=True):
             if manifest.path:
@@ -63,7 +67,7 @@ class ManifestFile:
         return documents
 
     def as_yaml(self, contents: list[Object]) -> tuple[str, bool]:
-        """The file with the new contents, and whether its comments and layout could be kept."""
+        """Return the file with the new contents, and whether the comments and layout could be kept."""
         documents = self.documents(contents)
         if not self._is_json:
             text = self.text if documents == self._documents else writer.rewrite(self.text, self._roots, documents)
@@ -84,7 +88,7 @@ class ManifestFile:
 
 
 def _json_values(name: str, text: str) -> list[Json] | None:
-    """The values of a JSON stream, or None if the text is not one."""
+    """Parse a stream of JSON values, or return None for any other text."""
 
     def checked(pairs: list[tuple[str, Json]]) -> Object:
         if len(result := dict(pairs)) < len(pairs):

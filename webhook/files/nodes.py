@@ -32,6 +32,8 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 @dataclass(slots=True, eq=False)
 class Node:
+    """One YAML value, with its place in the text."""
+
     kind: Literal["scalar", "map", "list", "alias"]
     line: int
     start: int
@@ -46,38 +48,39 @@ class Node:
 
     @property
     def target(self) -> "Node":
+        """The node that an alias names, or else this node."""
         return self.children[0] if self.kind == "alias" else self
 
     @property
     def key(self) -> str:
+        """The text that kubectl makes of the node as a map's key."""
         node = self.target
         return as_text(scalars.resolve(node.text)) if node.plain and node.text not in scalars.NULLS else node.text
 
     def own_entries(self) -> Iterator[tuple["Node", "Node"]]:
+        """Yield a map's key and value nodes as written, without resolving `<<`."""
         return zip(self.children[::2], self.children[1::2], strict=True)
 
     def merged_maps(self) -> list["Node"]:
-        """The nodes that `<<` names, strongest first."""
+        """List the nodes that `<<` names, strongest first."""
         merged = [value.target for key, value in self.own_entries() if key.is_merge_key]
         return [item.target for node in merged for item in (node.children if node.kind == "list" else [node])]
 
     @property
     def is_merge_key(self) -> bool:
+        """Whether the node is an unquoted `<<`."""
         return self.plain and self.text == MERGE_KEY
 
     def entries(self, *, as_typed: bool = False) -> dict[str, tuple["Node", "Node"]]:
-        """A map's key and value nodes by key, merged ones included."""
+        """Return a map's key and value nodes by key, merged entries included."""
         found: dict[str, tuple[Node, Node]] = {}
         for merged in reversed(self.merged_maps()):
             found |= merged.entries(as_typed=as_typed)
-        return found | {
-            key.target.text if as_typed else key.key: (key, value)
-            for key, value in self.own_entries()
-            if not key.is_merge_key
-        }
+        own = ((key, value) for key, value in self.own_entries() if not key.is_merge_key)
+        return found | {key.target.text if as_typed else key.key: (key, value) for key, value in own}
 
     def value(self, *, as_typed: bool = False) -> Json:
-        """The data as kubectl reads it; or, with `as_typed`, every scalar but null as the text that was typed."""
+        """Return the data as kubectl reads it or, with `as_typed`, with every scalar but null as the typed text."""
         node = self.target
         if node.kind == "map":
             return {key: value.value(as_typed=as_typed) for key, (_, value) in node.entries(as_typed=as_typed).items()}
@@ -88,7 +91,7 @@ class Node:
         return scalars.resolve(node.text)
 
     def line_of(self, path: Path) -> int:
-        """The line of the deepest part of `path` that exists."""
+        """Return the line of the deepest part of `path` that exists."""
         node, line = self.target, self.line
         for step in path:
             if node.kind == "map" and (entry := node.entries(as_typed=True).get(str(step))):
@@ -101,7 +104,7 @@ class Node:
 
 
 def parse(name: str, text: str) -> list[Node]:
-    """The root of each document, empty ones included."""
+    """Return the root of each document in a text, empty documents included."""
     try:
         return _Composer(name, text).compose()
     except yaml.MarkedYAMLError as error:
@@ -124,6 +127,8 @@ def _syntax_error(name: str, text: str, error: yaml.MarkedYAMLError) -> InputErr
 
 
 class _Composer:
+    """Builds the nodes from the parser's events, and stops at the first limit that a file exceeds."""
+
     def __init__(self, name: str, text: str) -> None:
         self._name = name
         self._text = text

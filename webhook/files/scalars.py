@@ -6,18 +6,15 @@ import re
 from webhook.kube.objects import Json
 
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
-_BOOLEANS = {
-    spelling: truth
-    for truth, words in ((True, ("y", "yes", "true", "on")), (False, ("n", "no", "false", "off")))
-    for word in words
-    for spelling in (word, word.title(), word.upper())
-}
+_WORDS = dict.fromkeys(("y", "yes", "true", "on"), True) | dict.fromkeys(("n", "no", "false", "off"), False)
+_BOOLEANS = {spelling: truth for word, truth in _WORDS.items() for spelling in (word, word.title(), word.upper())}
 _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64}|[1-9][0-9]{0,19})")
 _OCTAL = re.compile(r"[-+]?0[0-7]{0,22}")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 
 
 def resolve(text: str) -> Json:
+    """Return the null, boolean, number or text that an unquoted scalar stands for."""
     if text in NULLS:
         return None
     if text in _BOOLEANS:

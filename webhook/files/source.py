@@ -1,9 +1,9 @@
-"""Bytes to text, and the problems that point into it."""
+"""Turns bytes into text, and defines the problems that point into that text."""
 
-import codecs
+import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, Self
 
 from webhook.text import one_line
 
@@ -11,25 +11,34 @@ from webhook.text import one_line
 Locations = Path | tuple[Path, ...] | None
 
 MAX_FILE_BYTES = 8 * 2**20
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+
+
+class Place(str):
+    """A file or a policy object, and a line if there is one. As a string the place is `FILE:LINE`."""
+
+    file: str
+    line: int | None
+
+    def __new__(cls, file: str, line: int | None) -> Self:
+        """Make the place. Line 0, which a policy object has, is no line."""
+        place = super().__new__(cls, f"{file}:{line}" if line else file)
+        place.file, place.line = file, line or None
+        return place
 
 
 class Problem(NamedTuple):
+    """One fault or warning in the input, with its place."""
+
     file: str
     line: int | None
     message: str
 
     def __str__(self) -> str:
-        return one_line(f"{self.file}:{self.line}: {self.message}" if self.line else f"{self.file}: {self.message}")
+        return one_line(f"{Place(self.file, self.line)}: {self.message}")
 
 
 class InputError(Exception):
-    """Input that is wrong, with every problem found in it."""
+    """Wrong input, with every problem that was found."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = list(problems)
@@ -37,6 +46,7 @@ class InputError(Exception):
 
     @classmethod
     def at(cls, file: object, line: int | None, message: str) -> "InputError":
+        """Make the error for a single problem."""
         return cls([Problem(str(file), line, message)])
 
 
@@ -45,6 +55,7 @@ class UnreadableError(InputError):
 
 
 def read_file(path: Path) -> str:
+    """Read a file as text."""
     try:
         with path.open("rb") as stream:
             return read_stream(str(path), stream)
@@ -53,6 +64,7 @@ def read_file(path: Path) -> str:
 
 
 def read_stream(name: str, stream: BinaryIO) -> str:
+    """Read a stream as text, and refuse a stream above the size limit without reading the rest."""
     content = stream.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise InputError.at(name, None, f"is larger than {MAX_FILE_BYTES // 2**20} MiB. Split it into several files.")
@@ -60,10 +72,8 @@ def read_stream(name: str, stream: BinaryIO) -> str:
 
 
 def decode(name: str, content: bytes) -> str:
-    """Text with Unix line ends and no byte order mark."""
-    encoding = next((encoding for mark, encoding in _BYTE_ORDER_MARKS if content.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and b"\0" in content[:2]:
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
+    """Return UTF-8, UTF-16 or UTF-32 as text with Unix line ends and no byte order mark."""
+    encoding = json.detect_encoding(content).removesuffix("-sig")
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
@@ -74,16 +84,17 @@ def decode(name: str, content: bytes) -> str:
 
 
 def paths_in(locations: Locations) -> tuple[Path, ...]:
+    """Return locations as a tuple, which is empty for the bundled policy."""
     return (locations,) if isinstance(locations, Path) else locations or ()
 
 
 def is_yaml_name(name: str) -> bool:
-    """Hidden files belong to editors and the kubelet."""
+    """Whether a file is YAML by its name. Hidden files are not, as they belong to editors and the kubelet."""
     return name.lower().endswith((".yaml", ".yml")) and not name.startswith(".")
 
 
 def yaml_files(folder: Path) -> list[Path]:
-    """The YAML files directly in a folder, in order of name."""
+    """List the YAML files directly in a folder, in order of name."""
     try:
         return sorted(path for path in folder.iterdir() if is_yaml_name(path.name) and not path.is_dir())
     except OSError as error:

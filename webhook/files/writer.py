@@ -1,4 +1,4 @@
-"""Writes changed data back into the YAML text it came from, leaving every other byte as it was."""
+"""Writes changed data back into the YAML text that the data came from, and leaves every other byte alone."""
 
 import yaml
 
@@ -11,6 +11,8 @@ _UNWRAPPED = 2**30
 
 
 class _Dumper(yaml.SafeDumper):
+    """Writes a repeated value out in full, as an anchor could clash with the file's own anchors."""
+
     def ignore_aliases(self, data: Json) -> bool:
         return True
 
@@ -25,17 +27,19 @@ _Dumper.add_representer(str, _represent_text)
 
 
 def dump(value: Json, *, flow: bool = False) -> str:
+    """Write a value as YAML that kubectl reads back as the same value."""
     return yaml.dump(
         value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_UNWRAPPED, default_flow_style=flow
     )
 
 
 def inline(value: Json) -> str:
+    """Write a value as YAML on one line."""
     return dump([value], flow=True).strip()[1:-1]
 
 
 def rewrite(text: str, roots: list[Node], values: list[Json]) -> str | None:
-    """`text` with each document changed to its new value, or None if its layout defeats editing in place."""
+    """Return `text` with each document changed to its new value, or None if the layout defeats editing in place."""
     splicer = _Splicer(text)
     for root, value in zip(roots, values, strict=True):
         if root.value() != value and not splicer.edit(root, value):
@@ -48,6 +52,8 @@ def rewrite(text: str, roots: list[Node], values: list[Json]) -> str | None:
 
 
 class _Splicer:
+    """Gathers replacements for spans of a text, and makes the replacements in one pass."""
+
     def __init__(self, text: str) -> None:
         self._text = text
         self._splices: list[tuple[int, int, str]] = []
@@ -66,7 +72,7 @@ class _Splicer:
         self._splices.append((start, end, replacement))
 
     def edit(self, node: Node, value: Json) -> bool:
-        """Change a block map or list piece by piece. False if it has to be replaced whole."""
+        """Change a block map or list piece by piece, or return False if the node must be replaced whole."""
         if node.flow or not value:
             return False
         if node.kind == "map" and isinstance(value, dict):
@@ -92,11 +98,8 @@ class _Splicer:
                 self.replace(key.start - indent, self._line_end(child.end) + 1, "")
             elif self._differs(child, value[name]) and not self.edit(child, value[name]):
                 self._replace_value(key, child, value[name], indent)
-        added = {
-            name: item
-            for name, item in value.items()
-            if name not in own and (name not in inherited or inherited[name] != item)
-        }
+        new = {name: item for name, item in value.items() if name not in own}
+        added = {name: item for name, item in new.items() if name not in inherited or inherited[name] != item}
         self._append(node, added, indent)
         return True
 
@@ -150,7 +153,7 @@ class _Splicer:
         return self._text[self._text.rfind("\n", 0, position) + 1 : position]
 
     def _content_end(self, node: Node) -> int:
-        """A block scalar's span includes its last line break."""
+        """Return where a node's text ends, without the line break that a block scalar's span includes."""
         return node.end - 1 if self._text[node.end - 1] == "\n" else node.end
 
     def _line_end(self, position: int) -> int:

@@ -37,7 +37,7 @@ class Draft:
             self._changes.setdefault(change.field, []).append(change)
 
     def _open(self, document: Object) -> None:
-        """Every read and edit starts at one of these four, so they are copied now and need not be looked up again."""
+        """Copy the four maps at which every read and edit starts, so that none has to be looked up again."""
         editor = self._editor = Editor(document)
         self.document: Object = editor.document
         self.pod: Object = editor.writable(self.document, self._pod_path)
@@ -48,29 +48,33 @@ class Draft:
 
     @property
     def changes(self) -> list[Change]:
+        """Every change so far, in order of field."""
         return [change for field in sorted(self._changes) for change in self._changes[field]]
 
     @property
     def changed_fields(self) -> Collection[Field]:
+        """The fields that have a change."""
         return self._changes.keys()
 
     def snapshot(self) -> Object:
-        """The document as it is now, which later edits leave alone."""
+        """Return the present document, which later edits leave alone."""
         document = self.document
         self._open(document)
         return document
 
     def changes_to(self, field: Field) -> list[Change]:
+        """List the changes to one field. Only a set has more than one."""
         return self._changes.get(field, [])
 
     def cause_of(self, *fields: Field) -> Cause | None:
-        """Why the first of these fields that was changed was changed."""
+        """Return the cause of the change to the first of some fields that has a change."""
         for field in fields:
             if field in self._changes:
                 return self._changes[field][0].cause
         return None
 
     def get(self, field: Field) -> Json:
+        """Return a field's value, or None. A named item comes without its name."""
         kind = field.kind
         value = dig(self._bases[kind.base], kind.path)
         if value is None or not kind.has_keys:
@@ -85,6 +89,7 @@ class Draft:
         return item
 
     def has_member(self, field: Field, member: Object) -> bool:
+        """Whether a set has a member, in any spelling."""
         members = self.get(field)
         # A set is replaced and never edited in place, so the index holds for as long as the list is the same one.
         if field not in self._member_index or self._member_index[field][0] is not members:
@@ -92,7 +97,7 @@ class Draft:
         return _identity(member) in self._member_index[field][1]
 
     def set(self, field: Field, value: Json, cause: Cause) -> None:
-        """Give a field a value (None removes it), unless it has that value already in some spelling."""
+        """Give a field a value, or remove the field for None. The same value in another spelling is no change."""
         old = self.get(field)
         if (old is None) == (value is None) and field.same(old, value):
             return
@@ -104,7 +109,7 @@ class Draft:
         self._changes[field] = [Change(field, old, value, cause)]
 
     def swap(self, field: Field, old: Object | None, new: Object | None, cause: Cause) -> None:
-        """Add the member `new` to a set, or remove the member `old` from it."""
+        """Add the member `new` to a set, or remove the member `old` from the set."""
         if old is None and field not in self._changes:
             self.write(field, [*(self.get(field) or ()), new])
             self._changes[field] = [Change(field, old, new, cause)]
@@ -112,7 +117,7 @@ class Draft:
             self.swap_all(field, [Change(field, old, new, cause)])
 
     def swap_all(self, field: Field, changes: Sequence[Change]) -> None:
-        """Many swaps in one set, in one pass. A swap and its opposite cancel out."""
+        """Make many swaps in one set, in one pass. A swap and its opposite cancel out."""
         if not changes:
             return
         self.write_members(field, [(change.old, change.new) for change in changes])
@@ -123,11 +128,11 @@ class Draft:
             self._changes[field] = noted
 
     def forget(self, field: Field) -> None:
-        """Drop a field's changes from the account, and leave its value."""
+        """Drop a field's changes from the account, and leave the field's value."""
         self._changes.pop(field, None)
 
     def write(self, field: Field, value: Json) -> None:
-        """Write a field, and keep no account of it."""
+        """Write a field without noting a change."""
         kind = field.kind
         base, path = self._bases[kind.base], kind.path
         if kind.name_key:
@@ -140,7 +145,7 @@ class Draft:
             self._editor.remove(path, keep=kind.is_required, within=base)
 
     def write_members(self, field: Field, swaps: Sequence[tuple[Object | None, Object | None]]) -> None:
-        """Each swap is a member to remove or one to add."""
+        """Remove the old member and add the new member of each swap, without noting a change."""
         members = [*(self.get(field) or ()), *(new for _, new in swaps if new is not None)]
         if unwanted := Counter(_identity(old) for old, _ in swaps if old is not None):
             kept = []
@@ -169,7 +174,7 @@ def _without_opposites(changes: list[Change]) -> list[Change]:
 
 
 def last_named(items: list[Object], name_key: str, name: str) -> int | None:
-    """Of two env entries with one name, the later one counts."""
+    """Return the index of the last item with a name, as the later of two env entries counts."""
     index = len(items)
     for item in reversed(items):
         index -= 1

@@ -8,6 +8,8 @@ from webhook.kube.objects import Json, Object, Path, dig
 
 
 class Editor:
+    """An edited copy of a JSON document, which shares every untouched part with the original."""
+
     __slots__ = ("_copies", "document")
 
     def __init__(self, document: Object) -> None:
@@ -16,7 +18,7 @@ class Editor:
         self._copies: dict[int, Json] = {}
 
     def set(self, path: Path, value: Json, *, within: Object | None = None) -> None:
-        """Set a value, making the maps above it if they are absent or null. `within` is as for `remove`."""
+        """Set a value, and make any absent or null map above the value. `within` is as for `remove`."""
         self.writable(self.document if within is None else within, path[:-1])[path[-1]] = value
 
     def remove(self, path: Path, *, keep: int, within: Object | None = None) -> None:
@@ -33,7 +35,7 @@ class Editor:
             path = path[:-1]
 
     def writable(self, node: Json, path: Path) -> Json:
-        """The map or list at a path, as a copy that may be edited. `node` is the document, or came from here."""
+        """Return the map or list at a path as an editable copy. `node` is the document or an earlier result."""
         copies = self._copies
         for step in path:
             child = node[step] if type(step) is int else node.get(step)
@@ -45,7 +47,7 @@ class Editor:
 
 
 def json_patch(before: Object, after: Object) -> list[Object]:
-    """The RFC 6902 operations that turn `before` into `after`, an edited version of it."""
+    """Return the RFC 6902 operations that turn `before` into its edited version `after`."""
     operations: list[Object] = []
     _compare_maps(before, after, "", operations)
     return operations

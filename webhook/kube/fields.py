@@ -24,6 +24,8 @@ class Base(IntEnum):
 
 
 class Form(Enum):
+    """How a field sits in the value at its kind's path."""
+
     VALUE = auto()
     MAP_ENTRY = auto()
     NAMED_ITEM = auto()  # One item of a list, found by `FieldKind.name_key`.
@@ -32,7 +34,7 @@ class Form(Enum):
 
 @dataclass(frozen=True, eq=False)
 class FieldKind:
-    """Where fields of one kind are, and what they may hold. Calling it gives the field for a key."""
+    """Where the fields of one kind are, and what those fields may hold. A call gives the field for a key."""
 
     name: str
     base: Base
@@ -46,23 +48,26 @@ class FieldKind:
 
     @cached_property
     def has_keys(self) -> bool:
+        """Whether the kind has a field for each key, as `env` has for each name."""
         return self.form in (Form.MAP_ENTRY, Form.NAMED_ITEM)
 
     def __call__(self, key: str = "") -> "Field":
+        """Return the field for a key, which is the same object each time."""
         return _field(self, key)
 
 
 class Field(str):
-    """One field. As a string it is the name that records and reports use."""
+    """One field of a pod. As a string, a field is the name that records and reports use."""
 
     kind: FieldKind
     key: str
 
     def accepts(self, value: Json) -> bool:
+        """Whether a value has the field's shape."""
         return not shape.faults(value, self.kind.shape)
 
     def same(self, one: Json, other: Json) -> bool:
-        """Whether two values are one, in whatever spelling."""
+        """Whether two values of the field are equal, in whatever spelling."""
         if one == other:
             return True
         if one is None or other is None:

@@ -1,4 +1,4 @@
-"""Comparing by meaning: what a round trip through the API server or a Go client changes is no change."""
+"""Compares values by meaning: what a round trip through the API server or a Go client changes is no change."""
 
 import json
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ _FILLED_IN: dict[tuple[str, str], tuple[Json, ...]] = {
 
 
 def without_defaults(value: Json, key: str = "") -> Json:
-    """An env entry or a volume less what the API server fills in, so that a pod's equals its template's."""
+    """Strip what the API server fills into an env entry or a volume, so that a pod's equals its template's."""
     if isinstance(value, dict):
         kept = (name for name, item in value.items() if item not in _FILLED_IN.get((key, name), ()))
         return {name: without_defaults(value[name], name) for name in kept}
@@ -40,7 +40,7 @@ def without_defaults(value: Json, key: str = "") -> Json:
 
 
 def normalized(value: Json, key: str = "") -> Json:
-    """A form of `value`, found under `key`, that is equal for all its spellings."""
+    """Return a form of `value`, found under `key`, that is equal for all spellings of the value."""
     if isinstance(value, dict):
         if key in _TEXT_MAPS:
             return value
@@ -55,11 +55,12 @@ def normalized(value: Json, key: str = "") -> Json:
 
 
 def fingerprint(value: Json) -> str:
-    """Equal for equal values, and hashable."""
+    """Return a text that is equal for equal values, for use in sets."""
     return json.dumps(value, sort_keys=True)
 
 
 def distinct(values: Iterable[Json]) -> list[Json]:
+    """Drop the repeats from some JSON values, and keep the order."""
     return list({fingerprint(value): value for value in values}.values())
 
 

@@ -1,4 +1,4 @@
-"""Reading plain JSON objects, in which any map may be absent or null."""
+"""Reads plain JSON objects, in which any map may be absent or null."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -9,7 +9,7 @@ Path = tuple[str | int, ...]
 
 
 def dig(document: Json, path: Iterable[str | int]) -> Json:
-    """The value at a path, or None if anything on the way is missing or of another type."""
+    """Return the value at a path, or None if anything on the way is missing or of another type."""
     try:
         for step in path:
             document = document[step]
@@ -19,41 +19,59 @@ def dig(document: Json, path: Iterable[str | int]) -> Json:
 
 
 def map_at(document: Json, *path: str | int) -> Object:
+    """Return the map at a path, or an empty map."""
     value = dig(document, path)
     return value if isinstance(value, dict) else {}
 
 
 def list_at(document: Json, *path: str | int) -> list[Json]:
+    """Return the list at a path, or an empty list."""
     value = dig(document, path)
     return value if isinstance(value, list) else []
 
 
 def text_at(document: Json, *path: str | int) -> str:
+    """Return the string at a path, or an empty string."""
     value = dig(document, path)
     return value if isinstance(value, str) else ""
 
 
 def as_text(value: Json) -> str:
-    """A scalar as its author would have typed it in quotes."""
+    """Return a scalar as an author would type the scalar in quotes."""
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None else str(value)
 
 
 def levels_of(level: list[Json]) -> Iterator[list[Json]]:
-    """The values that these hold, then the values that those hold, and so on. It does not recurse."""
-    while level := [
-        child
-        for value in level
-        if isinstance(value, dict | list)
-        for child in (value.values() if isinstance(value, dict) else value)
-    ]:
+    """Yield the children of some values, then the grandchildren, and so on, with no recursion to overflow."""
+    while True:
+        holders = (value for value in level if isinstance(value, dict | list))
+        if not (level := [child for value in holders for child in (value.values() if type(value) is dict else value)]):
+            return
         yield level
 
 
 def is_deeper(values: list[Json], levels: int) -> bool:
+    """Whether any of some values is nested more than `levels` deep."""
     return any(depth >= levels for depth, _ in enumerate(levels_of(values)))
 
 
 def dotted(path: Path) -> str:
+    """Spell a path as Kubernetes does in messages, such as `spec.containers[0]`."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+
+
+def name_of(document: Json) -> str:
+    """Return an object's name."""
+    return text_at(document, "metadata", "name")
+
+
+def key_of(document: Json) -> tuple[str, str]:
+    """Return an object's namespace, which is empty for a cluster-scoped object, and its name."""
+    return text_at(document, "metadata", "namespace"), name_of(document)
+
+
+def labels_of(document: Json) -> Object:
+    """Return an object's labels."""
+    return map_at(document, "metadata", "labels")

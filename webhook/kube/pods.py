@@ -1,4 +1,4 @@
-"""Reading a pod: its sizes, its account, and the signs that the API server's admission plugins leave on it."""
+"""Reads a pod's sizes, its account, and the signs that the API server's admission plugins leave."""
 
 import re
 from collections.abc import Callable
@@ -14,30 +14,33 @@ _ENV_REFERENCE = re.compile(r"\$\$|\$\(([^()]*)\)")
 
 
 def containers_in(spec: Object) -> list[Object]:
+    """List a pod's containers, and then its init containers."""
     return [*spec["containers"], *(spec.get("initContainers") or ())]
 
 
 def account_in(spec: Object) -> str:
+    """Return a pod's service account, under the field's present or old name."""
     return text_at(spec, "serviceAccountName") or text_at(spec, "serviceAccount")
 
 
 def env_references(entry: Object) -> list[str]:
-    """The names that an env entry uses as $(NAME). Kubernetes fills in only those that come before it."""
+    """List the names that an env entry uses as $(NAME). Kubernetes fills in only earlier entries."""
     return list(filter(None, _ENV_REFERENCE.findall(text_at(entry, "value"))))
 
 
 def amount_in(resources: Json, side: str, name: str) -> int | None:
+    """Return the amount of a resource on one side, `requests` or `limits`."""
     return quantity.parse_or_none(dig(resources, (side, name)))
 
 
 def ceiling_in(resources: Json, name: str) -> int | None:
-    """The limit, else the request."""
+    """Return a resource's limit, or else its request."""
     limit = amount_in(resources, "limits", name)
     return amount_in(resources, "requests", name) if limit is None else limit
 
 
 def total(spec: Object, measure: Callable[[Object], int | None]) -> int:
-    """A pod's size as the scheduler counts it: init containers run alone, unless they are sidecars."""
+    """Sum a measure over a pod as the scheduler does: an init container runs alone, unless it is a sidecar."""
     sidecars = peak = 0
     for container in spec.get("initContainers") or ():
         if container.get("restartPolicy") == "Always":
@@ -48,6 +51,8 @@ def total(spec: Object, measure: Callable[[Object], int | None]) -> int:
 
 
 def total_requested(spec: Object, name: str) -> int:
+    """Return a pod's request for a resource. A limit with no request is also the request."""
+
     def requested(container: Object) -> int | None:
         request = amount_in(container.get("resources"), "requests", name)
         return amount_in(container.get("resources"), "limits", name) if request is None else request
@@ -56,7 +61,7 @@ def total_requested(spec: Object, name: str) -> int:
 
 
 def limit_range_defaults(pod: Object, container_name: str | None) -> frozenset[Field]:
-    """The requests and limits that a LimitRange says it gave to one container."""
+    """Return the requests and limits that a LimitRange gave one container, by the plugin's own note."""
     note = text_at(pod, "metadata", "annotations", _LIMIT_RANGER)
     found: list[Field] = []
     for entry in note.removeprefix("LimitRanger plugin set: ").split("; ") if note else ():

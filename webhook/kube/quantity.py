@@ -10,14 +10,8 @@ from webhook.text import shown
 UNIT = 1000
 _BINARY = {suffix: 1024**power for power, suffix in enumerate(("Ki", "Mi", "Gi", "Ti", "Pi", "Ei"), 1)}
 _DECIMAL = {suffix: 1000**power for power, suffix in enumerate("kMGTPE", 1)}
-_SCALES: dict[str, int | Fraction] = {
-    "n": Fraction(1, 10**9),
-    "u": Fraction(1, 10**6),
-    "m": Fraction(1, 1000),
-    "": 1,
-    **_BINARY,
-    **_DECIMAL,
-}
+_FRACTIONS = {suffix: Fraction(1, 1000**power) for power, suffix in enumerate("mun", 1)}
+_SCALES: dict[str, int | Fraction] = {"": 1, **_FRACTIONS, **_BINARY, **_DECIMAL}
 _SYNTAX = re.compile(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE]([+-]?[0-9]{1,2})|([A-Za-z]{0,2}))")
 _LONGEST = 64
 _LEAST_SIZE = 10**6 * UNIT
@@ -25,11 +19,11 @@ LARGEST = (2**63 - 1) * UNIT  # The API server silently caps anything above.
 
 
 class QuantityError(ValueError):
-    pass
+    """A text is no Kubernetes quantity. The message says what to write."""
 
 
 def parse(value: object) -> int:
-    """Thousandths in a quantity, rounded up as the API server rounds them."""
+    """Return the thousandths in a quantity, rounded up as the API server rounds."""
     text = value if isinstance(value, str) else str(value)
     amount = _parse(text) if len(text) <= _LONGEST else None
     if amount is None:
@@ -38,6 +32,7 @@ def parse(value: object) -> int:
 
 
 def parse_or_none(value: object) -> int | None:
+    """Return the thousandths in a quantity, or None for any other value."""
     if value is None:
         return None
     text = value if isinstance(value, str) else str(value)
@@ -65,19 +60,19 @@ def _advice(text: str) -> str:
 
 
 def whole(amount: int) -> int:
-    """Whole units, rounded up."""
+    """Return an amount in whole units, rounded up."""
     return -(-amount // UNIT)
 
 
 def scaled(resource: str, amount: int, ratio: Fraction | int = 1) -> int:
-    """`amount` times `ratio`, rounded up to millicores for cpu and to whole bytes for the rest."""
+    """Multiply an amount by a ratio, and round up to millicores for cpu and to whole bytes for the rest."""
     product = -(-amount * ratio.numerator // ratio.denominator)
     return product if resource == "cpu" else whole(product) * UNIT
 
 
 @lru_cache(maxsize=4096)
 def spell(resource: str, amount: int) -> str:
-    """The shortest exact spelling."""
+    """Return the shortest exact spelling of an amount."""
     units, thousandths = divmod(amount, UNIT)
     if thousandths:
         return f"{amount}m"
@@ -88,7 +83,7 @@ def spell(resource: str, amount: int) -> str:
 
 
 def tiny_size_warning(value: object) -> str | None:
-    """Why a size such as `512m` or `16` is surely a mistake. The API server's own `1288490188800m` is not one."""
+    """Word why a size such as `512m` or `16` is surely a mistake. The API server's `1288490188800m` is none."""
     text, amount = str(value).strip(), parse_or_none(value)
     if not amount or amount >= _LEAST_SIZE:
         return None

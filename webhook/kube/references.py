@@ -1,4 +1,4 @@
-"""The ConfigMaps, Secrets and claims that an object names. They must be in its own namespace."""
+"""Finds the ConfigMaps, Secrets and claims that an object names, which must all be in the object's namespace."""
 
 from webhook.kube.objects import Json, text_at
 
@@ -11,7 +11,7 @@ _KINDS = {
 
 
 def named_in(spec: Json) -> list[str]:
-    """Each as KIND NAME."""
+    """List each object that a spec names, as KIND NAME."""
     found: set[str] = set()
     unread = [("", spec)]
     while unread:

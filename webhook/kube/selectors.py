@@ -11,16 +11,20 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 
 
 class Requirement(NamedTuple):
+    """One expression of a label selector or of a node selector term."""
+
     key: str
     operator: str
     values: tuple[str, ...] = ()
 
     @classmethod
     def from_json(cls, expression: Object) -> "Requirement":
+        """Read an entry of `matchExpressions`."""
         values = tuple(map(as_text, expression.get("values") or ()))
         return cls(expression.get("key") or "", expression.get("operator") or "", values)
 
     def to_json(self) -> Object:
+        """Return the requirement as an entry of `matchExpressions`."""
         if self.values:
             return {"key": self.key, "operator": self.operator, "values": list(self.values)}
         return {"key": self.key, "operator": self.operator}
@@ -42,6 +46,7 @@ class Requirement(NamedTuple):
 
     @property
     def needs_label(self) -> bool:
+        """Whether a node or pod without the label fails the requirement."""
         return not self.accepts(None)
 
     def __str__(self) -> str:
@@ -53,23 +58,27 @@ Term = tuple[Requirement, ...]
 
 
 def term_of(node_selector_term: Object) -> Term:
+    """Read the `matchExpressions` of a node selector term."""
     return tuple(map(Requirement.from_json, node_selector_term.get("matchExpressions") or ()))
 
 
 def term_of_labels(labels: Mapping[str, object]) -> Term:
+    """Return the term that asks for each of some labels, as a nodeSelector does."""
     return tuple(Requirement(key, "In", (as_text(value),)) for key, value in labels.items())
 
 
 def describe(term: Iterable[Requirement]) -> str:
+    """Spell a term for a message."""
     return " and ".join(map(str, term))
 
 
 def unmet(term: Iterable[Requirement], labels: Mapping[str, str]) -> list[Requirement]:
+    """List the requirements that some labels fail."""
     return [requirement for requirement in term if not requirement.accepts(labels.get(requirement.key))]
 
 
 def _possible(term: Sequence[Requirement], key: str) -> list[str | None] | None:
-    """The values that a term leaves for a label, or None if they are endless."""
+    """List the values that a term leaves for a label, or return None if the values are endless."""
     on_key = [requirement for requirement in term if requirement.key == key]
     for requirement in on_key:
         if requirement.operator in ("In", "DoesNotExist"):
@@ -85,6 +94,7 @@ def _possible(term: Sequence[Requirement], key: str) -> list[str | None] | None:
 
 
 def implies(term: Sequence[Requirement], requirement: Requirement) -> bool:
+    """Whether every node that meets a term meets a requirement too."""
     if requirement in term:
         return True
     values = _possible(term, requirement.key)
@@ -97,7 +107,7 @@ def compatible(term: Term, other: Term) -> bool:
 
 
 def without(terms: list[Object], unwanted: Callable[[Requirement], bool]) -> list[Object] | None:
-    """The terms less some requirements. None if one has nothing left: then any node suits."""
+    """Remove some requirements from the terms. Return None if a term is left empty, as any node then suits."""
     remaining: list[Object] = []
     seen: set[str] = set()
     for term in terms:
@@ -115,6 +125,6 @@ def without(terms: list[Object], unwanted: Callable[[Requirement], bool]) -> lis
 
 
 def added(old: list[Object] | None, new: list[Object] | None) -> set[Requirement]:
-    """The requirements that `new` terms have and `old` terms have not."""
+    """Return the requirements that the `new` terms have and the `old` terms lack."""
     before, after = ({requirement for term in terms or () for requirement in term_of(term)} for terms in (old, new))
     return after - before

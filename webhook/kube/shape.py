@@ -1,4 +1,4 @@
-"""Checks that the parts of a pod template that we read have the right types.
+"""Checks the types of the parts of a pod template that raypolicy reads.
 
 Mutating admission comes before schema validation, so a template arrives as it was typed. Null passes for absent.
 """
@@ -14,6 +14,8 @@ from webhook.kube.objects import Json, Path, dotted
 
 @dataclass(frozen=True)
 class MapOf:
+    """The shape of a map with free keys, whose values all have one shape."""
+
     values: "Shape"
 
 
@@ -35,13 +37,11 @@ TOLERATION: Shape = {"key": str, "operator": str, "effect": str}
 PREFERENCE: Shape = {"preference": TERM}
 VOLUME: Shape = {"name": str, "emptyDir": {"sizeLimit": Quantity}}
 MOUNT: Shape = {"name": str, "mountPath": str}
-_CONTAINER: Shape = {
-    "name": str,
-    "resources": RESOURCES,
-    "env": [dict],
-    "volumeMounts": [MOUNT],
-    "command": list,
-    "args": list,
+_COMMAND: dict[str, Shape] = {"command": list, "args": list}
+_CONTAINER: Shape = {"name": str, "resources": RESOURCES, "env": [dict], "volumeMounts": [MOUNT], **_COMMAND}
+_NODE_AFFINITY: Shape = {
+    "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [TERM]},
+    "preferredDuringSchedulingIgnoredDuringExecution": [PREFERENCE],
 }
 POD: Shape = {
     "metadata": {"annotations": dict, "labels": dict},
@@ -56,17 +56,14 @@ POD: Shape = {
         "serviceAccount": str,
         "priorityClassName": str,
         "imagePullSecrets": [dict],
-        "affinity": {
-            "nodeAffinity": {
-                "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [TERM]},
-                "preferredDuringSchedulingIgnoredDuringExecution": [PREFERENCE],
-            }
-        },
+        "affinity": {"nodeAffinity": _NODE_AFFINITY},
     },
 }
 
 
 class Fault(NamedTuple):
+    """A place where a value has the wrong shape or size, and the cause."""
+
     path: Path
     cause: str
 
@@ -81,7 +78,7 @@ _checks: dict[int, tuple[Shape, Check]] = {}
 
 
 def faults(value: Json, shape: Shape) -> list[Fault]:
-    """Each place where `value` is not of `shape`."""
+    """List each place where a value lacks a shape."""
     found: list[Fault] = []
     if value is not None:
         if id(shape) not in _checks:
@@ -91,7 +88,7 @@ def faults(value: Json, shape: Shape) -> list[Fault]:
 
 
 def _check_for(shape: Shape) -> Check:
-    """For speed, a shape is read once, and a value of just the right type is passed without a call."""
+    """Compile a shape into a function. For speed, a value of exactly the right type then passes without a call."""
     if isinstance(shape, list):
         return partial(_check_list, shape[0], _check_for(shape[0]))
     if isinstance(shape, dict):

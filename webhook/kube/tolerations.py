@@ -6,6 +6,7 @@ from webhook.kube.objects import Object
 
 
 def tolerates(toleration: Object, taint: Object) -> bool:
+    """Whether a toleration matches a taint."""
     if toleration.get("effect") and toleration["effect"] != taint.get("effect"):
         return False
     if toleration.get("key") and toleration["key"] != taint.get("key"):
@@ -15,11 +16,9 @@ def tolerates(toleration: Object, taint: Object) -> bool:
 
 def covers(held: Object, wanted: Object) -> bool:
     """Whether adding `wanted` beside `held` would gain nothing."""
-    return (
-        tolerates(held, wanted)
-        and (held.get("operator") == "Exists" or wanted.get("operator") != "Exists")
-        and held.get("tolerationSeconds") in (None, wanted.get("tolerationSeconds"))
-    )
+    is_as_wide = held.get("operator") == "Exists" or wanted.get("operator") != "Exists"
+    lasts_as_long = held.get("tolerationSeconds") in (None, wanted.get("tolerationSeconds"))
+    return is_as_wide and lasts_as_long and tolerates(held, wanted)
 
 
 class Held:
@@ -31,11 +30,10 @@ class Held:
             self._by_taint.setdefault(_taint_of(toleration), []).append(toleration)
 
     def gains(self, wanted: Object) -> bool:
-        """Add it, unless that would gain nothing."""
+        """Add a toleration unless a held one covers the same taints, and return whether the toleration was added."""
         key, value = taint = _taint_of(wanted)
-        candidates = (
-            held for near in (taint, (key, None), ("", value), ("", None)) for held in self._by_taint.get(near, ())
-        )
+        near = (taint, (key, None), ("", value), ("", None))
+        candidates = (held for similar in near for held in self._by_taint.get(similar, ()))
         if any(covers(held, wanted) for held in candidates):
             return False
         self._by_taint.setdefault(taint, []).append(wanted)
@@ -48,5 +46,6 @@ def _taint_of(toleration: Object) -> tuple[str, str | None]:
 
 
 def describe(toleration_or_taint: Object) -> str:
+    """Spell a toleration or a taint as kubectl does, such as `key=value:NoSchedule`."""
     key, value, effect = (toleration_or_taint.get(name) for name in ("key", "value", "effect"))
     return f"{key or '*'}{f'={value}' if value else ''}{f':{effect}' if effect else ''}"

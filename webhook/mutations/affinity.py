@@ -1,4 +1,4 @@
-"""Narrowing and widening where a pod may run. Touches required and preferred node affinity."""
+"""Narrows and widens where a pod may run. Touches required and preferred node affinity."""
 
 from collections.abc import Callable, Collection, Sequence
 
@@ -16,17 +16,18 @@ _TOP_WEIGHT = 100
 
 
 def required_terms(pod: PodUnderEdit, but_selectors: Collection[str] = ()) -> list[Term]:
-    """The pod's nodeSelector joined with each required term. A node suits if it meets one of them."""
+    """Join the pod's nodeSelector with each required term. A node suits if the node meets any result."""
     selector = _selector(pod, but_selectors)
     return [selector + selectors.term_of(term) for term in pod.get(REQUIRED) or () if not _is_empty(term)] or [selector]
 
 
 def admits(own: Sequence[Term], wanted: Term) -> bool:
+    """Whether a node could meet `wanted` and one of a pod's own terms."""
     return any(selectors.compatible(term, wanted) for term in own)
 
 
 def contradiction(pod: PodUnderEdit, alternatives: Sequence[Term], on_keys: set[str] | None = None) -> str:
-    """Why the pod's placement leaves none of the alternatives, who wrote that, and the way out."""
+    """Word why the pod's placement leaves none of the alternatives, who wrote that placement, and the way out."""
     keys = on_keys or _keys(alternatives)
     terms = dict.fromkeys(
         selectors.describe(needed for needed in term if needed.key in keys) for term in required_terms(pod)
@@ -58,6 +59,7 @@ def require(pod: PodUnderEdit, alternatives: Sequence[Term], cause: Cause) -> No
 
 
 def prefer(pod: PodUnderEdit, term: Term, cause: Cause) -> None:
+    """Add a preference for the nodes that meet a term."""
     preference = {"weight": _TOP_WEIGHT, "preference": {"matchExpressions": [needed.to_json() for needed in term]}}
     if preference not in (pod.get(PREFERRED) or ()):
         pod.swap(PREFERRED, None, preference, cause)

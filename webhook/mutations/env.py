@@ -1,4 +1,4 @@
-"""Env variables. Touches the Ray container's env. No message here may quote a value."""
+"""Sets env variables. Touches the main container's env. No message here may quote a value."""
 
 from graphlib import CycleError, TopologicalSorter
 
@@ -9,6 +9,7 @@ from webhook.policy.plan import Plan
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
+    """Offer each env setting, in an order in which Kubernetes can fill in every $(NAME)."""
     if ENV not in plan.fields_by_kind:
         return
     settings = {field.key: setting for field, setting in plan.fields(ENV)}

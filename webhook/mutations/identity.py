@@ -1,4 +1,4 @@
-"""The service account. Touches serviceAccountName, its old alias, and the pull secrets of the account it replaces."""
+"""Sets the service account. Touches serviceAccountName, its old alias, and the replaced account's pull secrets."""
 
 from webhook.kube.fields import ACCOUNT, ACCOUNT_ALIAS, PULL_SECRETS
 from webhook.kube.pods import account_in
@@ -13,6 +13,7 @@ _BOUND_CAUSE = Cause("the autoscaler's RoleBinding names this account")
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
+    """Give the pod the account that wins, unless the autoscaler's rights are bound to the present account."""
     setting = plan.settings.get("serviceAccount")
     if setting is None and plan.bound_account is None:
         return
@@ -36,7 +37,7 @@ def apply(pod: PodUnderEdit, plan: Plan) -> None:
 
 
 def _may_be_asked_for(pod: PodUnderEdit, plan: Plan, setting: Setting) -> bool:
-    """Any account that the platform did not choose was asked for by an annotation or a team policy."""
+    """Refuse an account from an annotation or a team policy, unless the platform's policies list the account."""
     if setting.value in plan.chosen_accounts:
         return True
     reasons = [
@@ -51,7 +52,7 @@ def _may_be_asked_for(pod: PodUnderEdit, plan: Plan, setting: Setting) -> bool:
 
 
 def _keep_bound_account(pod: PodUnderEdit, bound: str, wanted: str, *, is_authors: bool) -> None:
-    """KubeRay writes the autoscaler's RoleBinding once, so under a new account the autoscaler could not scale."""
+    """Keep the account in the autoscaler's RoleBinding, which KubeRay writes only once."""
     kept = bound or "KubeRay's own account"
     if is_authors:
         pod.warn(f"the autoscaler's rights stay bound to {kept}. Edit its RoleBinding to name {wanted}.")

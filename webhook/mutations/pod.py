@@ -1,4 +1,4 @@
-"""What every mutation works on."""
+"""The pod that every mutation works on."""
 
 from collections.abc import Callable
 
@@ -26,9 +26,9 @@ class ShmUser:
 
 
 class PodUnderEdit(PodSetDraft):
-    """A Ray pod or template under edit, which knows who wrote each value and gathers what its author must be told.
+    """A pod or template under edit, which knows who wrote each value and gathers the messages for the author.
 
-    It carries on from an earlier pass, whose values stand unless the annotations have been edited since.
+    The values of an earlier pass stand, unless the annotations have been edited since.
     """
 
     def __init__(self, authorship: Authorship) -> None:
@@ -40,9 +40,11 @@ class PodUnderEdit(PodSetDraft):
         history.undo(self, authorship.stale)
 
     def writer(self, field: Field) -> Rank:
+        """Return who gave a field its present value."""
         return self.authorship.writer(self, field)
 
     def is_authors(self, container: Object) -> bool:
+        """Whether the author wrote a container, as opposed to the operator."""
         return container is self.container or self.authorship.container_writer(container) is Rank.AUTHOR
 
     def offer(self, field: Field, setting: Setting, value: Json = None) -> bool:
@@ -52,22 +54,27 @@ class PodUnderEdit(PodSetDraft):
         return wins
 
     def withdraw(self, which: Callable[[Field], bool]) -> None:
-        """Give the chosen fields back to whoever wrote them before raypolicy did."""
+        """Give the chosen fields the values that they had before raypolicy changed them."""
         history.undo(self, [change for change in self.changes if which(change.field)])
 
     def refuse(self, text: str, about: Cause | None = None) -> None:
+        """Note a problem. The mutations go on, so that the author learns of every problem at once."""
         self.problems.append(Note(text, about))
 
     def warn(self, text: str, about: Cause | None = None) -> None:
+        """Note a warning."""
         self.warnings.append(Note(text, about))
 
     def amount(self, field: Field) -> int | None:
+        """Return a request or a limit in thousandths."""
         return quantity.parse_or_none(self.get(field))
 
     def chosen_resources(self) -> Object:
+        """Return the main container's requests and limits, less a LimitRange's defaults."""
         return self.authorship.chosen_resources(self)
 
     def stored_record(self) -> Record | None:
+        """Return the record that the pod arrived with."""
         return self.authorship.record
 
     def shm_user(self) -> ShmUser:

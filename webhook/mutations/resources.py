@@ -1,4 +1,4 @@
-"""CPU, memory and ephemeral storage. Touches the Ray container's requests and limits."""
+"""Sets CPU, memory and ephemeral storage. Touches the main container's requests and limits."""
 
 from webhook.kube import quantity
 from webhook.kube.fields import LIMITS, REQUESTS, Field
@@ -14,6 +14,7 @@ _SIZED = [(name, ratio_key(name), LIMITS(name)) for name in RESOURCES.values()]
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> Plan:
+    """Resolve each resource that a setting or a LimitRange concerns, and note a CPU limit that a ratio gave."""
     for name, key, limit in _SIZED:
         sizing, ratio = plan.settings.get(name), plan.settings.get(key)
         if sizing or ratio or limit in pod.authorship.filled_by_limit_range:
@@ -24,7 +25,7 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan:
 
 
 def _resolve(pod: PodUnderEdit, name: str, sizing: Setting | None, ratio: Setting | None) -> bool:
-    """Set a request and its limit, which come from one source. Returns whether the ratio gave the limit."""
+    """Set a request and its limit, which come from one source. Return whether the ratio gave the limit."""
     request_field, limit_field = REQUESTS(name), LIMITS(name)
     held_request, held_limit = pod.amount(request_field), pod.amount(limit_field)
     limit_writer = pod.writer(limit_field)
@@ -66,12 +67,8 @@ def _derived(pod: PodUnderEdit, name: str, request: int, ratio: Setting, sizing:
             f"{size} times {ratio} is more than Kubernetes can hold. Ask for less.", sizing.cause if sizing else None
         )
         return request
-    if (
-        ratio.rank is Rank.OVERRIDE
-        and sizing
-        and sizing.rank is Rank.ANNOTATION
-        and sizing.value.limit not in (None, limit)
-    ):
+    is_overridden = ratio.rank is Rank.OVERRIDE and sizing and sizing.value.limit not in (None, limit)
+    if sizing and is_overridden and sizing.rank is Rank.ANNOTATION:
         pod.warnings.append(sizing.note(f"its limit has no effect, as it is overridden by {ratio}."))
     return limit
 

@@ -1,4 +1,4 @@
-"""The size of /dev/shm, where Ray keeps its object store. Touches the memory volume mounted there, or adds one."""
+"""Sizes /dev/shm, where Ray keeps its object store. Touches the memory volume mounted there, or adds one."""
 
 from webhook.kube import quantity
 from webhook.kube.fields import MEMORY_LIMIT, MEMORY_REQUEST, MOUNTS, VOLUMES, Field
@@ -16,6 +16,7 @@ _OUR_VOLUME = "raypolicy-shm"
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
+    """Size /dev/shm by the setting or by a changed memory, and return the plan with a store that fits, if needed."""
     setting = plan.settings.get("shm")
     memory_cause = pod.cause_of(MEMORY_LIMIT, MEMORY_REQUEST)
     if not (setting or memory_cause):
@@ -37,21 +38,23 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
 
 
 def mounted_volumes(pod: PodUnderEdit) -> dict[Field, Object]:
-    """By field name. There can be two, as KubeRay takes `/dev/shm/` for another path and adds its own."""
+    """Return the volumes at /dev/shm. There can be two, as KubeRay takes `/dev/shm/` for another path."""
     fields = (VOLUMES(str(pod.get(mount).get("name"))) for mount in mounts_at(pod, PATH))
     return {field: pod.get(field) or {} for field in fields}
 
 
 def is_memory(volume: Object) -> bool:
+    """Whether a volume is an emptyDir in memory."""
     return bool(dig(volume, ("emptyDir", "medium")) == "Memory")
 
 
 def size_of(volume: Object) -> int | None:
+    """Return an emptyDir's size limit, if the volume has one."""
     return quantity.parse_or_none(dig(volume, ("emptyDir", "sizeLimit")))
 
 
 def _size_writer(pod: PodUnderEdit, field: Field, volume: Object) -> Rank:
-    """An author who mounts a volume and gives it no size leaves the size open."""
+    """Return who sized a volume. An author who mounts a volume and gives no size leaves the size open."""
     writer = pod.writer(field)
     return Rank.NOBODY if writer is Rank.AUTHOR and size_of(volume) is None else writer
 
@@ -63,7 +66,7 @@ def _follow_memory(pod: PodUnderEdit, kuberays: dict[Field, Object], cause: Caus
 
 
 def _apply_setting(pod: PodUnderEdit, setting: Setting, volumes: dict[Field, Object], user: ShmUser) -> int | None:
-    """Returns the size that it gave, if any."""
+    """Resize or add the volume by the setting, and return the new size, if any."""
     size: int | None
     size, share = setting.value
     limit, memory = pod.amount(MEMORY_LIMIT), ceiling_in(pod.container.get("resources"), "memory")

@@ -1,4 +1,4 @@
-"""Volumes, by where they are mounted. Touches the Ray container's mounts, and adds volumes to the pod."""
+"""Mounts volumes by path. Touches the main container's mounts, and adds volumes to the pod."""
 
 import re
 from itertools import count
@@ -13,6 +13,7 @@ from webhook.rank import Rank
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
+    """Mount each volume of the plan, unless a stronger source has mounted another at the same path."""
     if MOUNTS not in plan.fields_by_kind:
         return
     for field, setting in sorted(plan.fields(MOUNTS)):
@@ -29,7 +30,7 @@ def apply(pod: PodUnderEdit, plan: Plan) -> None:
 
 
 def mounts_at(pod: PodUnderEdit, path: str) -> list[Field]:
-    """However the path is spelt. Kubernetes takes two spellings for two paths, and then mounts one over the other."""
+    """List the mounts at a path in any spelling, as Kubernetes mounts one spelling over another."""
     spellings = [mount.get("mountPath") or "" for mount in pod.container.get("volumeMounts") or ()]
     return [
         MOUNTS(spelling) for spelling in spellings if spelling == path or (spelling and plain_path(spelling) == path)
@@ -37,6 +38,7 @@ def mounts_at(pod: PodUnderEdit, path: str) -> list[Field]:
 
 
 def free_volume(pod: PodUnderEdit, name: str) -> Field:
+    """Return a volume that the pod lacks, by a name or by that name with a number."""
     candidates = (VOLUMES(f"{name}-{number}" if number > 1 else name) for number in count(1))
     return next(field for field in candidates if pod.get(field) is None)
 

@@ -46,11 +46,14 @@ _SETTINGS: dict[str, tuple[str, Callable[[str], Any]]] = {
 
 
 class Key(NamedTuple):
+    """An annotation's key without the prefix, as a scope such as `worker` and a setting's name."""
+
     scope: str
     name: str
 
     @classmethod
     def parse(cls, short: str) -> "Key":
+        """Split a key at the last dot, as a group's name may have dots too."""
         scope, _, name = short.rpartition(".")
         return cls(scope, name)
 
@@ -67,7 +70,7 @@ class Reading(NamedTuple):
 
 
 def annotations_in(document: Json) -> dict[str, str]:
-    """An object's annotations under our prefix, without the prefix. The record and a refresh ask for no setting."""
+    """Return an object's raypolicy.dev/ annotations without the prefix, less the record and a refresh."""
     return {
         key[len(PREFIX) :]: as_text(value)
         for key, value in map_at(document, "metadata", "annotations").items()
@@ -75,30 +78,30 @@ def annotations_in(document: Json) -> dict[str, str]:
     }
 
 
-def asks_for_something(asked: Mapping[str, str]) -> bool:
-    """An annotation for any role opts the whole cluster in, unless all it does is switch that role on or off."""
-    return any(Key.parse(short).name != "enabled" for short in asked)
+def asks_for_something(texts: Mapping[str, str]) -> bool:
+    """Whether any annotation is more than a switch. Such an annotation opts in every role."""
+    return any(Key.parse(short).name != "enabled" for short in texts)
 
 
 def scopes_of(role: str, group: str) -> tuple[str, ...]:
-    """The scopes that reach a pod, widest first."""
+    """List the scopes that reach a pod, widest first."""
     return ("", WORKER, GROUP_SCOPE + group) if role == WORKER else ("", role)
 
 
-def meant_for(role: str, asked: Mapping[str, str]) -> dict[str, str]:
-    """Of the unscoped annotations, only those that choose policies reach a submitter. The rest are for Ray nodes."""
+def meant_for(role: str, texts: Mapping[str, str]) -> dict[str, str]:
+    """Drop the annotations that a role never sees. A submitter sees its own scope and the choice of policies."""
     if role != SUBMITTER:
-        return dict(asked)
+        return dict(texts)
     return {
-        short: text for short, text in asked.items() if short in ("policy", "enabled") or Key.parse(short).scope == role
+        short: text for short, text in texts.items() if short in ("policy", "enabled") or Key.parse(short).scope == role
     }
 
 
-def read(asked: Mapping[str, str], scopes: tuple[str, ...], catalog: Catalog) -> Reading:
-    """Check every annotation, whichever pod it is for, and combine those in `scopes`."""
+def read(texts: Mapping[str, str], scopes: tuple[str, ...], catalog: Catalog) -> Reading:
+    """Check every annotation, for whichever pod, and combine the annotations in `scopes` into settings."""
     by_scope: dict[str, Layer] = {scope: {} for scope in scopes}
     problems, warnings = [], []
-    for short, text in asked.items():
+    for short, text in texts.items():
         try:
             if len(short) + len(text) > _LONGEST_VALUE:
                 raise ValueError(f"it is longer than {_LONGEST_VALUE} characters. Shorten it.")
@@ -123,6 +126,7 @@ def read(asked: Mapping[str, str], scopes: tuple[str, ...], catalog: Catalog) ->
 
 
 def problem_with(short: str, text: str, reason: str) -> Note:
+    """Word a problem with an annotation, with the key and the value."""
     cause = Cause.of_annotation(PREFIX + short[:_LONGEST_VALUE])
     return Note(f"{cause}: {shown(text)}: {reason}", cause)
 
@@ -145,10 +149,12 @@ def _parse(short: str, text: str, catalog: Catalog) -> tuple[str, str, Setting, 
 
 
 def size_warning(sizes: list[str]) -> str | None:
+    """Word why the first implausibly small size among some is a mistake."""
     return next(filter(None, map(quantity.tiny_size_warning, sizes)), None)
 
 
 def is_scope(scope: str) -> bool:
+    """Whether a text is a valid scope. The empty scope reaches head and workers."""
     return scope in ("", HEAD, WORKER, SUBMITTER) or (scope.startswith(GROUP_SCOPE) and scope != GROUP_SCOPE)
 
 

@@ -1,4 +1,4 @@
-"""Adds the policies that are objects in a cluster to those of the files. A broken object is left out, and only it."""
+"""Adds a cluster's policy objects to the policies of the files. A broken object is left out, and harms no other."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -17,6 +17,8 @@ from webhook.policy.schema import CATALOG_KIND
 
 
 class Verdict(NamedTuple):
+    """Whether a policy object is in force, as the object's status shows."""
+
     reason: Literal["Accepted", "Invalid", "Shadowed", "NotAllowed"]
     message: str
 
@@ -25,18 +27,19 @@ _ACCEPTED = Verdict("Accepted", "It is in force.")
 
 
 class Assembly(NamedTuple):
-    """`verdicts` has an entry for each object, by its `Document.title`."""
+    """The policies in force, and the verdict on each object by the object's `Document.title`."""
 
     policies: PolicySet
     verdicts: dict[str, Verdict]
 
     @property
     def broken(self) -> list[str]:
+        """The messages about the objects that are invalid."""
         return [verdict.message for verdict in self.verdicts.values() if verdict.reason == "Invalid"]
 
 
 def documents_of(objects: Iterable[Object]) -> list[Document]:
-    """Oldest first, as the first catalog is the one that counts."""
+    """Return policy objects as documents, oldest first, as the first catalog is the one that counts."""
     ordered = sorted(
         objects, key=lambda stored: [text_at(stored, "metadata", key) for key in ("creationTimestamp", "name")]
     )
@@ -44,7 +47,7 @@ def documents_of(objects: Iterable[Object]) -> list[Document]:
 
 
 def beneath(sources: Mapping[str, str], documents: list[Document]) -> list[Document]:
-    """The documents that these files do not replace, and of two with one name the first."""
+    """List the documents that some files do not replace. Of two documents with one name, the first stays."""
     taken = set(map(_identity, loader.documents_in(sources, [])))
     found: dict[str, Document] = {}
     for document in documents:
@@ -53,7 +56,7 @@ def beneath(sources: Mapping[str, str], documents: list[Document]) -> list[Docum
 
 
 def not_allowed(policies: PolicySet, namespace: str) -> Verdict | None:
-    """For a team policy in this namespace."""
+    """Return the verdict on a team policy in a namespace where no policy allows team policies."""
     if any(policy.allows_teams for policy in policies.covering(namespace)):
         return None
     cause = f"no RayPolicy for namespace {namespace} has allowTeamPolicies: true"
@@ -61,7 +64,7 @@ def not_allowed(policies: PolicySet, namespace: str) -> Verdict | None:
 
 
 class Assembler:
-    """Keeps what it compiled last time, so that one edit among a thousand objects costs one compilation."""
+    """Assembles policies, and keeps the compiled ones, so that one edit among a thousand costs one compilation."""
 
     def __init__(self, where: str, *, sees_namespaces: bool = True) -> None:
         self._where = where
@@ -70,7 +73,7 @@ class Assembler:
         self._compiled: dict[tuple[Catalog, bytes], Compiled | Verdict] = {}
 
     def assemble(self, sources: Mapping[str, str], documents: list[Document]) -> Assembly:
-        """Raises only for broken files. Of two documents with one name, the earlier wins."""
+        """Compile files and objects together. Only a broken file raises. Of two equal names, the earlier wins."""
         catalogs = [document for document in documents if document.kind == CATALOG_KIND]
         key = (dict(sources), [_content(catalog) for catalog in catalogs])
         if self._foundation is None or self._foundation[0] != key:
@@ -97,7 +100,7 @@ class Assembler:
         return Assembly(made, verdicts)
 
     def _found(self, sources: Mapping[str, str], catalogs: list[Document]) -> Assembly:
-        """The files, compiled with their own catalog or else the first object's that they can use."""
+        """Compile the files with their own catalog, or else with the first catalog object that suits the files."""
         if not catalogs:
             return Assembly(self._files(sources, None), {})
         verdicts: dict[str, Verdict] = {}

@@ -44,7 +44,7 @@ def permitted(catalog: Catalog, allowed: Sequence[AllowedModels]) -> list[Model]
 def candidates_for(
     catalog: Catalog, choice: Choice, allowed: tuple[AllowedModels, ...], held: str | None
 ) -> Candidates:
-    """Find the candidates for a choice. `held` is the pod's present resource, whose vendor stays unless one is named."""
+    """Find the candidates for a choice. The vendor of the `held` resource stays unless a model is named."""
     profile = choice.partition if choice.partition and values.is_mig_profile(choice.partition) else None
     passed_over: tuple[str, ...] = ()
     if choice.models:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic.alias_generators import to_camel
 
 from webhook import families
-from webhook.files.source import Problem
+from webhook.files.source import Place, Problem
 from webhook.kube import quantity
 from webhook.kube.fields import MOUNTS, NODE_SELECTOR
 from webhook.kube.objects import Json, Path, dig, dotted
@@ -29,33 +29,34 @@ _BY_RESOURCE = {"limitRatio": settings.ratio_key, "perAccelerator": settings.per
 
 
 class Compiled(NamedTuple):
+    """A compiled policy, the place of each of its causes, and its warnings."""
+
     policy: Policy
-    places: dict[str, str]
+    places: dict[str, Place]
     warnings: list[Problem]
 
 
 class Compiler:
-    """Compiles one policy, and gathers its problems and the place of each cause."""
+    """Compiles one policy, and gathers the problems and the place of each cause."""
 
     def __init__(self, document: Document, source: schema.RayPolicy, catalog: Catalog, team: str | None = None) -> None:
-        """`team` is the namespace of a team policy, which `source` restates as a RayPolicy."""
+        """Prepare to compile. `team` is the namespace of a team policy, which `source` restates as a RayPolicy."""
         self._document = document
         self._team = team
-        self._name = f"{team}/{source.metadata.name}" if team else source.metadata.name
+        self._own_name = source.metadata.name
+        self._name = f"{team}/{self._own_name}" if team else self._own_name
         self._spec = source.spec
         self._catalog = catalog
-        self.places: dict[str, str] = {}
+        self.places: dict[str, Place] = {}
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
 
     def compile(self) -> Policy:
+        """Return the policy, which is usable only if `problems` is empty afterwards."""
         spec, match = self._spec, self._spec.match
         roles = {"all": spec.all, "head": spec.head, "worker": spec.worker, "submitter": spec.submitter}
-        groups = [
-            (Patterns([name]), self._section(("groups", name), source))
-            for name, source in spec.groups.items()
-            if source
-        ]
+        named = ((name, source) for name, source in spec.groups.items() if source)
+        groups = [(Patterns([name]), self._section(("groups", name), source)) for name, source in named]
         return Policy(
             name=self._name,
             place=self._document.place(("metadata", "name")),
@@ -69,6 +70,7 @@ class Compiler:
             needs_labels=any(uses_of_labels(self._document)),
             allows_teams=spec.allow_team_policies,
             team=self._team,
+            own_name=self._own_name,
             target_namespace=spec.target_namespace,
             allowed_targets=Patterns(spec.allow_target_namespaces),
             roles={role: self._section((role,), section) for role, section in roles.items() if section},
@@ -89,8 +91,8 @@ class Compiler:
         return section
 
     def _when(self, path: Path, source: schema.When) -> tuple[Condition, Section]:
-        asked = source.accelerators
-        models = asked.models and self._models((*path, "accelerators", "models"), tuple(asked.models))
+        condition = source.accelerators
+        models = condition.models and self._models((*path, "accelerators", "models"), tuple(condition.models))
         section = self._section(path, source)
         for name, layer in (("defaults", section.defaults), ("overrides", section.overrides)):
             for label in sorted(label for label in accelerator_labels() if NODE_SELECTOR(label) in layer):
@@ -98,7 +100,7 @@ class Compiler:
                     "`when` is tested after the accelerator is chosen, so it cannot select one. Move it out of `when`."
                 )
                 self._refuse((*path, name, "nodeSelector", label), cause)
-        return Condition(asked.min or 0, asked.max, models or None), section
+        return Condition(condition.min or 0, condition.max, models or None), section
 
     def _layer(self, path: Path, source: schema.PodSettings, rank: Rank, section: Section) -> Layer:
         layer: Layer = {}
@@ -123,7 +125,7 @@ class Compiler:
             return layer
 
     def _entries(self, path: Path, source: schema.PodSettings) -> Iterator[tuple[str, object, tuple[str, ...]]]:
-        """Each setting's key in a layer, its value, and where it is under `path`."""
+        """Yield each setting's key in a layer, the value, and the setting's place under `path`."""
         for name, value in source:
             key, declared = to_camel(name), type(source).model_fields[name].metadata
             kind = next((marker.kind for marker in declared if isinstance(marker, schema.Sets)), None)
@@ -174,21 +176,19 @@ class Compiler:
 
     def _check_size(self, path: Path) -> None:
         typed = dig(self._document.data, ("spec", *path))
-        if (
-            path[-1] in _SIZES
-            and path[-2] in _HOLD_SIZES
-            and (warning := size_warning(typed if isinstance(typed, list) else [typed]))
-        ):
+        is_size = path[-1] in _SIZES and path[-2] in _HOLD_SIZES
+        if is_size and (warning := size_warning(typed if isinstance(typed, list) else [typed])):
             self.warnings.append(self._document.problem(("spec", *path), warning))
 
     def _cause(self, path: Path) -> Cause:
         cause = Cause(f"{'team ' if self._team else ''}policy {self._name} ({dotted(path)})")
+        cause.policy_key = dotted(path)
         self.places[cause] = self._document.place(("spec", *path))
         return cause
 
 
 def uses_of_labels(document: Document) -> Iterator[Path]:
-    """Where a valid policy needs a namespace's labels."""
+    """Yield each place where a valid policy needs a namespace's labels."""
     selector = ("spec", "match", "namespaceSelector")
     if any((dig(document.data, selector) or {}).values()):
         yield selector

@@ -1,4 +1,4 @@
-"""One YAML document of ours, checked against its model, with errors as file, line, cause and suggestion."""
+"""Checks one YAML document against its model, and words each error with file, line, cause and suggestion."""
 
 import re
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import ValidationError
 
 from webhook.files.nodes import MAX_DEPTH, Node
-from webhook.files.source import InputError, Problem
+from webhook.files.source import InputError, Place, Problem
 from webhook.kube.objects import Json, Object, Path, as_text, dig, dotted, map_at, text_at
 from webhook.policy.schema import Strict
 from webhook.text import did_you_mean, listed, shown
@@ -28,39 +28,46 @@ _EXPECTED = {
 
 @dataclass(frozen=True)
 class Document:
+    """A policy, catalog or test case as typed, with every scalar still text."""
+
     file: str
     root: Node
     data: Json
 
     @classmethod
     def of(cls, file: str, root: Node) -> "Document":
+        """Make the document for a parsed YAML root."""
         return cls(file, root, root.value(as_typed=True))
 
     @classmethod
     def of_object(cls, stored: Object) -> "Document":
-        """An object of the API server, as if it had been typed. It has no lines, and its title stands for a file."""
+        """Make the document for an object of the API server, which has a title for a file and no lines."""
         metadata = {key: value for key, value in map_at(stored, "metadata").items() if key in ("name", "namespace")}
         data = {key: value for key, value in stored.items() if key != "status"} | {"metadata": metadata}
         return cls(title_of(stored), Node("scalar", 0, 0, 0), _as_typed(data, MAX_DEPTH))
 
     @property
     def kind(self) -> str:
+        """The document's kind, or empty if there is none."""
         return text_at(self.data, "kind")
 
     @property
     def title(self) -> str:
+        """The document's kind and name."""
         return title_of(self.data)
 
-    def place(self, path: Path) -> str:
-        line = self.root.line_of(path)
-        return f"{self.file}:{line}" if line else self.file
+    def place(self, path: Path) -> Place:
+        """Return the file and the line of a key."""
+        return Place(self.file, self.root.line_of(path))
 
     def problem(self, path: Path, message: str) -> Problem:
+        """Return a problem at a key's line, with the key's path in front of the message."""
         # An env entry written as NAME=value is read as one key, and the place must not repeat the value.
         steps = tuple(step.partition("=")[0] if isinstance(step, str) and "env" in path else step for step in path)
         return Problem(self.file, self.root.line_of(path), f"{dotted(steps)}: {message}" if path else message)
 
     def validate(self, model: type[ModelT]) -> ModelT:
+        """Return the document as a model, or raise an InputError with every problem."""
         try:
             return model.model_validate(self.data)
         except ValidationError as error:
@@ -84,12 +91,13 @@ class Document:
 
 
 def title_of(document: Json) -> str:
+    """Return a document's kind and name, with the namespace if there is one."""
     names = (text_at(document, "metadata", key) for key in ("namespace", "name"))
     return f"{text_at(document, 'kind')} {'/'.join(filter(None, names))}"
 
 
 def _as_typed(value: Json, levels: int) -> Json:
-    """No valid policy is nested this deep, so what is cut off belongs to one that is refused."""
+    """Turn every scalar into text, and cut off what is nested deeper than any valid policy."""
     if isinstance(value, dict):
         return {key: _as_typed(item, levels - 1) for key, item in value.items()} if levels else {}
     if isinstance(value, list):

@@ -1,16 +1,17 @@
-"""What a namespace may ask for, by the policies that hold for all of its pods that ask for anything."""
+"""Works out what a namespace may ask for, by the policies that hold for every pod there that opts in."""
 
 from typing import NamedTuple
 
 from webhook.families.base import HEAD, SUBMITTER, WORKER
 from webhook.kube import quantity
+from webhook.policy import candidates
 from webhook.policy.plan import plan_for
 from webhook.policy.policy_set import PolicySet
-from webhook.policy.rules import Cap, Policy
+from webhook.policy.rules import Cap, Policy, without_unallowed_teams
 
 
 class Entitlement(NamedTuple):
-    """For one kind of pod."""
+    """The models, accounts and caps for one role or group."""
 
     pods: str
     models: list[str]
@@ -19,6 +20,7 @@ class Entitlement(NamedTuple):
 
 
 def by_pods(policies: PolicySet, namespace: str) -> list[Entitlement]:
+    """List the entitlement of each role and group in a namespace."""
     general = tuple(
         policy for policy in enforcing(policies, namespace) if policy.apply != "byName" and not policy.selector
     )
@@ -30,11 +32,12 @@ def by_pods(policies: PolicySet, namespace: str) -> list[Entitlement]:
 
 
 def enforcing(policies: PolicySet, namespace: str) -> list[Policy]:
-    found = [policy for policy in policies.covering(namespace) if not policy.audit]
-    return found if any(policy.allows_teams for policy in found) else [policy for policy in found if not policy.team]
+    """List the policies that can change or refuse a pod in a namespace."""
+    return without_unallowed_teams([policy for policy in policies.covering(namespace) if not policy.audit])
 
 
 def spelled(cap: Cap) -> str:
+    """Spell a cap's amount."""
     return quantity.spell(cap.resource, cap.most)
 
 
@@ -45,11 +48,7 @@ def _entitlement(
     plan = plan_for(general, role, group, catalog).for_pod({}, policies.namespace(namespace))
     caps = {cap.resource: cap for cap in sorted(plan.caps, key=lambda cap: -cap.most)}
     has_none = role == SUBMITTER or ("accelerators" in caps and not caps["accelerators"].most)
-    models = [
-        name
-        for name in (() if has_none else catalog.selectable)
-        if all(catalog.models[name] in bound.models for bound in plan.allowed_models)
-    ]
+    models = [] if has_none else [model.name for model in candidates.permitted(catalog, plan.allowed_models)]
     lists = [set(bound.names) for bound in plan.allowed_accounts]
     accounts = sorted(plan.chosen_accounts.union(set.intersection(*lists) if lists else ()))
     return Entitlement(title, models, accounts, sorted(caps.values()))

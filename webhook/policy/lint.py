@@ -25,12 +25,12 @@ class _Site(NamedTuple):
 
 
 def warnings(policies: PolicySet) -> list[Problem]:
+    """List the warnings from loading, and each setting or bound that cannot work beside the other policies."""
     found = [*policies.warnings, *_catalog_warnings(policies)]
     for policy in policies.policies:
         for cause, message in dict.fromkeys(_policy_warnings(policy, policies)):
             place = policies.places.get(cause, policy.place)
-            file, _, line = place.rpartition(":")
-            found.append(Problem(file or place, int(line) if file else None, f"{cause}: {message}"))
+            found.append(Problem(place.file, place.line, f"{cause}: {message}"))
     return found
 
 
@@ -67,9 +67,8 @@ def _policy_warnings(policy: Policy, policies: PolicySet) -> Iterator[tuple[str,
             yield from _overruled(section, plans)
         if section.models:
             unlabelled = (model for model in section.models.models if not model.labels)
-            yield from (
-                (section.models.cause, candidates.missing_label(policies.catalog, model)) for model in unlabelled
-            )
+            for model in unlabelled:
+                yield section.models.cause, candidates.missing_label(policies.catalog, model)
 
 
 def _with_companions(policy: Policy, policies: PolicySet, namespace: Namespace) -> tuple[Policy, ...]:
@@ -115,7 +114,7 @@ def _setting_warnings(key: str, setting: Setting, plan: Plan) -> Iterator[str]:
 
 
 def _largest(key: str, plan: Plan) -> int:
-    """The most that a setting asks for, a derived limit included."""
+    """Return the most that a setting asks for, a derived limit included."""
     value = plan.settings[key].value
     if key == COUNT:
         return int(value * quantity.UNIT)
@@ -128,7 +127,7 @@ def _largest(key: str, plan: Plan) -> int:
 
 
 def _overruled(section: Section, plans: list[Plan]) -> Iterator[tuple[str, str]]:
-    """A bound is pointless if a tighter one holds wherever it does."""
+    """Yield a warning for each bound that a tighter bound overrules wherever the looser one holds."""
     advice = "Every matching bound holds, whatever the priority: narrow that policy's match to lift it here."
     for cap in section.caps:
         tighter = [

@@ -1,4 +1,4 @@
-"""From a folder of YAML files to a PolicySet, or to every problem in them."""
+"""Loads a folder of YAML files as a PolicySet, or reports every problem in the files."""
 
 import base64
 import hashlib
@@ -9,9 +9,9 @@ from pathlib import Path
 import orjson
 
 from webhook.files import nodes, source
-from webhook.files.source import InputError, Locations, Problem
+from webhook.files.source import InputError, Locations, Place, Problem
 from webhook.kube.devices import TPU
-from webhook.kube.objects import Object, map_at, text_at
+from webhook.kube.objects import Object, map_at, name_of, text_at
 from webhook.policy import schema
 from webhook.policy.catalog import Catalog
 from webhook.policy.compiler import Compiled, Compiler, uses_of_labels
@@ -39,7 +39,7 @@ def load(path: Locations) -> PolicySet:
 
 
 def read_sources(path: Locations) -> dict[str, str]:
-    """Text by file name."""
+    """Read the text of each policy file, by the file's name."""
     if path is None:
         packaged = Path(__file__).with_name("default.yaml")
         in_checkout = Path(__file__).parents[2] / "policies" / "default.yaml"
@@ -61,7 +61,7 @@ def _read_path(path: Path) -> dict[str, str]:
 
 
 def config_map_sources(config_map: Object) -> tuple[dict[str, str], list[Problem]]:
-    """What a volume of this ConfigMap would hold, and a warning for each file that would not be read."""
+    """Return the files in a volume of a ConfigMap, and a warning for each file that would not be read."""
     files = {name: str(text).encode(errors="replace") for name, text in map_at(config_map, "data").items()}
     for name, encoded in map_at(config_map, "binaryData").items():
         try:
@@ -78,6 +78,7 @@ def config_map_sources(config_map: Object) -> tuple[dict[str, str], list[Problem
 
 
 def compile_config_map(config_map: Object) -> PolicySet:
+    """Compile the policy files in a ConfigMap."""
     sources, unread = config_map_sources(config_map)
     policies = compile_sources(sources, where=f"ConfigMap {text_at(config_map, 'metadata', 'name')}")
     policies.warnings += unread
@@ -87,7 +88,7 @@ def compile_config_map(config_map: Object) -> PolicySet:
 def compile_sources(
     sources: Mapping[str, str], *, where: str, catalog: Catalog | None = None, sees_namespaces: bool = True
 ) -> PolicySet:
-    """`catalog` serves if the files have none."""
+    """Compile policy files from their texts. `catalog` serves if the files have no catalog."""
     problems: list[Problem] = []
     documents = list(documents_in(sources, problems))
     if not documents and not problems:
@@ -95,10 +96,10 @@ def compile_sources(
     catalogs = [document for document in documents if document.kind == schema.CATALOG_KIND]
     catalog = _catalog(catalogs, problems) if catalogs or not catalog else catalog
     policies, warnings = [], []
-    places: dict[str, str] = {}
+    places: dict[str, Place] = {}
     defined: dict[str, Document] = {}
     for document in (document for document in documents if document.kind != schema.CATALOG_KIND):
-        name = text_at(document.data, "metadata", "name")
+        name = name_of(document.data)
         if name and (first := defined.setdefault(document.title, document)) is not document:
             cause = f"duplicate policy name {shown(name)}, first used at {first.place(('metadata', 'name'))}."
             problems.append(document.problem(("metadata", "name"), f"{cause} Rename one of them."))
@@ -120,7 +121,7 @@ def compile_sources(
 
 
 def compile_policy(document: Document, catalog: Catalog) -> Compiled:
-    """A RayPolicy or a RayTeamPolicy."""
+    """Compile a RayPolicy or a RayTeamPolicy."""
     if document.kind == schema.TEAM_KIND:
         compiler = _team_compiler(document, catalog)
     else:
@@ -132,6 +133,7 @@ def compile_policy(document: Document, catalog: Catalog) -> Compiled:
 
 
 def compile_catalog(document: Document) -> Catalog:
+    """Compile an AcceleratorCatalog."""
     problems: list[Problem] = []
     catalog = _catalog([document], problems)
     if problems:
@@ -140,12 +142,13 @@ def compile_catalog(document: Document) -> Catalog:
 
 
 def second_catalog(second: Document, first: Document) -> Problem:
+    """Word the problem with a catalog beside another, as a cluster has only one."""
     cause = f"only one AcceleratorCatalog is allowed, and one is at {first.place(('kind',))}. Merge them."
     return second.problem(("kind",), cause)
 
 
 def _team_compiler(document: Document, catalog: Catalog) -> Compiler:
-    """Once its own type has passed it, a team policy is a RayPolicy for one namespace."""
+    """Validate a team policy by its own type, and then compile the policy as a RayPolicy for one namespace."""
     if len(orjson.dumps(document.data)) > _LARGEST_TEAM_POLICY:
         raise InputError([document.problem((), f"is larger than {_LARGEST_TEAM_POLICY // 1024} KiB. Set less in it.")])
     metadata = document.validate(schema.RayTeamPolicy).metadata
@@ -163,6 +166,7 @@ def _team_compiler(document: Document, catalog: Catalog) -> Compiler:
 
 
 def documents_in(sources: Mapping[str, str], problems: list[Problem]) -> Iterator[Document]:
+    """Yield the policies and catalogs in some files, and add any other document but a test to `problems`."""
     for file, text in sources.items():
         try:
             documents = [Document.of(file, root) for root in nodes.parse(file, text)]

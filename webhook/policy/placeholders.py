@@ -1,4 +1,4 @@
-"""`${namespace}` and `${namespace.labels.KEY}` in a policy's text, and what they become in one namespace."""
+"""Fills in `${namespace}` and `${namespace.labels.KEY}` in a policy's text."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -22,13 +22,13 @@ class UnfillableError(Exception):
 
 
 class Template(str):
-    """Text with placeholders. As a string it is what was typed."""
+    """Text with placeholders. As a string, a template is the typed text."""
 
     check: Callable[[str], str]
 
     @classmethod
     def parse(cls, text: str, check: Callable[[str], str]) -> "str | Self":
-        """`check` is the parser of the place where the text stands. Text with no placeholder comes back plain."""
+        """Parse text for a place whose own parser is `check`. Text with no placeholder comes back plain."""
         if "${" not in text:
             return check(text)
         names = [_name_in(token) for token in _TOKEN.finditer(text) if token[1] is not None]
@@ -40,6 +40,7 @@ class Template(str):
         return template
 
     def filled(self, namespace: Namespace) -> str:
+        """Return the text for one namespace, or raise UnfillableError."""
         known = {_LABEL + key: value for key, value in namespace.labels} | {_NAMESPACE: namespace.name}
         names = dict.fromkeys(_names_in(self))
         if missing := [name.removeprefix(_LABEL) for name in names if name not in known]:
@@ -53,10 +54,12 @@ class Template(str):
 
 
 def needs_labels(text: str) -> bool:
+    """Whether a text has a placeholder for a namespace's label."""
     return any(name.startswith(_LABEL) for name in _names_in(text))
 
 
 def templates_in(value: Json) -> Iterator[Template]:
+    """Yield every text with placeholders in a value, at any depth."""
     if isinstance(value, Template):
         yield value
     elif isinstance(value, dict | list | tuple):
@@ -65,7 +68,7 @@ def templates_in(value: Json) -> Iterator[Template]:
 
 
 def filled(value: Json, namespace: Namespace) -> Json:
-    """A value is put in once, as text: nothing in it is read as a placeholder, as YAML or as another type."""
+    """Fill every placeholder in a value. What is filled in stays text, and is never parsed again."""
     if isinstance(value, Template):
         return value.filled(namespace)
     if isinstance(value, dict):

@@ -79,7 +79,7 @@ class Plan(NamedTuple):
     # About settings that lost to another that their author may not know of, and about placeholders with no value.
     warnings: tuple[Note, ...] = ()
     problems: tuple[Note, ...] = ()
-    asked: tuple[Layer, Namespace] | None = None
+    of_pod: tuple[Layer, Namespace] | None = None
     # The account that the autoscaler's RoleBinding already names, which can no longer change.
     bound_account: str | None = None
     cpu_limit_is_derived: bool = False
@@ -100,13 +100,13 @@ class Plan(NamedTuple):
                 settings[key] = setting
             elif setting.value != settings[key].value:
                 warnings.append(setting.note(f"no effect, as it is overridden by {settings[key]}."))
-        plan = self._replace(settings=settings, warnings=tuple(warnings), asked=(annotations, namespace))
+        plan = self._replace(settings=settings, warnings=tuple(warnings), of_pod=(annotations, namespace))
         return _filled(plan, namespace) if self.has_placeholders else plan
 
     def given(self, count: int, met: frozenset[Condition]) -> "Plan":
         """Return the plan for a pod that has `count` accelerators and meets the conditions in `met`."""
         plan = plan_for(*self.source, self.catalog, count, met)
-        plan = plan.for_pod(*self.asked) if self.asked else plan
+        plan = plan.for_pod(*self.of_pod) if self.of_pod else plan
         return plan._replace(bound_account=self.bound_account, grant=self.grant)
 
 

@@ -7,11 +7,11 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Self
 
-from webhook.files.source import Problem
+from webhook.files.source import Place, Problem
 from webhook.kube import selectors
 from webhook.policy.catalog import Catalog
 from webhook.policy.namespaces import Lookup, Namespace, unlabelled
-from webhook.policy.rules import Intent, Policy
+from webhook.policy.rules import Intent, Policy, without_unallowed_teams
 
 _STRENGTH = attrgetter("strength")
 
@@ -25,7 +25,7 @@ class PolicySet:
         catalog: Catalog,
         *,
         revision: str,
-        places: dict[str, str],
+        places: dict[str, Place],
         warnings: list[Problem],
     ) -> None:
         self.policies = tuple(sorted(policies, key=_STRENGTH))
@@ -45,11 +45,13 @@ class PolicySet:
         self.covering_in = lru_cache(maxsize=16384)(self._covering)
 
     def with_namespaces(self, lookup: Lookup) -> Self:
+        """Return the same policies with a way to look up namespaces' labels."""
         made = copy(self)
         made._lookup = lookup
         return made
 
     def without_labels_of(self, names: Collection[str]) -> Self:
+        """Return the same policies, for which some namespaces have no labels."""
         return self.with_namespaces(lambda name: unlabelled(name) if name in names else self._lookup(name))
 
     def enforces_by_labels(self, namespace: str) -> bool:
@@ -57,17 +59,19 @@ class PolicySet:
         return any(policy.needs_labels and not policy.audit and policy.covers(namespace) for policy in self.policies)
 
     def namespace(self, name: str) -> Namespace:
-        """Its labels are looked up only if some policy needs them."""
+        """Return a namespace, and look its labels up only if some policy needs labels."""
         return self._lookup(name) if self.needs_labels else Namespace(name)
 
     def covering(self, namespace: str) -> tuple[Policy, ...]:
-        """The policies for a namespace, weakest first."""
+        """List the policies for a namespace, weakest first."""
         return self.covering_in(self.namespace(namespace))
 
     def named(self, name: str, namespace: str) -> Policy | None:
+        """Return the policy that an annotation names. A team's own policy comes before the platform's."""
         return self.by_name.get(f"{namespace}/{name}") or (None if "/" in name else self.by_name.get(name))
 
     def why_not(self, policy: Policy, namespace: str, labels: Mapping[str, str], intent: Intent) -> str | None:
+        """Word why a policy does not match a pod, or return None if the policy matches."""
         if reason := policy.why_not(namespace, labels, intent):
             return reason
         if unmet := selectors.unmet(policy.namespace_selector, dict(self.namespace(namespace).labels)):
@@ -82,13 +86,9 @@ class PolicySet:
         candidates = (
             policy for key in (None, namespace.name, *namespace.labels) for policy in self._index.get(key, ())
         )
-        found = [
-            policy
-            for policy in candidates
-            if policy.covers(namespace.name) and not selectors.unmet(policy.namespace_selector, labels)
-        ]
-        has_teams = any(policy.allows_teams for policy in found)
-        return tuple(sorted((policy for policy in found if has_teams or not policy.team), key=_STRENGTH))
+        named = (policy for policy in candidates if policy.covers(namespace.name))
+        found = [policy for policy in named if not selectors.unmet(policy.namespace_selector, labels)]
+        return tuple(sorted(without_unallowed_teams(found), key=_STRENGTH))
 
 
 def _keys_of(policy: Policy) -> Iterable[str | tuple[str, str] | None]:

@@ -1,4 +1,4 @@
-"""Checks a policy ConfigMap or a policy object before it is stored, beside the policies that it would join."""
+"""Checks a proposed policy ConfigMap or policy object beside the policies that are in force."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,10 +16,12 @@ _MOST_TEAM_POLICIES = 32
 
 
 class RefusedError(Exception):
-    pass
+    """A proposal must not be stored. The message names each problem."""
 
 
 class ExistingPolicies(NamedTuple):
+    """The policy files and objects that a proposal would join."""
+
     sources: Mapping[str, str]
     # None for a server that does not watch the cluster.
     objects: list[Object] | None
@@ -27,7 +29,7 @@ class ExistingPolicies(NamedTuple):
 
 
 def check(proposed: Object, existing: ExistingPolicies) -> list[str]:
-    """The warnings, if it may be stored."""
+    """Return a proposal's warnings, or raise RefusedError."""
     try:
         if proposed["kind"] == "ConfigMap":
             return _check_files(proposed, existing)
@@ -71,7 +73,7 @@ def _check_policy(document: Document, stored: list[Document], existing: Existing
 
 
 def _check_number(document: Document, stored: list[Document]) -> None:
-    """Every worker holds every team's policies, so one team must not be able to fill its memory."""
+    """Refuse too many team policies in a namespace, as every worker holds every team's policies in memory."""
     namespace = text_at(document.data, "metadata", "namespace")
     titles = {other.title for other in stored if text_at(other.data, "metadata", "namespace") == namespace}
     if document.title not in titles and len(titles) >= _MOST_TEAM_POLICIES:
@@ -96,7 +98,7 @@ def _check_catalog(document: Document, stored: list[Document], existing: Existin
             before = assembler.assemble(existing.sources, stored).verdicts
             broken = {title: cause for title, cause in broken.items() if before[title].reason != "Invalid"}
     # A broken policy's bounds would no longer hold. A team's policy has none, and must not bind the platform team.
-    if causes := [cause for title, cause in broken.items() if title.startswith(f"{POLICY_KIND} ")]:
+    if causes := [broken[other.title] for other in stored if other.kind == POLICY_KIND and other.title in broken]:
         raise RefusedError(f"this catalog would break other policies. Change those first: {'; '.join(causes)}")
     warnings = [f"not in force with this catalog: {cause}" for cause in broken.values()]
     return warnings if verdict.reason == "Accepted" else [verdict.message, *warnings]

@@ -1,4 +1,4 @@
-"""Policies as compiled at load, and which of them apply to a pod."""
+"""Policies as compiled at load, and the tests of whether a policy applies to a pod."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,6 +7,7 @@ from fnmatch import translate
 from typing import NamedTuple
 
 from webhook.families.base import SUBMITTER, WORKER
+from webhook.files.source import Place
 from webhook.kube import selectors
 from webhook.kube.objects import Object
 from webhook.notes import Cause
@@ -29,6 +30,7 @@ class Patterns:
 
     @property
     def has_globs(self) -> bool:
+        """Whether any entry is a pattern, and not a plain name."""
         return self._pattern is not None
 
     def __contains__(self, name: str) -> bool:
@@ -36,17 +38,23 @@ class Patterns:
 
 
 class Cap(NamedTuple):
+    """The most of a resource that a pod may have, in thousandths."""
+
     resource: str
     most: int
     cause: Cause
 
 
 class AllowedModels(NamedTuple):
+    """The accelerator models to which one policy keeps a pod."""
+
     models: tuple[Model, ...]
     cause: Cause
 
 
 class AllowedAccounts(NamedTuple):
+    """The service accounts to which one policy keeps a pod."""
+
     names: tuple[str, ...]
     cause: Cause
 
@@ -75,7 +83,7 @@ class Section:
 
 
 class Intent(NamedTuple):
-    """What a pod's annotations say about which policies it wants."""
+    """Which policies a pod's annotations ask for."""
 
     opted_in: bool
     opted_out: bool
@@ -87,7 +95,7 @@ class Policy:
     """One RayPolicy or, named NAMESPACE/NAME, one RayTeamPolicy."""
 
     name: str
-    place: str
+    place: Place
     apply: str
     audit: bool
     priority: int
@@ -104,34 +112,36 @@ class Policy:
     allows_teams: bool = False
     # The namespace of a team policy.
     team: str | None = None
-
-    @property
-    def own_name(self) -> str:
-        """The name by which an annotation asks for it."""
-        return self.name.rpartition("/")[2]
+    # The name without a team's namespace, by which an annotation asks for the policy.
+    own_name: str = ""
 
     @property
     def strength(self) -> tuple[bool, int, str]:
-        """A team's defaults beat the platform's at any priority. Its presets compete as all presets do."""
+        """The sort key for precedence. A team's defaults beat the platform's, and its presets rank as any do."""
         return bool(self.team) and self.apply != "byName", self.priority, self.own_name
 
     @property
     def all_sections(self) -> list[Section]:
+        """Every section of the policy, the `when` entries included."""
         sections = [*self.roles.values(), *(section for _, section in self.groups)]
         return sections + [entry for section in sections for _, entry in section.when]
 
     def covers(self, namespace: str) -> bool:
+        """Whether the policy is for a namespace, judging by the name alone."""
         return (self.namespaces is None or namespace in self.namespaces) and namespace not in self.excluded
 
     def is_wanted(self, intent: Intent) -> bool:
+        """Whether the policy's `apply` holds for a pod's annotations."""
         if self.apply == "optIn":
             return intent.opted_in
         return self.apply == "always" or self.own_name in intent.names
 
     def selects(self, labels: Mapping[str, str]) -> bool:
+        """Whether the policy's podSelector holds for a pod's labels."""
         return not self.selector or not selectors.unmet(self.selector, labels)
 
     def why_not(self, namespace: str, labels: Mapping[str, str], intent: Intent) -> str | None:
+        """Word why the policy does not match a pod, judging by all but the namespace's labels."""
         if namespace in self.excluded:
             return f"namespace {namespace} is in excludeNamespaces"
         if self.namespaces is not None and namespace not in self.namespaces:
@@ -147,6 +157,12 @@ class Policy:
         )
 
     def sections(self, role: str, group: str) -> list[Section]:
-        """The sections that reach a pod, widest first."""
+        """List the sections that reach a pod, widest first."""
         found = [self.roles[name] for name in ((role,) if role == SUBMITTER else ("all", role)) if name in self.roles]
         return found if role != WORKER else found + [section for pattern, section in self.groups if group in pattern]
+
+
+def without_unallowed_teams(policies: list[Policy]) -> list[Policy]:
+    """Drop the team policies from a list, unless a policy in the list has `allowTeamPolicies`."""
+    allows_teams = any(policy.allows_teams for policy in policies)
+    return policies if allows_teams else [policy for policy in policies if not policy.team]

@@ -23,6 +23,7 @@ class Setting(NamedTuple):
     typed: str
 
     def note(self, text: str) -> Note:
+        """Word a problem or a warning about the setting, after its cause and typed value."""
         return Note(f"{self}: {text}", self.cause)
 
     def __str__(self) -> str:
@@ -30,7 +31,7 @@ class Setting(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """Which hardware. With nothing set, any."""
+    """The hardware that a source asks for. With nothing set, any hardware will do."""
 
     models: tuple[Model, ...] = ()
     memory: values.GpuMemory | None = None
@@ -38,6 +39,7 @@ class Choice(NamedTuple):
 
     @property
     def asks_for_device(self) -> bool:
+        """Whether the choice only makes sense with at least one accelerator."""
         return bool(self.models or self.memory) or self.partition not in (None, values.NONE)
 
 
@@ -55,10 +57,12 @@ class ConflictError(ValueError):
 
 
 def per_accelerator_key(resource: str) -> str:
+    """Return the key in a layer of a resource's `perAccelerator`."""
     return f"perAccelerator.{resource}"
 
 
 def ratio_key(resource: str) -> str:
+    """Return the key in a layer of a resource's `limitRatio`."""
     return f"limitRatio.{resource}"
 
 
@@ -80,7 +84,7 @@ def combine_accelerator(layer: Layer) -> Layer:
 
 
 def merge_scopes(layers: Iterable[Layer]) -> Layer:
-    """One source's scopes, widest first. A narrower scope that gives only a partition divides the wider one's model."""
+    """Merge one source's scopes, widest first. A narrower scope's lone partition divides a wider scope's model."""
     merged: Layer = {}
     for layer in layers:
         wider, narrower = merged.get(CHOICE), layer.get(CHOICE)

@@ -22,6 +22,8 @@ _MOST_ACCELERATORS = 1024
 
 
 class Sizing(NamedTuple):
+    """A request, and a limit if one was given, in thousandths."""
+
     request: int
     limit: int | None
 
@@ -34,20 +36,22 @@ class Shm(NamedTuple):
 
 
 class Accelerator(NamedTuple):
-    """No models means any; a count of 0 means none."""
+    """Model names and a count. No name means any model, and a count of 0 means no accelerator."""
 
     models: tuple[str, ...]
     number: int | None
 
 
 class GpuMemory(NamedTuple):
+    """An amount of GPU memory in bytes. `as_sold` says that the amount is compared with a card's nominal size."""
+
     size: int
     as_sold: bool
     text: str
 
 
 def amount(resource: str, text: str) -> int:
-    """A quantity above zero, in thousandths."""
+    """Parse a quantity above zero, in thousandths."""
     text = text.strip()
     if match := _SIZE.fullmatch(text):
         # Only `m` and `M` differ by case.
@@ -63,6 +67,7 @@ def amount(resource: str, text: str) -> int:
 
 
 def sizing(resource: str, parts: Sequence[str]) -> Sizing:
+    """Parse a request, or a request and a limit."""
     if len(parts) not in (1, 2):
         raise ValueError("give one value (the request) or two (the request and the limit).")
     request, *limit = (amount(resource, part) for part in parts)
@@ -74,6 +79,7 @@ def sizing(resource: str, parts: Sequence[str]) -> Sizing:
 
 
 def shm(text: str) -> Shm:
+    """Parse a size, a percentage or `auto`."""
     text = text.strip()
     if text.lower() == "auto":
         return Shm(None, Fraction(1))
@@ -89,6 +95,7 @@ def shm(text: str) -> Shm:
 
 
 def ratio(text: str) -> Fraction | None:
+    """Parse a ratio of a limit to a request. `none` gives None, for no limit."""
     text = text.strip()
     if text.lower() == NONE:
         return None
@@ -98,6 +105,7 @@ def ratio(text: str) -> Fraction | None:
 
 
 def count(text: str, *, least: int = 1) -> int:
+    """Parse a number of devices."""
     text = text.strip()
     if not re.fullmatch(r"[0-9]{1,4}", text) or not least <= int(text) <= _MOST_ACCELERATORS:
         advice = " For no accelerator write none; for part of a card set a partition such as 1g.5gb." if least else ""
@@ -107,6 +115,7 @@ def count(text: str, *, least: int = 1) -> int:
 
 
 def accelerator(text: str) -> Accelerator:
+    """Parse `MODEL,MODEL:COUNT`, in which either half may be left out, or `none`."""
     text = text.strip()
     if text.lower() == NONE:
         return Accelerator((), 0)
@@ -120,6 +129,7 @@ def accelerator(text: str) -> Accelerator:
 
 
 def gpu_memory(text: str) -> GpuMemory:
+    """Parse a GPU's memory, in GB as cards are sold, or in Gi or Mi as drivers report."""
     match = _GPU_MEMORY.fullmatch(text.strip())
     if not match or not Fraction(match[1]):
         raise ValueError("write the size a card is sold as (24GB) or the memory its driver reports (20Gi, 22000Mi).")
@@ -129,6 +139,7 @@ def gpu_memory(text: str) -> GpuMemory:
 
 
 def partition(text: str) -> str:
+    """Parse a MIG profile, a TPU topology or `none`."""
     folded = text.lower().replace(" ", "")
     if folded != NONE and not is_mig_profile(folded) and not is_topology(folded):
         raise ValueError("write a MIG profile (1g.5gb), a TPU topology (2x2) or none for whole cards.")
@@ -136,18 +147,22 @@ def partition(text: str) -> str:
 
 
 def is_mig_profile(text: str) -> bool:
+    """Whether a text is a MIG profile such as `1g.5gb`."""
     return bool(_MIG_PROFILE.fullmatch(text))
 
 
 def is_topology(text: str) -> bool:
+    """Whether a text is a TPU topology such as `2x2`."""
     return bool(_TOPOLOGY.fullmatch(text))
 
 
 def profile_bytes(profile: str) -> int:
+    """Return the nominal memory of a MIG profile."""
     return int(profile.partition(".")[2].removesuffix("gb")) * 10**9
 
 
 def switch(text: str) -> bool:
+    """Parse `true` or `false`."""
     folded = text.strip().lower()
     if folded not in ("true", "false"):
         raise ValueError('write "true" or "false".')
@@ -155,6 +170,7 @@ def switch(text: str) -> bool:
 
 
 def object_name(text: str) -> str:
+    """Parse the name of a Kubernetes object."""
     name = text.strip()
     if len(name) > 253 or not all(re.fullmatch(_DNS_LABEL, part) for part in name.split(".")):
         raise ValueError(f"{shown(text)} is not a Kubernetes name. Use lower-case letters, digits, '-' and '.'.")
@@ -162,6 +178,7 @@ def object_name(text: str) -> str:
 
 
 def namespace(text: str) -> str:
+    """Parse a namespace's name."""
     name = text.strip()
     if len(name) > 63 or not re.fullmatch(_DNS_LABEL, name):
         raise ValueError(f"{shown(text)} is not a namespace name. Use up to 63 lower-case letters, digits and '-'.")
@@ -169,12 +186,14 @@ def namespace(text: str) -> str:
 
 
 def namespace_pattern(text: str) -> str:
+    """Parse a namespace's name, or a shell-style pattern for names."""
     if not re.fullmatch(r"[-a-z0-9*?!\[\]]{1,200}", text):
         raise ValueError(f"{shown(text)} matches no namespace. Write one name (research) or pattern (ml-*) an item.")
     return text
 
 
 def label_key(text: str) -> str:
+    """Parse the key of a label or an annotation."""
     prefix, slash, name = text.rpartition("/")
     well_prefixed = len(prefix) <= 253 and all(re.fullmatch(_DNS_LABEL, part) for part in prefix.split("."))
     if not re.fullmatch(_LABEL_VALUE, name) or (slash and not well_prefixed):
@@ -183,17 +202,19 @@ def label_key(text: str) -> str:
 
 
 def resource_name(text: str) -> str:
+    """Parse the name of a device plugin's resource."""
     if "/" not in text:
         raise ValueError(f"{shown(text)} is not a device plugin's resource. Write one such as nvidia.com/gpu.")
     return label_key(text)
 
 
 def plain_path(text: str) -> str:
-    """The one spelling of a mount path."""
+    """Return the one spelling of a mount path."""
     return normpath(f"/{text.lstrip('/')}")
 
 
 def label_value(text: str) -> str:
+    """Parse a label's value."""
     if text and not re.fullmatch(_LABEL_VALUE, text):
         raise ValueError(f"{shown(text)} is not a label value. Use up to 63 letters, digits, '-', '_' and '.'.")
     return text

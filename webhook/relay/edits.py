@@ -13,39 +13,32 @@ import orjson
 from webhook import kueue, stand_ins
 from webhook.families import RAY
 from webhook.kube.normal_form import normalized
-from webhook.kube.objects import Json, Object, dig, list_at, map_at, text_at
+from webhook.kube.objects import Json, Object, dig, list_at, map_at, name_of, text_at
 
 # By these, a tool would take the real object for one that it applied, and prune it.
 _NOT_COPIED = ("kubectl.kubernetes.io/", "applyset.kubernetes.io/", "argocd.argoproj.io/", "meta.helm.sh/")
 _HEAD, _WORKERS = "headGroupSpec", "workerGroupSpecs"
 # raypolicy renders these together, so it must get all of them as their author wrote them.
-_RENDERED = ("template", "rayStartParams", "resources", "labels")
+_RENDERED = RAY.written_keys
 _LONGEST_WAIT = 2**31 - 1
 
 
 def wanted(stand_in: Object, namespace: str) -> Object:
-    """The real object as its author would have created it there."""
+    """Return the real object as the author would have created the object in the target namespace."""
     authored = stand_ins.authored(stand_in)
     labels, annotations = (
         {key: value for key, value in map_at(authored, "metadata", part).items() if not key.startswith(_NOT_COPIED)}
         for part in ("labels", "annotations")
     )
-    metadata = {
-        "name": stand_in["metadata"]["name"],
-        "namespace": namespace,
-        "labels": labels,
-        "annotations": annotations,
-    }
-    return {key: stand_in[key] for key in ("apiVersion", "kind")} | {
-        "metadata": metadata,
-        "spec": map_at(authored, "spec"),
-    }
+    metadata = {"name": name_of(stand_in), "namespace": namespace, "labels": labels, "annotations": annotations}
+    kind = {key: stand_in[key] for key in ("apiVersion", "kind")}
+    return kind | {"metadata": metadata, "spec": map_at(authored, "spec")}
 
 
 def to_create(stand_in: Object, namespace: str) -> Object:
-    """A job cannot delete itself yet. If it could, a relay that died before noting it would run it a second time.
+    """Return the real object to create. A job cannot delete itself yet, and gets that setting as the first edit.
 
-    The author's own settings for that follow as the first edit.
+    If a job could, a relay that died before noting the creation would run the job a second time.
     """
     made = deepcopy(wanted(stand_in, namespace))
     if made["kind"] == "RayJob":
@@ -56,7 +49,7 @@ def to_create(stand_in: Object, namespace: str) -> Object:
 
 
 def edited(real: Object, stand_in: Object) -> Object | None:
-    """None if the real object has every edit."""
+    """Return the real object with the author's new edits, or None if the real object has every edit."""
     source = wanted(stand_in, real["metadata"]["namespace"])
     digests, sent = _digests(source), _sent_to(real)
     if digests == sent:
@@ -93,7 +86,7 @@ def _sent_to(real: Object) -> Object:
 
 
 def _sections(resource: Object) -> dict[str, Object]:
-    """The maps whose entries are the parts. They are the resource's own, not copies."""
+    """Return the maps whose entries are the parts. The maps are the resource's own, and not copies."""
     found = {part: map_at(resource, "metadata", part) for part in ("labels", "annotations")}
     found["spec"] = map_at(resource, "spec")
     if (cluster := dig(resource, RAY.kinds[resource["kind"]])) is not None:
@@ -110,10 +103,8 @@ def _digests(resource: Object) -> Object:
         # A Go client writes empty fields back, and that is no edit.
         parts = normalized({key: value for key, value in section.items() if key not in left_out}, title)
         if _is_group(title):
-            parts["template"] = [
-                normalized(section.get("template")),
-                *(section.get(key) or {} for key in _RENDERED[1:]),
-            ]
+            beside = (section.get(key) or {} for key in _RENDERED[1:])
+            parts["template"] = [normalized(section.get("template")), *beside]
         digests[title] = {key: _digest(value) for key, value in parts.items()}
     return digests
 

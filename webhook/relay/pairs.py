@@ -25,18 +25,19 @@ _REFUSALS = (400, 403, NOT_FOUND, CONFLICT, 413, 422)
 
 
 class Key(NamedTuple):
-    """A stand-in, which may be gone."""
+    """The kind, namespace and name of a stand-in, which may be gone."""
 
     kind: str
     namespace: str
     name: str
 
     def path_in(self, namespace: str) -> str:
+        """Return the API path of the object with this kind and name in a namespace."""
         return f"{RAY.path_of(self.kind, namespace)}/{self.name}"
 
 
 class ObstacleError(Exception):
-    """What the stand-in's author must be told. One that `may_pass` never fails a job."""
+    """What keeps a real object from being made or edited. An obstacle that `may_pass` never fails a job."""
 
     def __init__(self, reason: str, message: str, *, may_pass: bool = False) -> None:
         super().__init__(message)
@@ -44,6 +45,8 @@ class ObstacleError(Exception):
 
 
 class Pairs:
+    """Makes, edits and deletes real objects, and copies their status to the stand-ins."""
+
     def __init__(self, api: Api, policies: Callable[[], PolicySet]) -> None:
         self._api = api
         self._policies = policies
@@ -51,7 +54,7 @@ class Pairs:
         self._held_up: dict[Key, tuple[str, float, str]] = {}
 
     def reconcile(self, key: Key, seen: Iterable[Object]) -> bool:
-        """Whether all is done. `seen` are the last versions of the real objects that name this stand-in."""
+        """Bring a pair into step, and return whether all is done. `seen` are the real objects that name the key."""
         stand_in = self._find(key, key.namespace)
         if stand_in and (not stand_ins.is_stand_in(stand_in) or _is_being_deleted(stand_in)):
             stand_in = None
@@ -110,11 +113,8 @@ class Pairs:
             return ObstacleError("NoTarget", f"namespace {target} does not exist. Create it, or name another.")
         if error.status == CONFLICT:
             other = self._find(key, target)
-            is_leaving = (
-                other is None
-                or _is_being_deleted(other)
-                or stand_ins.source_of(other).startswith(f"{key.namespace}/{key.name}/")
-            )
+            is_ours = stand_ins.source_of(other or {}).startswith(f"{key.namespace}/{key.name}/")
+            is_leaving = other is None or is_ours or _is_being_deleted(other)
             cause = f"namespace {target} already has a {key.kind} named {key.name}. Choose another name."
             return ObstacleError("NameTaken", cause, may_pass=is_leaving)
         may_pass = error.status not in _REFUSALS or "exceeded quota" in str(error)
@@ -133,7 +133,7 @@ class Pairs:
         metrics.ACTIONS.labels(key.kind, "edited").inc()
 
     def _report(self, key: Key, stand_in: Object, obstacle: ObstacleError) -> bool:
-        """Whether it is final."""
+        """Tell the author of an obstacle, fail a job that has waited too long, and return whether the job failed."""
         uid, now = stand_in["metadata"]["uid"], time.monotonic()
         known, since, said = self._held_up.get(key, (uid, now, ""))
         since, said = (since, said) if known == uid else (now, "")
@@ -196,7 +196,7 @@ class Pairs:
         return real if real and stand_ins.source_of(real) == stand_ins.reference_to(stand_in) else None
 
     def _remove_orphan(self, key: Key, seen: Object) -> None:
-        """A copy that someone made of a real object has its marks too, but not the relay among its managers."""
+        """Delete a real object whose stand-in is gone. A user's copy stays, as the relay is not its manager."""
         real = self._find(key, seen["metadata"]["namespace"])
         is_ours = any(entry.get("manager") == stand_ins.RELAY for entry in list_at(real, "metadata", "managedFields"))
         if real and is_ours and stand_ins.source_of(real) == stand_ins.source_of(seen) and not _is_being_deleted(real):
@@ -214,7 +214,7 @@ class Pairs:
             return self._api.get(key.path_in(namespace))
         except ClusterError as error:
             # Only an answer about this very object counts. A 404 for the whole kind says nothing of it.
-            if error.status == NOT_FOUND and f'"{key.name}" not found' in str(error):
+            if error.status == NOT_FOUND and error.name == key.name:
                 return None
             raise
 

@@ -17,7 +17,7 @@ from webhook.cluster.api import CONFLICT, NOT_FOUND, Api, ClusterError
 from webhook.cluster.informer import Informer
 from webhook.families import RAY
 from webhook.files.source import Locations
-from webhook.kube.objects import Object, dig
+from webhook.kube.objects import Object, dig, key_of
 from webhook.logs import log
 from webhook.policy import values
 from webhook.relay import metrics
@@ -29,29 +29,26 @@ _WORKERS = 8
 
 
 class Relay:
+    """Watches the stand-ins and real objects, and has a pool of threads bring each changed pair into step."""
+
     def __init__(self, api: Api, path: Locations, *, watches_cluster: bool) -> None:
         self._policies = RelayPolicies(api, path, watches_cluster=watches_cluster)
         self._pairs = Pairs(api, self._policies.current)
-        self._backlog = WorkQueue()
+        self._queue = WorkQueue()
         # For each stand-in, by uid, the versions of real objects that have come since it was last in step.
         self._seen: dict[Key, dict[str, Object]] = {}
         self._lock = threading.Lock()
         self.is_ready = False
-        self._mirrors = [
-            Informer(
-                api,
-                RAY.path_of(kind),
-                partial(self._on_change, kind),
-                _outline,
-                labelSelector=stand_ins.ROLE,
-            )
+        self._informers = [
+            Informer(api, RAY.path_of(kind), partial(self._on_change, kind), _outline, labelSelector=stand_ins.ROLE)
             for kind in stand_ins.KINDS
         ]
-        metrics.WAITING.set_function(lambda: len(self._backlog))
-        metrics.STATE_AGE.set_function(lambda: time.time() - (self._heard_at() or time.time()))
+        metrics.WAITING.set_function(lambda: len(self._queue))
+        metrics.STATE_AGE.set_function(lambda: time.time() - (self._synced_at() or time.time()))
 
     def run(self) -> None:
-        while not self._heard_at():
+        """Wait for the first lists, start the threads, and never return."""
+        while not self._synced_at():
             time.sleep(0.1)
         log("info", "relaying", revision=self._policies.current().revision)
         for _ in range(_WORKERS):
@@ -59,13 +56,13 @@ class Relay:
         self.is_ready = True
         threading.Event().wait()
 
-    def _heard_at(self) -> float:
-        return min(informer.synced_at for informer in (*self._mirrors, self._policies.mirrors) if informer)
+    def _synced_at(self) -> float:
+        return min(watch.synced_at for watch in (*self._informers, self._policies.informers) if watch)
 
     def _on_change(self, kind: str, outline: Object) -> None:
-        namespace, name = informer.key_of(outline)
+        namespace, name = key_of(outline)
         if outline["metadata"]["labels"].get(stand_ins.ROLE) != stand_ins.REAL:
-            self._backlog.add(Key(kind, namespace, name))
+            self._queue.add(Key(kind, namespace, name))
             return
         source_namespace, _, rest = stand_ins.source_of(outline).partition("/")
         try:
@@ -75,17 +72,17 @@ class Relay:
         if rest.startswith(f"{name}/"):
             with self._lock:
                 self._seen.setdefault(key, {})[outline["metadata"]["uid"]] = outline
-            self._backlog.add(key)
+            self._queue.add(key)
 
     def _work(self) -> None:
         while True:
-            key = self._backlog.take()
+            key = self._queue.take()
             with self._lock:
                 seen = dict(self._seen.get(key, {}))
             is_done = self._reconcile(key, list(seen.values()))
             if is_done:
                 self._forget_deleted(key, seen)
-            self._backlog.give_back(key, is_done=is_done)
+            self._queue.give_back(key, is_done=is_done)
 
     def _reconcile(self, key: Key, seen: list[Object]) -> bool:
         try:
@@ -97,36 +94,29 @@ class Relay:
                 log("warning", "not in step; trying again", **key._asdict(), cause=str(error)[:1000])
         except Exception as error:  # One odd object must not stop the others. The message might quote an env value.
             metrics.ACTIONS.labels(key.kind, "error").inc()
-            log(
-                "error",
-                "internal error",
-                **key._asdict(),
-                stack=[*traceback.format_tb(error.__traceback__), type(error).__name__],
-            )
+            stack = [*traceback.format_tb(error.__traceback__), type(error).__name__]
+            log("error", "internal error", **key._asdict(), stack=stack)
         return False
 
     def _forget_deleted(self, key: Key, handled: dict[str, Object]) -> None:
-        live = self._mirrors[stand_ins.KINDS.index(key.kind)].objects
+        live = self._informers[stand_ins.KINDS.index(key.kind)].objects
         with self._lock:
-            left = {
-                uid: outline
-                for uid, outline in self._seen.pop(key, {}).items()
-                if outline is not handled.get(uid)
-                or dig(live.get(informer.key_of(outline)), ("metadata", "uid")) == uid
-            }
+            seen = self._seen.pop(key, {})
+            alive = {dig(live.get(key_of(outline)), ("metadata", "uid")) for outline in seen.values()}
+            left = {uid: outline for uid, outline in seen.items() if outline is not handled.get(uid) or uid in alive}
             if left:
                 self._seen[key] = left
 
 
 def _outline(resource: Object) -> Object:
-    """Enough to know that it changed, whose it is, and how it ended."""
+    """Cut a resource down to what shows a change, the owner and the end state."""
     kept = ("name", "namespace", "uid", "generation", "deletionTimestamp", "labels", "annotations")
     metadata = {key: resource["metadata"][key] for key in kept if key in resource["metadata"]}
     return {"kind": resource["kind"], "metadata": {"labels": {}} | metadata, "status": resource.get("status")}
 
 
 def serve(relay: Relay, host: str, port: int) -> None:
-    """Returns only by an exception. Nothing needs finishing, as every step may be cut short."""
+    """Run the relay and its routes until a signal. Nothing needs finishing, as every step may be cut short."""
 
     class Routes(BaseHTTPRequestHandler):
         timeout = 10
@@ -136,9 +126,8 @@ def serve(relay: Relay, host: str, port: int) -> None:
             if self.path == "/metrics":
                 status, body = 200, generate_latest(metrics.REGISTRY)
             elif self.path in ("/healthz", "/readyz"):
-                status, body = (
-                    (200, b"ok\n") if relay.is_ready or self.path == "/healthz" else (503, b"still reading\n")
-                )
+                is_well = relay.is_ready or self.path == "/healthz"
+                status, body = (200, b"ok\n") if is_well else (503, b"still reading\n")
             self.send_response(status)
             self.send_header("Content-Type", CONTENT_TYPE_LATEST)
             self.end_headers()

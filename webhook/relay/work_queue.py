@@ -1,4 +1,4 @@
-"""The stand-ins to look at. One is never with two threads at once, and one that fails comes back ever more slowly."""
+"""The queue of stand-ins to look at."""
 
 import heapq
 import threading
@@ -10,6 +10,8 @@ _FIRST_DELAY, _LONGEST_DELAY = 0.05, 10.0
 
 
 class WorkQueue:
+    """Gives a key to one thread at a time, and brings a key that fails back ever more slowly."""
+
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._due: dict[Key, float] = {}
@@ -22,6 +24,7 @@ class WorkQueue:
         return len(self._due)
 
     def add(self, key: Key, delay: float = 0) -> None:
+        """Queue a key, once however often the key is added."""
         with self._changed:
             due = time.monotonic() + delay
             if key in self._taken:
@@ -32,6 +35,7 @@ class WorkQueue:
                 self._changed.notify()
 
     def take(self) -> Key:
+        """Wait for a key that is due, and hold the key until `give_back`."""
         with self._changed:
             while True:
                 wait = self._order[0][0] - time.monotonic() if self._order else None
@@ -45,6 +49,7 @@ class WorkQueue:
                     return key
 
     def give_back(self, key: Key, *, is_done: bool) -> None:
+        """Release a key, and queue the key again if the work failed or the objects changed meanwhile."""
         with self._changed:
             delay = self._delays.pop(key, _FIRST_DELAY)
             if not is_done:

@@ -1,4 +1,4 @@
-"""From gunicorn's event loop to the application.
+"""Connects gunicorn's event loop to the application.
 
 A body is gathered here without blocking, so a stalled client holds no thread. POST /mutate is then answered on the
 spot, as Flask's request context costs as much as the engine. The other routes go to Flask on a thread.
@@ -30,10 +30,12 @@ Send = Callable[[Object], Awaitable[None]]
 
 
 class _TooLargeError(Exception):
-    pass
+    """A request's body is above the limit."""
 
 
 class Application:
+    """The ASGI application that each worker runs."""
+
     def __init__(self, reviewer: Reviewer, flask_app: Flask) -> None:
         self._reviewer = reviewer
         self._flask_app = flask_app
@@ -42,6 +44,7 @@ class Application:
         self._fetchers = ThreadPoolExecutor(8)
 
     async def __call__(self, scope: Object, receive: Receive, send: Send) -> None:
+        """Answer one HTTP request."""
         if scope["type"] != "http":
             return
         try:
@@ -116,7 +119,7 @@ class Application:
 
 
 async def _read(receive: Receive, body: bytearray, enough: int) -> bool:
-    """Add to `body` until it is longer than `enough`. Whether it is then whole."""
+    """Add to `body` until the body is longer than `enough`, and return whether the body is then whole."""
     while len(body) <= enough:
         if (message := await receive())["type"] != "http.request":
             raise TimeoutError  # The client left or stalled.
@@ -127,7 +130,7 @@ async def _read(receive: Receive, body: bytearray, enough: int) -> bool:
 
 
 async def _linger(receive: Receive) -> None:
-    """Closing on a client that is still sending would reset the connection before it reads our answer."""
+    """Read on for a moment, as closing on a client that still sends would reset the connection before the answer."""
     with suppress(TimeoutError):
         async with asyncio.timeout(_LINGER_SECONDS):
             while (await receive()).get("more_body"):

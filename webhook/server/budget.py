@@ -1,4 +1,4 @@
-"""Ends a review that computes for too long, since the worker's other connections wait behind it."""
+"""Ends a review that computes for too long, since the worker's other connections wait behind that review."""
 
 import signal
 from collections.abc import Iterator
@@ -14,6 +14,8 @@ OverBudget = OutOfTime
 
 
 def install() -> None:
+    """Make the timer's signal raise OverBudget in this process."""
+
     def interrupt(number: int, frame: object) -> None:
         raise OverBudget
 
@@ -22,7 +24,7 @@ def install() -> None:
 
 @contextmanager
 def limited() -> Iterator[None]:
-    """For the main thread only: that is where Python runs signal handlers."""
+    """Limit the processor time of a block. Only the main thread may do so, as Python runs signal handlers there."""
     signal.setitimer(signal.ITIMER_VIRTUAL, BUDGET_SECONDS)
     try:
         yield

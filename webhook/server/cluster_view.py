@@ -1,4 +1,4 @@
-"""What a process of the server knows of the cluster, all of it by way of the watcher."""
+"""What a process of the server knows of the cluster, all by way of the watcher."""
 
 import time
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ _LONGEST_MESSAGE = 4096
 
 
 class ClusterView:
-    """Without a watcher there are no objects and no namespaces."""
+    """The policy objects and namespace labels in the watcher's files. Without a watcher there are none."""
 
     def __init__(self, files: ClusterFiles) -> None:
         self._files = files
@@ -30,11 +30,12 @@ class ClusterView:
 
     @property
     def objects(self) -> list[Object]:
+        """The policy objects as last read."""
         found: list[Object] = self._files.objects.value
         return found
 
     def refresh(self) -> bool:
-        """Whether the objects changed. New labels take effect by themselves."""
+        """Read the files, and return whether the objects changed. New labels take effect by themselves."""
         earlier = self._files.labels.value
         if self._files.labels.refresh():
             self._seen = {
@@ -44,6 +45,7 @@ class ClusterView:
         return self._files.objects.refresh()
 
     def namespace(self, name: str) -> Namespace:
+        """Look a namespace up without waiting, or raise UnseenNamespace."""
         if found := self._seen.get(name):
             return found
         found, until = self._fetched.get(name, (None, 0.0))
@@ -52,7 +54,7 @@ class ClusterView:
         return found
 
     def fetch(self, name: str) -> Namespace:
-        """It waits for the API server, so it must not run on the event loop."""
+        """Fetch a namespace's labels. The call waits for the API server, so keep the call off the event loop."""
         try:
             found = Namespace.of(name, self._files.ask(namespace=values.namespace(name)))
         except ValueError as error:
@@ -64,6 +66,7 @@ class ClusterView:
         return found
 
     def namespace_now(self, name: str) -> Namespace:
+        """Look a namespace up, and fetch the namespace if the watch has not seen it."""
         try:
             return self.namespace(name)
         except UnseenNamespace:
@@ -72,16 +75,15 @@ class ClusterView:
             raise
 
     def objects_with_latest_catalogs(self) -> list[Object]:
-        """One `kubectl apply` may bring a catalog and, a moment later, a policy that names its models."""
+        """List the objects with fresh catalogs, as one apply may bring a catalog and its user."""
         try:
-            return self._files.ask(catalogs=True) + [
-                stored for stored in self.objects if stored["kind"] != CATALOG_KIND
-            ]  # type: ignore[no-any-return]
+            catalogs: list[Object] = self._files.ask(catalogs=True)
+            return catalogs + [stored for stored in self.objects if stored["kind"] != CATALOG_KIND]
         except NoAnswerError:
             return self.objects
 
     def report(self, verdicts: Mapping[str, Verdict], policies: PolicySet) -> None:
-        """In the master: the age of what it knows, and the conditions for the watcher to write."""
+        """In the master, publish the age of the files and the conditions for the watcher to write."""
         with suppress(OSError):
             metrics.CLUSTER_HEARD.set(self._files.last_sync.stat().st_mtime)
         judged = ((stored, verdicts.get(title_of(stored))) for stored in self.objects)

@@ -12,7 +12,7 @@ _NOTICEABLE_SECONDS = 0.005
 
 
 class Lane:
-    """So many bodies are read at once. The others wait unread, in the sender's buffers."""
+    """A number of places for bodies that are read at once. Other bodies wait unread, in the sender's buffers."""
 
     def __init__(self, places: int) -> None:
         self.places = asyncio.Semaphore(places)
@@ -20,7 +20,7 @@ class Lane:
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        """After one is computed, the worker is free for as long again. A new connection needs several rounds."""
+        """Compute one review, and then leave the worker free for as long, as a new connection needs several rounds."""
         await self._computing.acquire()
         started = time.process_time()
         try:
@@ -31,8 +31,11 @@ class Lane:
 
 
 class Lanes:
+    """One lane for medium reviews and a narrower lane for large ones."""
+
     def __init__(self) -> None:
         self._medium, self._large = Lane(16), Lane(2)
 
     def for_size(self, size: int | None) -> Lane:
+        """Return the lane for a body. A body of unknown size counts as large."""
         return self._medium if size is not None and size <= _MEDIUM_BYTES else self._large

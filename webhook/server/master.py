@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import ssl
 import threading
 import time
 from collections.abc import Callable
@@ -28,14 +27,14 @@ _COLLECT_SECONDS = 5
 
 
 def _collect_closed_connections() -> None:
-    """Each leaves a reference cycle around a 256 KiB TLS buffer, which Python counts as too few objects to bother."""
+    """Collect garbage often, as each closed connection leaves a cycle around a 256 KiB TLS buffer."""
     while True:
         time.sleep(_COLLECT_SECONDS)
         gc.collect()
 
 
 class _JsonLogger(Logger):  # type: ignore[misc]
-    """`logconfig_dict` would do, but it also turns on the access log, which costs time on each request."""
+    """Sends gunicorn's log to raypolicy's. `logconfig_dict` would also turn on the access log, which costs time."""
 
     def setup(self, cfg: object) -> None:
         super().setup(cfg)
@@ -44,6 +43,8 @@ class _JsonLogger(Logger):  # type: ignore[misc]
 
 
 class Server(BaseApplication):  # type: ignore[misc]
+    """The gunicorn application, and the chores of its master process."""
+
     def __init__(
         self,
         options: Options,
@@ -53,19 +54,13 @@ class Server(BaseApplication):  # type: ignore[misc]
         keeper: KeeperProcess | None,
         on_ready: Callable[[], None],
     ) -> None:
-        self._options = options
-        self._run_folder = run_folder
-        self._policies = policies
-        self._certificate = certificate
-        self._keeper = keeper
-        self._on_ready = on_ready
-        self._failures: dict[str, str] = {}
+        self._options, self._run_folder, self._policies = options, run_folder, policies
+        self._certificate, self._keeper, self._on_ready = certificate, keeper, on_ready
+        self._failures: dict[str, logs.FailureLog] = {}
         super().__init__()
 
     def load_config(self) -> None:
-        def listening_context(config: object, default_factory: object) -> ssl.SSLContext:
-            return self._certificate.listening_context()
-
+        """Give gunicorn its settings."""
         settings = {
             "bind": self._options.address,
             "workers": self._options.workers,
@@ -79,7 +74,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "preload_app": True,
             "certfile": str(self._certificate.certificate_file),
             "keyfile": str(self._certificate.key_file),
-            "ssl_context": listening_context,
+            "ssl_context": lambda config, default_factory: self._certificate.listening_context(),
             "worker_tmp_dir": str(self._run_folder.path),
             "control_socket_disable": True,
             "logger_class": _JsonLogger,
@@ -92,15 +87,14 @@ class Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Application:
-        reviewer = Reviewer(
-            self._policies,
-            write_templates=self._options.write_templates,
-            trusted_operators=self._options.trusted_operators,
-            relays=self._options.relays,
-        )
+        """Make the application that the workers inherit."""
+        options = self._options
+        trusted, write = options.trusted_operators, options.write_templates
+        reviewer = Reviewer(self._policies, write_templates=write, trusted_operators=trusted, relays=options.relays)
         return Application(reviewer, create_app(reviewer))
 
     def run(self) -> None:
+        """Serve until a signal ends the master."""
         _WatchfulArbiter(self).run()
 
     def _start_worker(self, slot: int) -> None:
@@ -109,7 +103,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         threading.Thread(target=_collect_closed_connections, name="collector", daemon=True).start()
 
     def tend(self, manage_workers: Callable[[], None]) -> None:
-        """The workers serve without the master's help, so no chore that fails may end it or keep the others undone."""
+        """Do each of the master's chores. The workers serve unaided, so a failed chore must not end the master."""
         chores = {
             "the folder for working files": self._run_folder.mend,
             "the policies": self._policies.watch,
@@ -118,13 +112,9 @@ class Server(BaseApplication):  # type: ignore[misc]
             "the workers": manage_workers,
         }
         for subject, chore in chores.items():
-            try:
+            failures = logs.FailureLog(f"could not look after {subject}; trying again")
+            with self._failures.setdefault(subject, failures).catching(Exception, describe=repr):
                 chore()
-                self._failures.pop(subject, None)
-            except Exception as error:
-                if self._failures.get(subject) != repr(error):
-                    logs.log("error", f"could not look after {subject}; trying again", cause=repr(error))
-                self._failures[subject] = repr(error)
 
     def _tend_certificate(self) -> None:
         self._certificate.refresh()
@@ -138,7 +128,7 @@ def _prepare_worker(arbiter: Any, worker: Any) -> None:
 
 
 class _WatchfulArbiter(Arbiter):  # type: ignore[misc]
-    """The master's loop wakes every second anyway, and a thread would not mix with forking."""
+    """Does the chores in the master's loop, which wakes every second, as a thread would not mix with forking."""
 
     def manage_workers(self) -> None:
         self.app.tend(super().manage_workers)

@@ -29,11 +29,13 @@ CERTIFICATE_EXPIRY = Gauge(
 
 @lru_cache(maxsize=8192)
 def decisions(kind: str, role: str, policy: str, result: str) -> Counter:
+    """Return the counter for one kind, role, policy and result."""
     return _DECISIONS.labels(kind, role, policy, result)
 
 
 @lru_cache(maxsize=8)
 def duration(result: str) -> Histogram:
+    """Return the histogram for the reviews with one result."""
     return _DURATION.labels(result)
 
 
@@ -42,6 +44,7 @@ duration("error")
 
 
 def serve_revision(revision: str) -> None:
+    """Note the revision of the policies that this worker serves."""
     _REVISION.set(int(revision, 16))
 
 
@@ -57,14 +60,15 @@ class _Exposed(multiprocess.MultiProcessCollector):
                     shown.add_metric([f"{int(number):012x}"], numbers.count(number))
                 yield shown
             elif family.name == "raypolicy_cluster_heard":
-                normalized = "Time since the API server last confirmed the policy objects and namespace labels"
+                description = "Time since the API server last confirmed the policy objects and namespace labels"
                 for last_sync in numbers:
-                    yield GaugeMetricFamily("raypolicy_cluster_state_age_seconds", normalized, time.time() - last_sync)
+                    yield GaugeMetricFamily("raypolicy_cluster_state_age_seconds", description, time.time() - last_sync)
             else:
                 yield family
 
 
 def exposition() -> bytes:
+    """Return the metrics of all processes in Prometheus' text format."""
     registry = CollectorRegistry()
     _Exposed(registry)  # type: ignore[no-untyped-call]
     return generate_latest(registry)

@@ -12,6 +12,8 @@ class StartError(Exception):
 
 @dataclass(frozen=True)
 class Options:
+    """The flags of `serve`."""
+
     host: str
     port: int
     workers: int
@@ -28,4 +30,5 @@ class Options:
 
     @property
     def address(self) -> str:
+        """The host and port as they stand in a URL."""
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

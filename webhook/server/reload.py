@@ -11,7 +11,7 @@ from pathlib import Path
 
 from webhook.files.source import InputError, Locations, paths_in
 from webhook.handover import ClusterFiles, Shared
-from webhook.logs import log
+from webhook.logs import FailureLog, log
 from webhook.policy import assembly, loader
 from webhook.policy.assembly import Assembler, Assembly
 from webhook.policy.proposals import ExistingPolicies
@@ -23,13 +23,15 @@ _FOLLOW_INTERVAL = 0.2
 
 
 class LivePolicies:
+    """The policies of the moment, in `current`, for the master and for each worker."""
+
     def __init__(self, path: Locations, run_folder: Path, *, watches_cluster: bool = False) -> None:
         self._path = path
         self._watches_cluster = watches_cluster
         self._published = Shared(run_folder / "policies.json", {})
         self.cluster = ClusterView(ClusterFiles(run_folder))
         self._assembler = Assembler(listed(paths_in(path)), sees_namespaces=watches_cluster)
-        self._rejection = ""
+        self._rejections = FailureLog("policies not loaded; the last good ones serve")
         self._previous: dict[str, str] | str = loader.read_sources(path)
         self._settled: dict[str, str] | str | None = self._previous
         self.cluster.refresh()
@@ -37,7 +39,7 @@ class LivePolicies:
         self._report()
 
     def watch(self) -> None:
-        """In the master, about once a second. Files must read the same twice, as a writer may be half way."""
+        """In the master, vet and publish any edit. Files must read the same twice, as a writer may be half way."""
         reading: dict[str, str] | str
         try:
             reading = loader.read_sources(self._path) if self._path else self._previous
@@ -55,12 +57,12 @@ class LivePolicies:
         self._report()
 
     def follow(self) -> None:
-        """In a new worker."""
+        """In a new worker, start following what the master publishes."""
         self._catch_up()
         threading.Thread(target=self._follow, name="policy-follower", daemon=True).start()
 
     def existing(self) -> ExistingPolicies:
-        """What a proposed policy would join."""
+        """Return the policies that a proposed policy would join."""
         objects = self.cluster.objects_with_latest_catalogs() if self._watches_cluster else None
         return ExistingPolicies(self._published.value, objects, self.cluster.namespace_now)
 
@@ -82,28 +84,26 @@ class LivePolicies:
             self._published.write(sources)
             self._published.refresh()
         self._use(made)
-        self._rejection = ""
+        self._rejections.cause = ""
 
     def _reject(self, cause: str) -> None:
-        if cause != self._rejection:
+        if self._rejections.failed(cause, revision=self.current.revision):
             metrics.POLICY_LOAD_ERRORS.inc()
-            log("error", "policies not loaded; the last good ones serve", revision=self.current.revision, cause=cause)
-        self._rejection = cause
 
     def _report(self) -> None:
         made = self._assembly
-        metrics.POLICY_STALE.set(bool(self._rejection or made.broken))
+        metrics.POLICY_STALE.set(bool(self._rejections.cause or made.broken))
         if self._watches_cluster:
             self.cluster.report(made.verdicts, self.current)
 
     def _use(self, made: Assembly) -> None:
-        """In the master, which logs for the replica."""
+        """In the master, take new policies into use, and log the change for the whole replica."""
         earlier: Assembly | None = getattr(self, "_assembly", None)
         self._assembly, self.current = made, made.policies.with_namespaces(self.cluster.namespace)
         for cause in set(made.broken) - set(earlier.broken if earlier else ()):
             metrics.POLICY_LOAD_ERRORS.inc()
             log("error", "a policy object is broken and not in force", cause=cause)
-        if not earlier or self._rejection or earlier.policies.revision != self.current.revision:
+        if not earlier or self._rejections.cause or earlier.policies.revision != self.current.revision:
             counts = {"policies": len(self.current.policies), "warnings": list(map(str, self.current.warnings))}
             log("info", "policies loaded", revision=self.current.revision, **counts)
 

@@ -34,6 +34,8 @@ _OVER_BUDGET = (
 
 
 class Reply(NamedTuple):
+    """An HTTP response."""
+
     status: int
     content_type: str
     body: bytes
@@ -41,6 +43,7 @@ class Reply(NamedTuple):
 
 
 def bad_request(status: int, cause: str) -> Reply:
+    """Count and log a request that is no AdmissionReview, and return the HTTP error."""
     metrics.BAD_REQUESTS.labels(status).inc()
     log("warning", "bad request", status=status, cause=cause)
     return Reply(status, TEXT, f"{cause}\n".encode())
@@ -64,9 +67,9 @@ class Reviewer:
         budget.install()
 
     def mutate(self, body: bytes, unreadable: Mapping[str, str] | None = None) -> Reply:
-        """Raises `UnseenNamespace` if it needs labels that must be fetched first.
+        """Answer a review of a pod or workload, or raise UnseenNamespace if labels must be fetched first.
 
-        `unreadable` has the namespaces for which that has failed, each with the cause.
+        `unreadable` has the namespaces for which the fetch has failed, each with the cause.
         """
         policies = self.policies.current
         if unreadable:
@@ -85,9 +88,11 @@ class Reviewer:
         return _answer(body, policies.revision, decide)
 
     def refuse(self, body: bytes, message: str) -> Reply:
+        """Refuse a review with a message."""
         return _answer(body, self.policies.current.revision, partial(admission.refuse, message=message))
 
     def validate(self, body: bytes) -> Reply:
+        """Answer a review of a policy ConfigMap or a policy object."""
         decide = partial(admission.validate, existing=self.policies.existing)
         return _answer(body, self.policies.current.revision, decide)
 
@@ -109,7 +114,7 @@ def _answer(body: bytes, revision: str, decide: Callable[[Object], Answer]) -> R
 
 
 def _too_dense(body: bytes) -> Reply:
-    """A refusal if the uid can be found unparsed, as an HTTP error lets it pass a webhook that fails open."""
+    """Refuse by the uid if that can be found unparsed, as an HTTP error would pass a webhook that fails open."""
     reply = bad_request(413, _TOO_DENSE)
     found = re.search(rb'"request": ?\{"uid": ?"([\w-]+)"', body[:256])
     return Reply(200, JSON, admission.refuse({"uid": found[1].decode()}, _TOO_DENSE).body()) if found else reply
@@ -123,10 +128,9 @@ def _count(answer: Answer, kind: str, seconds: float) -> None:
     for role, policy in counted or {(pod.role, "") for pod in pods} or {("", "")}:
         metrics.decisions(kind, role, policy, answer.result).inc()
     if answer.outcome and answer.outcome.audit:
+        would = "would-refuse" if answer.outcome.audit_refuses else "would-patch"
         for role, policy in answer.outcome.audit_matches:
-            metrics.decisions(
-                kind, role, policy, "would-refuse" if answer.outcome.audit_refuses else "would-patch"
-            ).inc()
+            metrics.decisions(kind, role, policy, would).inc()
 
 
 def _log(answer: Answer, kind: str, revision: str, seconds: float) -> None:

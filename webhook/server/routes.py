@@ -9,6 +9,7 @@ from webhook.server.reviews import TEXT, Reply, Reviewer
 
 
 def create_app(reviewer: Reviewer) -> Flask:
+    """Make the Flask application."""
     app = Flask("raypolicy", static_folder=None)
 
     # Known here so that another method gets 405.

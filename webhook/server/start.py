@@ -33,6 +33,7 @@ _EXAMPLE_REVIEW = {
 
 
 def serve(options: Options) -> None:
+    """Start the server, and remove its working files and the keeper when the server ends."""
     master = os.getpid()
     cleanup = ExitStack()
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # Until gunicorn takes over.
@@ -80,7 +81,7 @@ def _serve(options: Options, cleanup: ExitStack) -> None:
 
 
 def _check_address(options: Options) -> None:
-    """gunicorn would retry for five seconds and name no fix."""
+    """Fail at once on an address that is taken, as gunicorn would retry for five seconds and name no fix."""
     try:
         family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
         socket.create_server((options.host, options.port), family=family).close()
@@ -89,7 +90,7 @@ def _check_address(options: Options) -> None:
 
 
 def _allow_many_connections() -> None:
-    """At the usual soft limit, a thousand stalled clients would shut out the API server."""
+    """Raise the limit on open files, or a thousand stalled clients would shut out the API server."""
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

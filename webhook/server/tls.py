@@ -14,6 +14,7 @@ _SELF_MADE_LIFETIME = timedelta(days=365)
 
 
 def make_own_pair(folder: Path, host: str) -> None:
+    """Write a new authority and a certificate for a host and for loopback."""
     authority = pki.make_authority(_SELF_MADE_LIFETIME)
     leaf = pki.make_leaf(authority, dict.fromkeys([host, "localhost", "127.0.0.1", "::1"]), _SELF_MADE_LIFETIME)
     files = {pki.CERT_FILE: leaf.certificate_pem, pki.KEY_FILE: leaf.key_pem, pki.CA_FILE: authority.certificate_pem}
@@ -21,6 +22,8 @@ def make_own_pair(folder: Path, host: str) -> None:
 
 
 class ServedCertificate:
+    """The certificate in a folder, which is loaded again when the files change."""
+
     def __init__(self, folder: Path) -> None:
         self.certificate_file, self.key_file = folder / pki.CERT_FILE, folder / pki.KEY_FILE
         self.expiry = 0.0
@@ -34,7 +37,7 @@ class ServedCertificate:
             raise StartError(f"--cert-dir {folder} needs {needs} ({error}). Without the flag a pair is made.") from None
 
     def listening_context(self) -> ssl.SSLContext:
-        """gunicorn asks for a context once, so each handshake is handed to the current one."""
+        """Return a context that hands each handshake to the current one, as gunicorn asks once."""
 
         def choose(connection: ssl.SSLObject, name: str | None, context: ssl.SSLContext) -> None:
             self.refresh()
@@ -44,7 +47,7 @@ class ServedCertificate:
         return self._context
 
     def refresh(self) -> None:
-        """Files that are missing or do not match are half way through a change: the last good pair stays."""
+        """Load changed files. The last good pair stays while the files are missing or do not match."""
         try:
             if (content := self._read()) != self._seen or time.time() > self._valid_from:
                 self._seen = content

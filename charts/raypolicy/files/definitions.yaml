@@ -46,6 +46,7 @@ spec:
         x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
+            description: Which pods a policy is for, and what the policy gives and allows those pods.
             properties:
               apply:
                 description: For every pod, for those with any raypolicy.dev/ annotation, or for those that name it in raypolicy.dev/policy.
@@ -88,6 +89,7 @@ spec:
                         nullable: true
                       matchExpressions:
                         items:
+                          description: One requirement on a label.
                           properties:
                             key:
                               x-kubernetes-preserve-unknown-fields: true
@@ -166,6 +168,7 @@ spec:
                         nullable: true
                       tolerations:
                         items:
+                          description: A toleration, as in a pod.
                           properties: &id005
                             key:
                               x-kubernetes-preserve-unknown-fields: true
@@ -241,6 +244,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             persistentVolumeClaim:
+                              description: A PersistentVolumeClaim.
                               properties:
                                 claimName:
                                   x-kubernetes-preserve-unknown-fields: true
@@ -251,9 +255,11 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             configMap:
+                              description: A ConfigMap's keys as files.
                               properties:
                                 items:
                                   items:
+                                    description: One key of a Secret or a ConfigMap, as a file.
                                     properties: &id002
                                       key:
                                         x-kubernetes-preserve-unknown-fields: true
@@ -280,9 +286,11 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             secret:
+                              description: A Secret's keys as files.
                               properties:
                                 items:
                                   items:
+                                    description: One key of a Secret or a ConfigMap, as a file.
                                     properties: *id002
                                     x-kubernetes-preserve-unknown-fields: true
                                     nullable: true
@@ -300,6 +308,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             emptyDir:
+                              description: An empty folder that lasts as long as the pod.
                               properties:
                                 medium:
                                   x-kubernetes-preserve-unknown-fields: true
@@ -310,6 +319,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             hostPath:
+                              description: A path on the node.
                               properties:
                                 path:
                                   x-kubernetes-preserve-unknown-fields: true
@@ -322,6 +332,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             nfs:
+                              description: An NFS export.
                               properties:
                                 server:
                                   x-kubernetes-preserve-unknown-fields: true
@@ -335,6 +346,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             csi:
+                              description: A volume that a CSI driver makes for the pod.
                               properties:
                                 driver:
                                   x-kubernetes-preserve-unknown-fields: true
@@ -352,6 +364,7 @@ spec:
                                   x-kubernetes-preserve-unknown-fields: true
                                   nullable: true
                                 nodePublishSecretRef:
+                                  description: An object in the pod's namespace.
                                   properties:
                                     name:
                                       x-kubernetes-preserve-unknown-fields: true
@@ -361,6 +374,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             image:
+                              description: The files of an OCI image.
                               properties:
                                 reference:
                                   x-kubernetes-preserve-unknown-fields: true
@@ -531,8 +545,10 @@ spec:
                   when:
                     description: Settings for some accelerators only. A later entry beats an earlier.
                     items:
+                      description: Settings for the pods whose accelerators pass a test.
                       properties:
                         accelerators:
+                          description: A test of the number and the models of a pod's accelerators.
                           properties:
                             min:
                               x-kubernetes-preserve-unknown-fields: true
@@ -573,6 +589,7 @@ spec:
                               nullable: true
                             tolerations:
                               items:
+                                description: A toleration, as in a pod.
                                 properties: *id005
                                 x-kubernetes-preserve-unknown-fields: true
                                 nullable: true
@@ -698,6 +715,7 @@ spec:
                         nullable: true
                       tolerations:
                         items:
+                          description: A toleration, as in a pod.
                           properties: *id005
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -777,6 +795,7 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                       max:
+                        description: An amount of each resource.
                         properties: *id007
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
@@ -787,6 +806,7 @@ spec:
               groups:
                 description: By worker group name or pattern.
                 additionalProperties:
+                  description: The settings and bounds for one role or group.
                   properties: *id009
                   x-kubernetes-preserve-unknown-fields: true
                   nullable: true
@@ -848,6 +868,7 @@ spec:
         x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
+            description: A cluster's platform and accelerator models.
             properties:
               platform:
                 description: Whose labels the nodes have. One of nvidia, gke, eks, eks-auto, karpenter, aks. The default is
@@ -868,6 +889,7 @@ spec:
               tolerations:
                 description: Added to every pod that gets an accelerator.
                 items:
+                  description: A toleration, as in a pod.
                   properties:
                     key:
                       x-kubernetes-preserve-unknown-fields: true
@@ -893,6 +915,7 @@ spec:
               accelerators:
                 description: Further models, or changes to built-in ones.
                 additionalProperties:
+                  description: A further accelerator model, or changes to a bundled model.
                   properties:
                     resource:
                       x-kubernetes-preserve-unknown-fields: true
@@ -997,6 +1020,7 @@ spec:
         x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
+            description: Which pods a team policy is for, and the defaults for those pods.
             properties:
               apply:
                 description: For every pod, for those with any raypolicy.dev/ annotation, or for those that name it in raypolicy.dev/policy.
@@ -1021,6 +1045,7 @@ spec:
                         nullable: true
                       matchExpressions:
                         items:
+                          description: One requirement on a label.
                           properties:
                             key:
                               x-kubernetes-preserve-unknown-fields: true
@@ -1079,6 +1104,7 @@ spec:
                         nullable: true
                       tolerations:
                         items:
+                          description: A toleration, as in a pod.
                           properties: &id003
                             key:
                               x-kubernetes-preserve-unknown-fields: true
@@ -1154,6 +1180,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             persistentVolumeClaim:
+                              description: A PersistentVolumeClaim.
                               properties:
                                 claimName:
                                   x-kubernetes-preserve-unknown-fields: true
@@ -1164,9 +1191,11 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             configMap:
+                              description: A ConfigMap's keys as files.
                               properties:
                                 items:
                                   items:
+                                    description: One key of a Secret or a ConfigMap, as a file.
                                     properties: &id001
                                       key:
                                         x-kubernetes-preserve-unknown-fields: true
@@ -1193,9 +1222,11 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             secret:
+                              description: A Secret's keys as files.
                               properties:
                                 items:
                                   items:
+                                    description: One key of a Secret or a ConfigMap, as a file.
                                     properties: *id001
                                     x-kubernetes-preserve-unknown-fields: true
                                     nullable: true
@@ -1213,6 +1244,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             emptyDir:
+                              description: An empty folder that lasts as long as the pod.
                               properties:
                                 medium:
                                   x-kubernetes-preserve-unknown-fields: true
@@ -1223,6 +1255,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             hostPath:
+                              description: A path on the node.
                               properties:
                                 path:
                                   x-kubernetes-preserve-unknown-fields: true
@@ -1235,6 +1268,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             nfs:
+                              description: An NFS export.
                               properties:
                                 server:
                                   x-kubernetes-preserve-unknown-fields: true
@@ -1248,6 +1282,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             csi:
+                              description: A volume that a CSI driver makes for the pod.
                               properties:
                                 driver:
                                   x-kubernetes-preserve-unknown-fields: true
@@ -1265,6 +1300,7 @@ spec:
                                   x-kubernetes-preserve-unknown-fields: true
                                   nullable: true
                                 nodePublishSecretRef:
+                                  description: An object in the pod's namespace.
                                   properties:
                                     name:
                                       x-kubernetes-preserve-unknown-fields: true
@@ -1274,6 +1310,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             image:
+                              description: The files of an OCI image.
                               properties:
                                 reference:
                                   x-kubernetes-preserve-unknown-fields: true
@@ -1400,8 +1437,10 @@ spec:
                   when:
                     description: Settings for some accelerators only. A later entry beats an earlier.
                     items:
+                      description: Defaults for the pods whose accelerators pass a test.
                       properties:
                         accelerators:
+                          description: A test of the number and the models of a pod's accelerators.
                           properties:
                             min:
                               x-kubernetes-preserve-unknown-fields: true
@@ -1442,6 +1481,7 @@ spec:
                               nullable: true
                             tolerations:
                               items:
+                                description: A toleration, as in a pod.
                                 properties: *id003
                                 x-kubernetes-preserve-unknown-fields: true
                                 nullable: true
@@ -1562,6 +1602,7 @@ spec:
                         nullable: true
                       tolerations:
                         items:
+                          description: A toleration, as in a pod.
                           properties: *id003
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -1631,6 +1672,7 @@ spec:
               groups:
                 description: By worker group name or pattern.
                 additionalProperties:
+                  description: The defaults for one role or group.
                   properties: *id006
                   x-kubernetes-preserve-unknown-fields: true
                   nullable: true

@@ -1,4 +1,4 @@
-"""raypolicy accelerators"""
+"""`raypolicy accelerators` lists the catalog's models."""
 
 import click
 
@@ -31,10 +31,8 @@ def command(source: Source, show_all: bool, output: str) -> None:
         print_json({"platform": catalog.platform.name, "models": [_as_json(model, catalog) for model in models]})
         return
     say(f"Platform: {catalog.platform.name}\n")
-    table(
-        ("model", "sold as", "usable", "resource", "ray type", "nodes", "partitions"),
-        (_row(model, catalog) for model in models),
-    )
+    rows = (_row(model, catalog) for model in models)
+    table(("model", "sold as", "usable", "resource", "ray type", "nodes", "partitions"), rows)
     if others and not show_all:
         say(f"\n{len(others)} more are not available or have no known label here; --all lists them.")
 

@@ -1,4 +1,4 @@
-"""raypolicy available"""
+"""`raypolicy available` lists what a namespace may ask for."""
 
 from dataclasses import replace
 
@@ -60,20 +60,12 @@ def _as_json(entitlement: entitlements.Entitlement) -> Object:
 
 def _settings(preset: Policy) -> list[str]:
     layers = (layer for section in preset.all_sections for layer in (section.defaults, section.overrides))
-    places = ((setting.cause.partition(" (")[2][:-1], setting.typed) for layer in layers for setting in layer.values())
+    places = ((setting.cause.policy_key, setting.typed) for layer in layers for setting in layer.values())
     return list(dict.fromkeys(f"{place}: {typed}" for place, typed in places))
 
 
 def _print(report: Object) -> None:
-    rows = [
-        (
-            pods["pods"],
-            ", ".join(pods["models"]) or "-",
-            ", ".join(pods["accounts"]) or "-",
-            ", ".join(f"{name} {cap['max']}" for name, cap in pods["caps"].items()) or "-",
-        )
-        for pods in report["pods"]
-    ]
+    rows = list(map(_row, report["pods"]))
     if rows:
         table(("pods", "models", "accounts", "at most"), rows)
     else:
@@ -85,3 +77,8 @@ def _print(report: Object) -> None:
         say(f"\nThe annotation raypolicy.dev/namespace may name: {listed(report['targetNamespaces'])}.")
     for policy in report["conditional"]:
         say(f"\nPolicy {policy['name']} also applies to pods with the label {policy['pods']}.")
+
+
+def _row(pods: Object) -> list[str]:
+    caps = [f"{name} {cap['max']}" for name, cap in pods["caps"].items()]
+    return [pods["pods"], *(", ".join(names) or "-" for names in (pods["models"], pods["accounts"], caps))]

@@ -1,4 +1,4 @@
-"""raypolicy diff"""
+"""`raypolicy diff` compares what two sets of policies do to the same workloads."""
 
 import sys
 from collections import Counter
@@ -9,14 +9,14 @@ import click
 from webhook import families
 from webhook.authorship import Authorship
 from webhook.cli import inputs, options, sources
-from webhook.cli.output import cell, heading, print_json, say, table, track
+from webhook.cli.output import change_row, heading, print_json, say, table, track
 from webhook.cli.sources import Source
 from webhook.engine import Outcome, differences
 from webhook.families.base import SUBMITTER, faults_in
 from webhook.files.manifests import Manifest
 from webhook.kube import quantity
 from webhook.kube.editor import Editor
-from webhook.kube.objects import Object, list_at, text_at
+from webhook.kube.objects import Object, list_at, name_of, text_at
 from webhook.kube.pods import total_requested
 from webhook.mutations.accelerators import holding
 from webhook.policy.catalog import Catalog
@@ -74,33 +74,26 @@ def command(
     else:
         _print(workloads)
         changes = {name: totals[1][name] - totals[0][name] for name in _TOTALS}
-        table(
-            ("requested", "old", "new", "change"),
-            ((name, *spelled[name], _signed(name, changes[name])) for name in _TOTALS),
-        )
+        rows = ((name, *spelled[name], _signed(name, changes[name])) for name in _TOTALS)
+        table(("requested", "old", "new", "change"), rows)
     if any(workload["result"] == "becomes refused" for workload in workloads):
         sys.exit(1)
 
 
 def _without_what_others_made(manifests: list[Manifest]) -> list[Manifest]:
-    """A job's cluster and a cluster's pods would count the same workload again."""
+    """Drop each object whose owner is among the manifests, so that a workload counts once."""
 
     def key(manifest: Manifest, named: Object) -> tuple[str, ...]:
-        name = text_at(named, "name") or text_at(named, "metadata", "name")
+        name = text_at(named, "name") or name_of(named)
         return text_at(manifest.content, "metadata", "namespace"), text_at(named, "kind"), name
 
     present = {key(manifest, manifest.content) for manifest in manifests if families.of(manifest.content)}
-    return [
-        manifest
-        for manifest in manifests
-        if not any(
-            key(manifest, owner) in present for owner in list_at(manifest.content, "metadata", "ownerReferences")
-        )
-    ]
+    owners = (list_at(manifest.content, "metadata", "ownerReferences") for manifest in manifests)
+    return [made for made, own in zip(manifests, owners, strict=True) if not present & {key(made, one) for one in own}]
 
 
 def _as_authored(content: Object) -> Object:
-    """A live object without our earlier changes, which would otherwise stand under both sets of policies."""
+    """Return a live object without raypolicy's changes, which would otherwise stand under both sets of policies."""
     editor = Editor(content)
     for pod_set in families.every_pod_set(content):
         if faults_in(pod_set) or pod_set.is_generated:
@@ -132,15 +125,12 @@ def _changes(old: Outcome, new: Outcome) -> list[Object]:
     if old.namespace != new.namespace:
         found.append({"pod": "", "field": "namespace", "old": old.namespace, "new": new.namespace})
     changes = differences.between(old.result, new.result)
-    return found + [
-        {"pod": pod, "field": field, "old": before, "new": after}
-        for pod, field, before, after, _ in changes
-        if not is_our_annotation(field)
-    ]
+    of_settings = (change for change in changes if not is_our_annotation(change.field))
+    return found + [{"pod": pod, "field": field, "old": was, "new": now} for pod, field, was, now, _ in of_settings]
 
 
 def _requests(outcome: Outcome, catalog: Catalog, roles: set[str]) -> Counter[str]:
-    """A submitter is among the `roles` only if either set of policies has something to say of it."""
+    """Sum the requests of the pods in `roles`. A submitter counts only if a policy has a section for the submitter."""
     total: Counter[str] = Counter()
     for pod_set in () if outcome.problems else families.every_pod_set(outcome.result):
         if faults_in(pod_set) or pod_set.role not in roles:
@@ -161,10 +151,7 @@ def _print(workloads: list[Object]) -> None:
         if workload["result"] == "same" and not workload["audit"]:
             continue
         heading(f"{workload['object']} in namespace {workload['namespace']} ({workload['file']}): {workload['result']}")
-        rows = [
-            (change["pod"], change["field"], cell(change["field"], change["old"]), cell(change["field"], change["new"]))
-            for change in workload["changes"]
-        ]
+        rows = list(map(change_row, workload["changes"]))
         if rows:
             table(("pod", "field", "old", "new"), rows, indent=2)
         for note in (*workload["refused"], *(f"audit: {finding}" for finding in workload["audit"])):

@@ -1,4 +1,4 @@
-"""raypolicy doctor"""
+"""`raypolicy doctor` checks a live cluster."""
 
 import sys
 

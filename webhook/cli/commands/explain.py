@@ -1,4 +1,4 @@
-"""raypolicy explain"""
+"""`raypolicy explain` shows each change with its cause."""
 
 import sys
 
@@ -58,7 +58,7 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
 
 
 def _explain(manifest: Manifest, policies: PolicySet, namespace: str | None, *, are_given: bool) -> Object:
-    """`are_given` is false for the bundled policy, which says nothing about a live object from some cluster."""
+    """Report on one object. Unless policies `are_given`, a live object is explained by its record alone."""
     content = manifest.content
     is_live = any(dig(content, ("metadata", key)) for key in ("uid", "resourceVersion"))
     if is_live and not are_given:
@@ -83,7 +83,7 @@ def _explain(manifest: Manifest, policies: PolicySet, namespace: str | None, *, 
 
 
 def _about_running_pods(content: Object, catalog: Catalog) -> list[str]:
-    """An edit of a job never reaches the cluster that it has already made."""
+    """Warn that a running job's templates may differ from its pods, as an edit never reaches those."""
     groups = [pod_set for pod_set in families.pod_sets_in(content) if not faults_in(pod_set)]
     if content["kind"] != "RayJob" or not groups or any(RAY.suspension(content)) or RAY.is_finished(content):
         return []
@@ -94,12 +94,8 @@ def _about_running_pods(content: Object, catalog: Catalog) -> list[str]:
     )
     running = quantity.parse_or_none(dig(content, ("status", "rayClusterStatus", "desiredGPU")))
     wanted = sum(RAY.pod_count(group) * holding.total(group.pod["spec"], catalog) for group in groups)
-    if running and running != wanted:
-        return [
-            note,
-            f"the running cluster has {quantity.whole(running)} GPUs, and these give {quantity.whole(wanted)}.",
-        ]
-    return [note]
+    differs = f"the running cluster has {quantity.whole(running or 0)} GPUs, and these give {quantity.whole(wanted)}."
+    return [note, differs] if running and running != wanted else [note]
 
 
 def _explain_pod(report: PodReport, pod_set: PodSet | None, outcome: Outcome, policies: PolicySet) -> Object:
@@ -110,22 +106,15 @@ def _explain_pod(report: PodReport, pod_set: PodSet | None, outcome: Outcome, po
             _explain_change(change, policies) | {"holds": authorship.is_in_effect(change)}
             for change in authorship.claimed
         ]
-    unmatched = [
-        {
-            "policy": policy.name,
-            "place": policy.place,
-            "reason": policies.why_not(policy, outcome.namespace, report.labels, report.intent)
-            or "it is in audit mode",
-        }
-        for policy in policies.policies
-        if policy not in report.policies and policy.team in (None, outcome.namespace)
-    ]
-    return {
-        "pod": report.title,
-        "policies": [policy.name for policy in report.policies],
-        "changes": changes,
-        "unmatched": unmatched,
+    others = (other for other in policies.policies if other not in report.policies)
+    reasons = {
+        policy: policies.why_not(policy, outcome.namespace, report.labels, report.intent) or "it is in audit mode"
+        for policy in others
+        if policy.team in (None, outcome.namespace)
     }
+    unmatched = [{"policy": other.name, "place": other.place, "reason": reason} for other, reason in reasons.items()]
+    names = [policy.name for policy in report.policies]
+    return {"pod": report.title, "policies": names, "changes": changes, "unmatched": unmatched}
 
 
 def _explain_change(change: Change, policies: PolicySet) -> Object:
@@ -139,10 +128,8 @@ def _print(report: Object) -> None:
     heading(f"{report['object']} in namespace {report['namespace']}{sent}{live}")
     for pod in report["pods"]:
         matching = f": policies {', '.join(pod['policies']) or 'none'}"
-        say(
-            matching if pod["policies"] or pod["unmatched"] else "",
-            lead="\n  " + click.style(one_line(pod["pod"]), bold=True),
-        )
+        title = click.style(one_line(pod["pod"]), bold=True)
+        say(matching if pod["policies"] or pod["unmatched"] else "", lead=f"\n  {title}")
         if pod["changes"]:
             table(("field", "before", "after", "cause"), map(_row, pod["changes"]), indent=4)
         elif report["live"]:

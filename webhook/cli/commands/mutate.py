@@ -1,4 +1,4 @@
-"""raypolicy mutate"""
+"""`raypolicy mutate` patches manifests before they are submitted."""
 
 import json
 import sys
@@ -60,7 +60,7 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
 
 
 def _patch_for(manifest: Manifest, policies: PolicySet, namespace: str | None) -> Patch | None:
-    """None if the object is refused."""
+    """Print an object's warnings and problems, and return its patch, or None for a refusal."""
     outcome = inputs.decide_on(manifest.content, policies, namespace)
     for note in outcome.notices:
         warn(inputs.located(manifest, note))

@@ -1,4 +1,4 @@
-"""raypolicy relay"""
+"""`raypolicy relay` runs the relay."""
 
 import click
 

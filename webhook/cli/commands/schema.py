@@ -1,4 +1,4 @@
-"""raypolicy schema"""
+"""`raypolicy schema` prints the format of policy files."""
 
 import click
 import yaml

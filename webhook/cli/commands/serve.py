@@ -1,6 +1,7 @@
-"""raypolicy serve"""
+"""`raypolicy serve` runs the webhook."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -70,28 +71,15 @@ def command(
             "the operator's pods would get nothing. Remove one of them."
         )
     kubeconfig = kubeconfig or os.environ.get("KUBECONFIG", "")
-    keeper_arguments = None
-    if cert_secret:
-        if not namespace:
-            raise click.UsageError("--cert-secret needs --namespace.")
-        keeper_arguments = [kubeconfig, namespace, cert_secret, service, webhook_config]
+    if cert_secret and not namespace:
+        raise click.UsageError("--cert-secret needs --namespace.")
+    keeper_arguments = [kubeconfig, namespace or "", cert_secret, service, webhook_config] if cert_secret else None
     from webhook.server.start import serve
 
+    options = Options(
+        host, port, workers, policy_path, cert_dir, workloads == "patch", keeper_arguments, trusted_operator
+    )
     try:
-        serve(
-            Options(
-                host,
-                port,
-                workers,
-                policy_path,
-                cert_dir,
-                workloads == "patch",
-                keeper_arguments,
-                trusted_operator,
-                watch_cluster,
-                kubeconfig,
-                relay,
-            )
-        )
+        serve(replace(options, watches_cluster=watch_cluster, kubeconfig=kubeconfig, relays=relay))
     except StartError as error:
         raise click.ClickException(str(error)) from None

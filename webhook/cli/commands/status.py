@@ -1,4 +1,4 @@
-"""raypolicy status"""
+"""`raypolicy status` shows whether live workloads are up to date and running."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,7 @@ import click
 
 from webhook import stand_ins
 from webhook.cli import options, sources
-from webhook.cli.output import cell, print_json, say, table, track, warn
+from webhook.cli.output import change_row, print_json, say, table, track, warn
 from webhook.cli.sources import Source
 from webhook.families import RAY
 from webhook.kube.objects import Object
@@ -41,11 +41,7 @@ def _kind_and_name(context: click.Context, parameter: click.Parameter, text: str
 @sources.option("the cluster's")
 @options.output()
 def command(
-    workload: tuple[str, str] | None,
-    namespace: str | None,
-    all_namespaces: bool,
-    source: Source,
-    output: str,
+    workload: tuple[str, str] | None, namespace: str | None, all_namespaces: bool, source: Source, output: str
 ) -> None:
     """Show whether each live workload is up to date with the policies, and whether it runs.
 
@@ -100,7 +96,7 @@ def command(
 
 
 def _named(survey: "Survey", kind: str, name: str) -> list[Object]:
-    """A resource that another one made stands for that one."""
+    """Find the workloads with a name. A resource that another resource made stands for its owner."""
     found = (
         resource for resource in survey.resources if (resource["kind"], resource["metadata"]["name"]) == (kind, name)
     )
@@ -113,9 +109,9 @@ def _row(resource: Object, survey: "Survey", previewer: "Previewer", *, detailed
     is_stand_in = stand_ins.is_stand_in(resource)
     real = survey.real_of(resource) if is_stand_in else resource
     preview = previewer.preview(real) if real else Preview("unknown")
-    standing = survey.standing(resource, explain=detailed)
+    status = survey.status_of(resource, explain=detailed)
     metadata = resource["metadata"]
-    cells = (metadata["namespace"], resource["kind"], metadata["name"], preview.policy, standing.state)
+    cells = (metadata["namespace"], resource["kind"], metadata["name"], preview.policy, status.state)
     row = dict(zip(_COLUMNS, cells, strict=True))
     row |= {"target": stand_ins.target_of(resource)} if is_stand_in else {}
     if not detailed:
@@ -123,7 +119,7 @@ def _row(resource: Object, survey: "Survey", previewer: "Previewer", *, detailed
     return row | {
         "changes": [change._asdict() for change in preview.changes],
         "refusal": preview.refusal,
-        "reasons": standing.reasons,
+        "reasons": status.reasons,
         "behind": survey.groups_behind(resource),
     }
 
@@ -137,15 +133,7 @@ def _print_details(row: Object) -> None:
         say(f"\nA refresh would be refused:\n  {row['refusal']}")
     if row["changes"]:
         say("\nA refresh would change:")
-        rows = (
-            (
-                change["pod"],
-                change["field"],
-                *(cell(change["field"], change[side]) for side in ("old", "new")),
-                change["cause"] or "-",
-            )
-            for change in row["changes"]
-        )
+        rows = ((*change_row(change), change["cause"] or "-") for change in row["changes"])
         table(("pod", "field", "now", "then", "cause"), rows, indent=2)
         target = f"-n {row['namespace']} {row['kind'].lower()}/{row['name']}"
         say(f'\nTo refresh it:\n  kubectl annotate --overwrite {target} {REFRESH}="$(date +%s)"')

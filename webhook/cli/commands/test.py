@@ -1,4 +1,4 @@
-"""raypolicy test"""
+"""`raypolicy test` runs a platform team's test cases."""
 
 import re
 import sys
@@ -37,13 +37,8 @@ def command(path: Path, source: Source, junit: Path | None, output: str) -> None
     for case in track(cases.find(path), "Testing"):
         folder = source.path if source.is_given else nearest(Path(case.document.file).parent)
         place = {"name": case.name, "file": case.document.file, "line": case.document.root.line}
-        results.append(
-            place
-            | {
-                "policies": listed(paths_in(folder) or ["(cluster)" if source.from_cluster else "(bundled)"]),
-                "failures": case.failures(load(folder)),
-            }
-        )
+        origin = listed(paths_in(folder) or ["(cluster)" if source.from_cluster else "(bundled)"])
+        results.append(place | {"policies": origin, "failures": case.failures(load(folder))})
     failed = sum(bool(result["failures"]) for result in results)
     if junit:
         try:

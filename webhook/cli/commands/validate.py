@@ -1,4 +1,4 @@
-"""raypolicy validate"""
+"""`raypolicy validate` checks policy files."""
 
 import re
 import sys

@@ -15,6 +15,8 @@ from webhook.policy.policy_set import PolicySet
 
 
 class Diagnosis(NamedTuple):
+    """All that `doctor` reports."""
+
     findings: list[Finding]
     # A catalog that would match the nodes, if the present one does not.
     catalog: Object | None
@@ -23,7 +25,7 @@ class Diagnosis(NamedTuple):
 def examine(
     api: Api, policies: PolicySet | None, namespace: str | None, track: Callable[[list[Object]], Iterable[Object]]
 ) -> Diagnosis:
-    """With no `policies`, those that the install serves. With no `namespace`, all. It skips what it may not read."""
+    """Run each check that the caller has the rights for. None means the install's policies, or every namespace."""
     reader = Reader(api, namespace)
     survey = Survey(reader)
     if survey.pods is None and namespace is None:

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from webhook.diagnosis.doctor import fleet
 from webhook.diagnosis.doctor.finding import Finding
-from webhook.diagnosis.nodes import Nodes, NodeSet, labels_of
+from webhook.diagnosis.nodes import Nodes, NodeSet
 from webhook.kube import selectors
-from webhook.kube.objects import Object
+from webhook.kube.objects import Object, labels_of
 from webhook.policy.catalog import Catalog, Model
 from webhook.text import listed
 
@@ -14,7 +14,7 @@ from webhook.text import listed
 def check(
     flavors: dict[str, dict[str, str]], nodes: list[Object], catalog: Catalog, mended: Object | None
 ) -> tuple[list[Finding], Object | None]:
-    """Also returns `mended`, a catalog that matches the nodes, with the labels that these flavors need."""
+    """Report on each flavor, and return `mended`, a catalog for the nodes, with the labels that the flavors need."""
     if not any(flavors.values()):
         return [], mended
     catalog = catalog.on_platform(mended["spec"]["platform"]) if mended else catalog
@@ -54,7 +54,7 @@ def check(
 
 
 def _telling_keys(labels: dict[str, str], index: Nodes, nodes_of: dict[Model, NodeSet], model: Model) -> list[str]:
-    """The flavor's keys that every model's nodes have, and whose value no other model's nodes have."""
+    """List the flavor's keys that every model's nodes have, with a value that no other model's nodes have."""
     others = sum(members for other, members in nodes_of.items() if other is not model)
     known = others | nodes_of[model]
     return [

@@ -1,27 +1,23 @@
-"""Which models the real nodes offer, and whether the catalog matches their labels and taints."""
+"""Finds which models the real nodes offer, and whether the catalog matches the nodes' labels and taints."""
 
 from collections import Counter
 
 from webhook.diagnosis.doctor.finding import Finding
-from webhook.diagnosis.nodes import blocking_taints, labels_of
+from webhook.diagnosis.nodes import blocking_taints
 from webhook.kube import quantity, selectors, tolerations
-from webhook.kube.objects import Object, map_at
+from webhook.kube.objects import Object, labels_of, map_at, name_of
 from webhook.policy import candidates, schema
 from webhook.policy.catalog import Catalog, Model, accelerator_labels, platforms
 from webhook.policy.policy_set import PolicySet
 from webhook.text import listed
 
 # Kubernetes' own taints come and go with a node's health. No catalog should tolerate them.
-_PASSING_TAINTS = (
-    "node.kubernetes.io/",
-    "node.cloudprovider.kubernetes.io/",
-    "ToBeDeletedByClusterAutoscaler",
-    "karpenter.sh/disrupted",
-    "karpenter.sh/unregistered",
-)
+_PASSING_TAINTS: tuple[str, ...] = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
+_PASSING_TAINTS += ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/unregistered")
 
 
 def check(nodes: list[Object], policies: PolicySet) -> tuple[list[Finding], Object | None]:
+    """Compare the catalog with the nodes, and return a catalog that matches if the present catalog does not."""
     catalog = policies.catalog
     nodes = with_accelerators(nodes, catalog)
     if not nodes:
@@ -51,13 +47,15 @@ def check(nodes: list[Object], policies: PolicySet) -> tuple[list[Finding], Obje
 
 
 def with_accelerators(nodes: list[Object], catalog: Catalog) -> list[Object]:
+    """List the nodes that offer an accelerator."""
     return [node for node in nodes if _devices(node, catalog)]
 
 
 def document_with(spec: Object) -> Object:
+    """Return an AcceleratorCatalog with a spec."""
     return {
         "apiVersion": schema.API_VERSION,
-        "kind": "AcceleratorCatalog",
+        "kind": schema.CATALOG_KIND,
         "metadata": {"name": "cluster"},
         "spec": spec,
     }
@@ -66,16 +64,8 @@ def document_with(spec: Object) -> Object:
 def _tolerating_causes(policies: PolicySet, taint: Object) -> list[str]:
     enforcing = (policy for policy in policies.policies if not policy.audit)
     sections = (section for policy in enforcing for section in policy.all_sections)
-    return [
-        cause
-        for section in sections
-        for toleration, cause in section.tolerations
-        if tolerations.tolerates(toleration, taint)
-    ]
-
-
-def _name(node: Object) -> str:
-    return str(node["metadata"]["name"])
+    held = (entry for section in sections for entry in section.tolerations)
+    return [cause for toleration, cause in held if tolerations.tolerates(toleration, taint)]
 
 
 def _devices(node: Object, catalog: Catalog) -> list[str]:
@@ -86,7 +76,7 @@ def _devices(node: Object, catalog: Catalog) -> list[str]:
 
 
 def models_of(nodes: list[Object], catalog: Catalog) -> dict[str, list[Model]]:
-    """By node name, for the nodes that the catalog recognises. Some platforms give two models one label."""
+    """Return the models of each node that the catalog knows, by name. A platform may give two models one label."""
     found = {}
     for node in nodes:
         labels = labels_of(node)
@@ -95,7 +85,7 @@ def models_of(nodes: list[Object], catalog: Catalog) -> dict[str, list[Model]]:
         if models := [
             model for model in known if not selectors.unmet(candidates.any_form_of(catalog, model, seen), labels)
         ]:
-            found[_name(node)] = models
+            found[name_of(node)] = models
     return found
 
 
@@ -110,7 +100,9 @@ def _inventory(nodes: list[Object], models: dict[str, list[Model]], catalog: Cat
     for model in catalog.available if catalog.lists_available else ():
         if model not in counts:
             findings.append(Finding("unknown", "nodes", model.name, "no node has it now; its pool may be at zero."))
-    for description, number in Counter(_describe(node, catalog) for node in nodes if _name(node) not in models).items():
+    for description, number in Counter(
+        _describe(node, catalog) for node in nodes if name_of(node) not in models
+    ).items():
         cause = f"{number} nodes match no model, so only a bare count reaches them. Add one under `accelerators`."
         findings.append(Finding("warning", "catalog", description, cause))
     return findings
@@ -125,9 +117,9 @@ def _untolerated(nodes: list[Object], models: dict[str, list[Model]], catalog: C
     found: Counter[tuple[str, ...]] = Counter()
     for node in nodes:
         term = selectors.term_of_labels(labels_of(node))
-        resources = [model.resource for model in models.get(_name(node), ())] or _devices(node, catalog)
+        resources = [model.resource for model in models.get(name_of(node), ())] or _devices(node, catalog)
         held = [*catalog.tolerations, *candidates.tolerations_for(catalog, resources[0], term)]
-        held += (toleration for model in models.get(_name(node), ()) for toleration in model.tolerations)
+        held += (toleration for model in models.get(name_of(node), ()) for toleration in model.tolerations)
         taints = (taint for taint in blocking_taints(node, held) if not taint["key"].startswith(_PASSING_TAINTS))
         found.update((taint["key"], taint.get("value") or "", taint["effect"]) for taint in taints)
     return found
@@ -138,7 +130,7 @@ def _matching_catalog(
 ) -> Object:
     spec: Object = catalog.written | {"platform": catalog.platform.name}
     label = catalog.platform.model_label
-    unknown = {labels_of(node).get(label): _devices(node, catalog)[0] for node in nodes if _name(node) not in models}
+    unknown = {labels_of(node).get(label): _devices(node, catalog)[0] for node in nodes if name_of(node) not in models}
     added = {
         value: {"resource": resource, "nodeLabels": {label: [value]}} for value, resource in unknown.items() if value
     }

@@ -1,4 +1,4 @@
-"""Is the webhook registered, trusted and answering, and which policies does it serve?"""
+"""Checks that the webhook is registered, trusted and answering, and finds the policies that the webhook serves."""
 
 from webhook.cluster.api import Api, ClusterError
 from webhook.cluster.installation import Installation
@@ -23,7 +23,7 @@ _PROBE = {
 
 
 def check(api: Api, installed: Installation | None, namespace: str, *, is_hidden: bool) -> list[Finding]:
-    """`is_hidden` says that the webhook configurations may not be read, so only the dry run can tell."""
+    """Try the webhook with a dry run. `is_hidden` says that the webhook configurations may not be read."""
     if is_hidden:
         return [_probe(api, "", namespace)]
     if installed is None:
@@ -38,6 +38,7 @@ def check(api: Api, installed: Installation | None, namespace: str, *, is_hidden
 
 
 def served_policies(api: Api, installed: Installation | None, *, is_hidden: bool) -> tuple[PolicySet | None, Finding]:
+    """Read the install's policies, and report on their state or on why the read failed."""
     unread = "so the catalog and missed pods are not checked. Give --policies."
     if is_hidden:
         return None, Finding("unknown", "policies", "", f"the install cannot be read, {unread}")
@@ -59,10 +60,8 @@ def served_policies(api: Api, installed: Installation | None, *, is_hidden: bool
 
 def _probe(api: Api, name: str, namespace: str) -> Finding:
     try:
-        failure, warnings = (
-            "",
-            api.request("POST", f"/api/v1/namespaces/{namespace}/pods", _PROBE, {"dryRun": "All"})[1],
-        )
+        path = f"/api/v1/namespaces/{namespace}/pods"
+        failure, warnings = "", api.request("POST", path, _PROBE, {"dryRun": "All"}).warnings
     except ClusterError as error:
         failure, warnings = str(error), error.warnings
     if _PROBE_KEY in failure + warnings:

@@ -1,11 +1,11 @@
-"""Finds the KubeRay operator's account, and checks that the install trusts it."""
+"""Finds the KubeRay operator's account, and checks that the install trusts that account."""
 
 from collections.abc import Iterable
 
 from webhook.cluster.installation import Installation
 from webhook.diagnosis.doctor.finding import Finding
 from webhook.diagnosis.reader import Reader
-from webhook.kube.objects import Object, list_at, text_at
+from webhook.kube.objects import Object, list_at, name_of, text_at
 from webhook.text import listed
 
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
@@ -13,6 +13,7 @@ _OPERATOR_LABELS = ("app.kubernetes.io/component=kuberay-operator", "app.kuberne
 
 
 def check(reader: Reader, installed: Installation) -> list[Finding]:
+    """Report whether the operator's account is among the trusted operators."""
     trusted = installed.trusted_operators
     if not installed.writes_templates:
         return []
@@ -34,11 +35,8 @@ def check(reader: Reader, installed: Installation) -> list[Finding]:
 
 def _bound_accounts(reader: Reader) -> list[str]:
     roles = reader.everywhere("clusterroles", f"{_RBAC}/clusterroles") or ()
-    operator_roles = {
-        role["metadata"]["name"]
-        for role in roles
-        if _grants(role, "update", "rayclusters/status") and _grants(role, "create", "pods")
-    }
+    granting = (role for role in roles if _grants(role, "update", "rayclusters/status"))
+    operator_roles = {name_of(role) for role in granting if _grants(role, "create", "pods")}
     return _user_names(
         (subject.get("namespace"), subject["name"])
         for binding in reader.everywhere("clusterrolebindings", f"{_RBAC}/clusterrolebindings") or ()
@@ -49,7 +47,7 @@ def _bound_accounts(reader: Reader) -> list[str]:
 
 
 def _deployed_accounts(reader: Reader) -> list[str]:
-    """An operator that watches only some namespaces has no ClusterRoleBinding."""
+    """Find the operator by its labels, as an operator for only some namespaces has no ClusterRoleBinding."""
     return _user_names(
         (
             deployment["metadata"]["namespace"],

@@ -1,4 +1,4 @@
-"""Which Ray pods the webhook missed, which are refused, and which wait for a node."""
+"""Finds the Ray pods that the webhook missed, the workloads that are blocked, and the pods that wait for a node."""
 
 from collections.abc import Iterable
 
@@ -8,14 +8,14 @@ from webhook.diagnosis.doctor.finding import Finding
 from webhook.diagnosis.survey import Survey
 from webhook.engine import decide, render
 from webhook.families import RAY
-from webhook.kube.objects import Object, text_at
+from webhook.kube.objects import Object, key_of, text_at
 from webhook.policy.policy_set import PolicySet
 from webhook.record import has_record
 from webhook.text import listed
 
 
 def check(pods: Iterable[Object], survey: Survey, policies: PolicySet | None, excluded: set[str]) -> list[Finding]:
-    """With no `policies`, it cannot tell which pods were missed."""
+    """Report each pod that was missed or is Pending. Without `policies`, a missed pod cannot be told."""
     findings, total = [], 0
     for pod_set in filter(None, map(families.pod_set_of, pods)):
         total += 1
@@ -31,28 +31,20 @@ def check(pods: Iterable[Object], survey: Survey, policies: PolicySet | None, ex
 
 
 def blocked_workloads(survey: Survey) -> list[Finding]:
-    standings = ((workload, survey.standing(workload)) for workload in survey.workloads)
-    return [
-        Finding(
-            "fault",
-            "blocked",
-            "{1[namespace]}/{0}/{1[name]}".format(workload["kind"], workload["metadata"]),
-            " ".join(reasons),
-        )
-        for workload, (state, reasons) in standings
-        if state == "blocked"
-    ]
+    """Report each workload for which the operator cannot create a cluster or a pod."""
+    statuses = ((_subject(workload), *survey.status_of(workload)) for workload in survey.workloads)
+    return [Finding("fault", "blocked", name, " ".join(why)) for name, state, why in statuses if state == "blocked"]
+
+
+def _subject(resource: Object) -> str:
+    return f"/{resource['kind']}/".join(key_of(resource))
 
 
 def unserved_stand_ins(survey: Survey, *, relay_is_off: bool) -> list[Finding]:
+    """Report each stand-in that no relay keeps in step with a real object."""
     fix = "Set the chart's relay.enabled to true." if relay_is_off else "Check that the relay runs, and read its log."
     return [
-        Finding(
-            "fault",
-            "relay",
-            "{1[namespace]}/{0}/{1[name]}".format(resource["kind"], resource["metadata"]),
-            f"no relay serves this stand-in. {fix}",
-        )
+        Finding("fault", "relay", _subject(resource), f"no relay serves this stand-in. {fix}")
         for resource in survey.resources
         if stand_ins.is_stand_in(resource) and not RAY.is_finished(resource)
         if relay_is_off or survey.relayed.is_unserved(resource, survey.real_of(resource))

@@ -1,4 +1,4 @@
-"""Decides on each group of a Ray resource: whether it is kept or rendered, and what is then stored."""
+"""Carries out the update rule for each group of a workload, and renders the groups of a new workload."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -20,13 +20,13 @@ from webhook.text import listed
 
 @dataclass(frozen=True)
 class GroupUpdater:
-    """Reports each group that it renders to the outcome."""
+    """Keeps or renders one group at a time, and reports each rendered group to the outcome."""
 
     outcome: Outcome
     renderer: TemplateRenderer
 
     def decide(self, pod_set: PodSet, old: PodSet | None) -> Object:
-        """The group as it should be stored. `old` is the stored group that it replaces."""
+        """Return the group to store. `old` is the stored group that the incoming group replaces."""
         arrived: Object = pod_set.document
         faults, old_faults = faults_in(pod_set), old and faults_in(old)
         if old and (faults or old_faults) and normalized(old.pod) == normalized(pod_set.pod):

@@ -1,7 +1,8 @@
-"""Copies a Ray resource's annotations to its templates, as KubeRay does not pass them on to pods.
+"""Copies a workload's annotations to its templates, as the operator does not pass annotations on to pods.
 
-Each template gets only those that reach it and that its own do not beat. After the copy a template stands alone, so it
-and its pods resolve alike, and editing one group's annotation leaves the other groups as they are.
+A template gets only the annotations that reach its role and that its own do not beat. After the copy a template stands
+alone, so the template and its pods resolve alike, and editing one group's annotation leaves the other groups as they
+are.
 """
 
 from collections.abc import Mapping
@@ -21,27 +22,29 @@ _MOST_HINTS = 5
 
 
 class Inheritance:
-    """One resource's annotations, as its templates inherit them."""
+    """One workload's annotations, as the workload's templates inherit them."""
 
     def __init__(self, resource: Object, pod_sets: list[PodSet], catalog: Catalog) -> None:
-        self.asked = annotations.annotations_in(resource)
+        self.annotations = annotations.annotations_in(resource)
         self.is_owned = families.KINDS[resource["kind"]].is_owned(resource)
         self._catalog = catalog
         self._groups = dict.fromkeys(pod_set.group for pod_set in pod_sets if pod_set.role == WORKER)
         self._hints: dict[str, str] = {}
-        self._opts_in = annotations.asks_for_something(self.asked)
+        self._opts_in = annotations.asks_for_something(self.annotations)
         self._by_scope: dict[str, dict[str, str]] = {}
-        for short, text in self.asked.items():
+        for short, text in self.annotations.items():
             key = Key.parse(short)
             if key.name != "namespace" and not annotations.read({short: text}, (), catalog).problems:
                 self._by_scope.setdefault(key.scope, {})[short] = text
 
     def problems(self) -> list[Note]:
-        return annotations.read(self.asked, (), self._catalog).problems + self.unknown_groups(self.asked)
+        """List what is wrong with the workload's own annotations."""
+        return annotations.read(self.annotations, (), self._catalog).problems + self.unknown_groups(self.annotations)
 
-    def unknown_groups(self, asked: Mapping[str, str]) -> list[Note]:
+    def unknown_groups(self, texts: Mapping[str, str]) -> list[Note]:
+        """Report each annotation whose scope names a worker group that the workload lacks."""
         problems = []
-        for short, text in asked.items():
+        for short, text in texts.items():
             scope = Key.parse(short).scope
             group = scope.removeprefix(GROUP_SCOPE)
             if scope.startswith(GROUP_SCOPE) and group not in self._groups:
@@ -50,19 +53,19 @@ class Inheritance:
         return problems
 
     def _hint_for(self, group: str) -> str:
-        """A hint looks at every group, so only the first few names get one."""
+        """Suggest a group for a wrong name. A hint looks at every group, so only the first few names get one."""
         if group not in self._hints and len(self._hints) < _MOST_HINTS:
             known = f"The worker groups are {listed(self._groups)}; the head's scope is head."
             self._hints[group] = f"{did_you_mean(group, self._groups)} {known}"
         return self._hints.get(group, "")
 
     def annotations_for(self, pod_set: PodSet) -> dict[str, str]:
-        """A template's annotations with the copies that it is due."""
+        """Return a template's annotations, with the copies that the template is due."""
         own = annotations.meant_for(pod_set.role, annotations.annotations_in(pod_set.pod))
         return own | self.copies_for(pod_set, own)
 
     def copies_for(self, pod_set: PodSet, own: Mapping[str, str]) -> dict[str, str]:
-        """The annotations to write on a template that has `own`."""
+        """Return the annotations to write on a template that has the annotations `own`."""
         scopes = annotations.scopes_of(pod_set.role, pod_set.group)
         reaching = {short: text for scope in scopes for short, text in self._by_scope.get(scope, {}).items()}
         reaching = annotations.meant_for(pod_set.role, reaching)
@@ -83,7 +86,7 @@ class Inheritance:
     def _completed_accelerator(
         self, own: Mapping[str, str], reaching: Mapping[str, str], scopes: tuple[str, ...], scope: str
     ) -> dict[str, str]:
-        """Where a template gives only the hardware, the count or a partition, the resource may give the rest."""
+        """Fill in the hardware, count or partition that a template leaves to the workload."""
         mine, problems, _ = annotations.read(own, scopes, self._catalog)
         theirs = annotations.read(reaching, scopes, self._catalog).layer
         merged = merge_scopes((theirs, mine))

@@ -18,7 +18,7 @@ _SIGNAL_CAUSE = Cause("Kueue chooses a flavor anew only when a container changes
 
 
 def signal_move(pod: PodUnderEdit, stored: Authorship, update: Update) -> None:
-    """Have Kueue choose the flavor again if our placement has changed, or its pods would be charged to the old one."""
+    """Make Kueue choose a flavor again after a change of placement, or the pods would be charged to the old one."""
     placement = _constraints_text(pod.changes)
     has_moved = placement != _constraints_text(stored.surviving_changes)
     if update.is_elastic:
@@ -40,7 +40,7 @@ def signal_move(pod: PodUnderEdit, stored: Authorship, update: Update) -> None:
 
 
 def additions_to_keep(group: Object, stored: Authorship, update: Update) -> list[kueue.Entry]:
-    """Those of Kueue's additions to the stored template that its new version must have too."""
+    """List the additions of Kueue's to the stored template that the new template must have too."""
     added = stored.kueue_additions.certain
     if update.is_suspended:
         return [entry for entry in added if entry.outlasts_admission]

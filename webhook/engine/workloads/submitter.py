@@ -33,11 +33,8 @@ def is_of_interest(updater: GroupUpdater, resource: Object, old: Object | None) 
     """Whether a policy, an annotation or a record concerns the submitter. Most jobs' submitters are not even read."""
     path = families.KINDS[resource["kind"]].submitter_path(resource)
     templates = [dig(version, path) for version in (resource, old)] if path else []
-    return (
-        (bool(path) and any(SUBMITTER in policy.roles for policy in updater.renderer.matcher.covering))
-        or any(map(has_record, templates))
-        or any(map(_submitter_annotations, (resource, *templates)))
-    )
+    has_section = bool(path) and any(SUBMITTER in policy.roles for policy in updater.renderer.matcher.covering)
+    return has_section or any(map(has_record, templates)) or any(map(_submitter_annotations, (resource, *templates)))
 
 
 def _is_ours_alone(pod_set: PodSet) -> bool:

@@ -1,4 +1,4 @@
-"""Renders one template of a Ray resource, through the same mutations as a pod."""
+"""Renders one template of a workload, through the same mutations as a pod."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from webhook.record import PREFIX, RECORD_FIELD, Record, encode, has_record, is_
 
 
 class EmptyRecord(Enum):
-    """What becomes of a record with no changes in it. Where operators are trusted, any record says "admitted"."""
+    """Whether a template with no changes gets a record. Where operators are trusted, any record says "checked"."""
 
     NONE = auto()
     # Some policy matches the resource, so each template gets a record.
@@ -57,18 +57,19 @@ class TemplateRenderer:
     update: Update | None
 
     def match(self, pod_set: PodSet) -> Match:
+        """Match a template, with the annotations that the template inherits."""
         return self.matcher.match_pod_set(with_own_labels(pod_set), self.inheritance.annotations_for(pod_set))
 
     def plan(self, pod_set: PodSet) -> Plan:
+        """Return the plan for a template."""
         return self.matcher.plan(pod_set, self.match(pod_set))
 
     def render(self, incoming: Authorship, stored: Authorship | None, bound_account: str | None) -> Rendering:
-        """`stored` is the template that it replaces."""
+        """Render an incoming template. `stored` is the template that the incoming one replaces."""
         arrived = incoming.pod_set
         if arrived.is_owned:
-            return self._with_empty_record(
-                self._render(incoming, incoming.with_changes_of(incoming.record), None, bound_account), incoming
-            )
+            rendering = self._render(incoming, incoming.with_changes_of(incoming.record), None, bound_account)
+            return self._with_empty_record(rendering, incoming)
         start = incoming.reset_to_authored() if stored or self.write else incoming.without_copied_annotations()
         rendering = self._with_empty_record(self._render(incoming, start, stored, bound_account), incoming)
         added: Sequence[kueue.Entry] = incoming.kueue_additions.certain
@@ -98,15 +99,15 @@ class TemplateRenderer:
         arrived = arrived._replace(labels=start.own_labels)
         own = meant_for(arrived.role, annotations_in(start.pod_set.pod))
         copies = self.inheritance.copies_for(arrived, own)
-        asked = own | copies
-        match = self.matcher.match_pod_set(arrived, asked)
+        annotations = own | copies
+        match = self.matcher.match_pod_set(arrived, annotations)
         # An opt-out on the resource has to be written down, or the template's own annotations would opt its pods in.
         if not match.policies and not (match.intent.opted_out and self.matcher.match_pod_set(arrived, own).policies):
-            stays = arrived.is_owned or not (stored or (self.write and incoming.check_stale(asked).is_stale))
+            stays = arrived.is_owned or not (stored or (self.write and incoming.check_stale(annotations).is_stale))
             group = (arrived if stays else start.pod_set).document
             return Rendering(group, match, was_current=group == arrived.document)
 
-        pod = render.under_edit(start.check_stale(asked))
+        pod = render.under_edit(start.check_stale(annotations))
         for short, text in copies.items():
             pod.set(ANNOTATIONS(PREFIX + short), text, inheritance.CAUSE)
         written: PodSetDraft = (
@@ -120,12 +121,9 @@ class TemplateRenderer:
         if arrived.role == SUBMITTER and all(map(is_copied_annotation, written.changes)):
             return Rendering(start.pod_set.document, match, pod)
         is_queued = self.has_queue or bool(self.update and self.update.was_admitted)
-        made = Record(
-            tuple(written.changes),
-            asked,
-            _before_kueue(written, incoming) if is_queued else None,
-            start.authored.is_generated if arrived.role == SUBMITTER else False,
-        )
+        is_generated = arrived.role == SUBMITTER and start.authored.is_generated
+        before_kueue = _before_kueue(written, incoming) if is_queued else None
+        made = Record(tuple(written.changes), annotations, before_kueue, is_generated)
         was_current = incoming.is_rendered_as(made) and not (match.problems or pod.problems)
         if is_queued and stored and self.update and self.write:
             queueing.signal_move(pod, stored, self.update)
@@ -139,11 +137,11 @@ class TemplateRenderer:
 
 
 def _before_kueue(written: PodSetDraft, incoming: Authorship) -> tuple[str, ...] | None:
-    """What Kueue will find in the template. None if some of that may be its own already."""
+    """List the template's selector entries and tolerations for `beforeKueue`.
+
+    A later update takes every other entry to be Kueue's, so return None if Kueue may have written one of these.
+    """
     if incoming.pod_set.is_owned:
         return incoming.record and incoming.record.before_kueue
-    return (
-        None
-        if incoming.kueue_additions.doubtful
-        else tuple(sorted(entry.name for entry in kueue.selector_and_tolerations(written.pod)))
-    )
+    names = (entry.name for entry in kueue.selector_and_tolerations(written.pod))
+    return None if incoming.kueue_additions.doubtful else tuple(sorted(names))

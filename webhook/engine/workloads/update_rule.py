@@ -92,11 +92,8 @@ def drops_enforced_value(stored: Authorship, kept: PodSet, plan: Plan) -> bool:
     before, after = PodSetDraft(stored.before_kueue), PodSetDraft(kept)
     enforced = [field for field, _, new, _ in stored.surviving_changes if field.kind.has_keys and new is not None]
     enforced += map(ANNOTATIONS, SHARING_ANNOTATIONS)
-    enforced += (
-        key
-        for key, setting in plan.settings.items()
-        if type(key) is Field and setting.rank is Rank.OVERRIDE and before.get(key) == setting.value
-    )
+    overrides = ((key, setting) for key, setting in plan.settings.items() if setting.rank is Rank.OVERRIDE)
+    enforced += (key for key, setting in overrides if type(key) is Field and before.get(key) == setting.value)
     return not all(field.same(before.get(field), after.get(field)) for field in enforced)
 
 
@@ -130,7 +127,7 @@ def _is_stopped_by_kueue(stored: Authorship, incoming: Authorship, update: Updat
         and not update.is_applied
         and update.was_admitted
         and not update.is_admitted
-        and update.old_inheritance.asked == update.new_inheritance.asked
+        and update.old_inheritance.annotations == update.new_inheritance.annotations
         and new.family.beside_template(old.document) == new.family.beside_template(new.document)
         and kueue.only_kueue_fields_differ(old.pod, new.pod)
     )

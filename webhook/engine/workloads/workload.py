@@ -1,4 +1,4 @@
-"""Ray resources: which of their templates are rendered, and the checks on their own annotations."""
+"""Renders the templates of a workload, and checks the workload's own annotations."""
 
 from webhook import families, kueue
 from webhook.authorship import with_own_labels
@@ -12,7 +12,7 @@ from webhook.engine.workloads.templates import EmptyRecord, TemplateRenderer
 from webhook.engine.workloads.update import Update, asks_for_refresh, consequence_of
 from webhook.families.base import SUBMITTER, PodSet
 from webhook.kube.editor import Editor
-from webhook.kube.objects import as_text, dig, map_at
+from webhook.kube.objects import as_text, dig, labels_of
 from webhook.notes import Cause, Note
 from webhook.policy.annotations import REFRESH, Key, annotations_in
 from webhook.policy.rules import Policy
@@ -20,7 +20,7 @@ from webhook.record import PREFIX, has_record
 
 
 class Workload:
-    """One Ray resource that is being created or updated."""
+    """One workload that is being created or updated."""
 
     def __init__(self, outcome: Outcome, matcher: Matcher, request: Request) -> None:
         self._outcome, self._matcher, self._request = outcome, matcher, request
@@ -37,6 +37,7 @@ class Workload:
             self._update = Update.of(old, resource, inheritances, request.field_manager)
 
     def render(self) -> None:
+        """Put the workload with its rendered templates, its problems and its warnings in the outcome."""
         outcome, request, editor = self._outcome, self._request, Editor(self._resource)
         has_queue = kueue.has_queue(self._resource)
         renderer = TemplateRenderer(
@@ -60,7 +61,11 @@ class Workload:
                 edits.append((old, new))
         if is_operators_cluster and self._pod_sets and not outcome.pods:
             return
-        if not self._update or outcome.pods or self._inheritance.asked != self._update.old_inheritance.asked:
+        if (
+            not self._update
+            or outcome.pods
+            or self._inheritance.annotations != self._update.old_inheritance.annotations
+        ):
             self._check_resource_annotations()
         edits += self._render_submitter(updater, editor)
         if self._update and not outcome.problems:
@@ -85,9 +90,10 @@ class Workload:
     def _empty_record(self) -> EmptyRecord:
         if not self._request.trusts_operators:
             return EmptyRecord.NONE
-        asked = self._inheritance.annotations_for
+        annotations_for = self._inheritance.annotations_for
         is_policed = any(
-            self._matcher.match_pod_set(with_own_labels(pod_set), asked(pod_set)).policies for pod_set in self._pod_sets
+            self._matcher.match_pod_set(with_own_labels(pod_set), annotations_for(pod_set)).policies
+            for pod_set in self._pod_sets
         )
         return EmptyRecord.CHECKED if is_policed else EmptyRecord.UNJUDGED
 
@@ -102,17 +108,14 @@ class Workload:
             self._outcome.warnings.append(Note(f"{cause}: {said}", cause))
 
     def _check_resource_annotations(self) -> None:
-        outcome, asked = self._outcome, self._inheritance.asked
+        outcome, annotations = self._outcome, self._inheritance.annotations
         if not self._pod_sets:
             # A RayJob with a clusterSelector runs on another cluster's pods. It can still have a target namespace.
-            labels = {key: as_text(value) for key, value in map_at(self._resource, "metadata", "labels").items()}
-            match = self._matcher.match(asked, ("",), labels)
+            labels = {key: as_text(value) for key, value in labels_of(self._resource).items()}
+            match = self._matcher.match(annotations, ("",), labels)
             outcome.pods.append(PodReport("resource", "", labels, match.intent, match.policies, ()))
-            if idle := [
-                PREFIX + short
-                for short in asked
-                if short not in ("namespace", "enabled", "policy") and Key.parse(short).scope != SUBMITTER
-            ]:
+            unscoped = (short for short in annotations if Key.parse(short).scope != SUBMITTER)
+            if idle := [PREFIX + short for short in unscoped if short not in ("namespace", "enabled", "policy")]:
                 outcome.warnings.append(Note(f"no effect, as this resource has no pod templates: {', '.join(idle)}."))
         if problems := self._inheritance.problems():
             is_policed = policies_in_force(outcome, self._matcher)
@@ -121,12 +124,12 @@ class Workload:
 
 
 def policies_in_force(outcome: Outcome, matcher: Matcher) -> list[Policy]:
-    """Those that matched. For an update that rendered no template, those that would match one."""
+    """List the policies that matched or, for an update that rendered no template, would match a template."""
     if outcome.pods:
         return outcome.policies
-    asked = annotations_in(outcome.original)
+    annotations = annotations_in(outcome.original)
     matches = (
-        matcher.match_pod_set(with_own_labels(pod_set), asked | annotations_in(pod_set.pod))
+        matcher.match_pod_set(with_own_labels(pod_set), annotations | annotations_in(pod_set.pod))
         for pod_set in families.pod_sets_in(outcome.original)
     )
     return list(dict.fromkeys(policy for match in matches for policy in match.policies))

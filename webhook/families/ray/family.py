@@ -8,7 +8,7 @@ from webhook.families.ray.resources import CLUSTER_SPECS, GROUP_LABEL, ROLE_LABE
 from webhook.kube.draft import Change, last_named
 from webhook.kube.fields import VOLUMES
 from webhook.kube.normal_form import normalized
-from webhook.kube.objects import Json, Object, Path, as_text, dig, list_at, map_at, text_at
+from webhook.kube.objects import Json, Object, Path, as_text, dig, labels_of, list_at, map_at, name_of, text_at
 from webhook.kube.pods import account_in
 
 _KUBERAY_LABELS = {
@@ -40,7 +40,7 @@ class Ray(Family):
 
     def pod_set_of(self, pod: Object) -> PodSet | None:
         """Read the role and the group from KubeRay's labels."""
-        labels = map_at(pod, "metadata", "labels")
+        labels = labels_of(pod)
         if (role := labels.get(ROLE_LABEL)) not in (HEAD, WORKER):
             return None
         labels = {key: value if isinstance(value, str) else as_text(value) for key, value in labels.items()}
@@ -104,7 +104,7 @@ class Ray(Family):
             written = map_at(document, "template", "metadata", "labels") | map_at(document, "labels")
             labels = _KUBERAY_LABELS | {key: as_text(value) for key, value in written.items()}
             # The cluster of a job or a service gets a random suffix, so there only the label's presence is right.
-            labels |= {ROLE_LABEL: role, GROUP_LABEL: group, "ray.io/cluster": text_at(workload, "metadata", "name")}
+            labels |= {ROLE_LABEL: role, GROUP_LABEL: group, "ray.io/cluster": name_of(workload)}
             return PodSet(self, role, group, document, path, labels, is_owned, shared)
 
         head, workers = (*cluster, "headGroupSpec"), (*cluster, "workerGroupSpecs")
@@ -131,7 +131,7 @@ class Ray(Family):
         path, image = self.submitter_path(workload), self.submitter_image(workload)
         if path is None or ((template := dig(workload, path)) is None and not image):
             return None
-        labels = {key: as_text(value) for key, value in map_at(template, "metadata", "labels").items()}
+        labels = {key: as_text(value) for key, value in labels_of(template).items()}
         group = {"template": generated_submitter(image) if template is None else template}
         is_owned, shared = self.is_owned(workload), Cluster.of(workload)
         return PodSet(self, SUBMITTER, "", group, path, labels, is_owned, shared, template is None)
@@ -171,11 +171,9 @@ class Ray(Family):
     def render_inputs(self, pod_set: PodSet, changes: Collection[Change] | None) -> Json:
         """Return the group's labels, which decide what policies match, and what the changes were worked out from."""
         launch = start.overwrites_command(pod_set), start.is_resized_in_place(pod_set)
-        return (
-            map_at(pod_set.document, "labels"),
-            launch if any(map(start.resources_set_by, changes or ())) else None,
-            None if changes is None else self.beside_template(pod_set.document),
-        )
+        beside = None if changes is None else self.beside_template(pod_set.document)
+        is_told = any(map(start.resources_set_by, changes or ()))
+        return map_at(pod_set.document, "labels"), launch if is_told else None, beside
 
     def effect_of_edit(self, workload: Object) -> str:
         """Word the effect by the resource's kind and upgradeStrategy."""

@@ -14,10 +14,5 @@ RESOURCE_OVERRIDES = ENV("RAY_OVERRIDE_RESOURCES")
 LABEL_OVERRIDES = ENV("RAY_OVERRIDE_LABELS")
 GENERATED_COMMAND = ENV("KUBERAY_GEN_RAY_START_CMD")
 
-GROUP_SHAPE: shape.Shape = {
-    "template": shape.POD,
-    "rayStartParams": shape.MapOf(shape.Scalar),
-    "resources": shape.MapOf(shape.Scalar),
-    "labels": shape.MapOf(shape.Scalar),
-    "numOfHosts": int,
-}
+_TEXTS = dict.fromkeys(("rayStartParams", "resources", "labels"), shape.MapOf(shape.Scalar))
+GROUP_SHAPE: shape.Shape = {"template": shape.POD, **_TEXTS, "numOfHosts": int}

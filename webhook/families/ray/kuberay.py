@@ -8,32 +8,28 @@ from webhook.kube.pods import amount_in
 NEURON_CORES = "neuron_cores"
 # KubeRay passes these on in a quoted --resources of its own.
 QUOTED_RESOURCES = (TPU, NEURON_CORE)
-_RAY_NAMES = {
-    "cpu": "CPU",
-    "memory": "memory",
-    TPU: "TPU",
-    **dict.fromkeys((NEURON_CORE, *NEURON_DEVICES), NEURON_CORES),
-    "habana.ai/gaudi": "HPU",
-}
+_RAY_NAMES = {"cpu": "CPU", "memory": "memory", TPU: "TPU", "habana.ai/gaudi": "HPU"}
+_RAY_NAMES |= dict.fromkeys((NEURON_CORE, *NEURON_DEVICES), NEURON_CORES)
 
 
 def ray_name(resource: str) -> str | None:
-    """Ray's name for a Kubernetes resource."""
+    """Return Ray's name for a Kubernetes resource."""
     return "GPU" if resource.endswith("gpu") or resource.startswith(MIG_PREFIX) else _RAY_NAMES.get(resource)
 
 
 def group_resource_name(key: str) -> str:
-    """Ray's name for a key of a group's `resources`, whose case KubeRay ignores for those that have a flag."""
+    """Return Ray's name for a key of a group's `resources`. KubeRay ignores the case of a key with a flag."""
     name = ray_name(key.lower())
     return name if name in ("CPU", "GPU", "memory") else key
 
 
 def neuron_devices(resources: Json) -> int:
+    """Count the whole Neuron devices in a container's limits."""
     return sum(quantity.whole(amount_in(resources, "limits", name) or 0) for name in NEURON_DEVICES)
 
 
 def node_resources(resources: Json, cores_per_neuron_device: int | None = None) -> dict[str, int]:
-    """What Ray has in a container with these requests and limits, counted as KubeRay counts."""
+    """Return the Ray resources of a container with these requests and limits, counted as KubeRay counts."""
     found: dict[str, int] = {}
     for resource, value in sorted(map_at(resources, "limits").items()):
         scale = cores_per_neuron_device if resource in NEURON_DEVICES else 1
@@ -45,6 +41,6 @@ def node_resources(resources: Json, cores_per_neuron_device: int | None = None) 
 
 
 def worked_out_by_autoscaler(resources: Json) -> frozenset[str]:
-    """The Ray resources that both KubeRay and the autoscaler take from such a container. MIG slices are not."""
+    """Name the Ray resources that KubeRay and the autoscaler both derive. MIG slices are not derived."""
     has_slices = any(resource.startswith(MIG_PREFIX) for resource in map_at(resources, "limits"))
     return frozenset(("CPU", "memory", "TPU") if has_slices else ("CPU", "memory", "TPU", "GPU"))

@@ -48,7 +48,7 @@ class Start(NamedTuple):
 
     @classmethod
     def of(cls, pod: PodSetDraft) -> "Start":
-        """For a template, what its group declares, which is all that the autoscaler reads."""
+        """Read a pod's command and env, or a template's group, which is all that the autoscaler reads."""
         if pod.is_template:
             return cls(_group_flags(pod.document), {})
         return cls(flags_of(pod), override_of(pod.get(RESOURCE_OVERRIDES)))
@@ -62,15 +62,17 @@ class Start(NamedTuple):
 
     @property
     def may_name_store(self) -> bool:
+        """Whether any flag or the env could give the object store's size."""
         return bool(self.override) or FLAGS[STORE] in self.flags or "resources" in self.flags
 
     @property
     def advertised(self) -> Object:
+        """The resources that the node will offer: those of the flags, and over them those of the env."""
         return self.resources | (self.override or {})
 
 
 class Launch(NamedTuple):
-    """How a template's Ray container starts, and so how much of its group's parameters reaches Ray."""
+    """How a template's Ray container starts, and so how much of the group's parameters reaches Ray."""
 
     # The flags of a `ray start` that the author wrote.
     own_flags: dict[str, str]
@@ -80,6 +82,7 @@ class Launch(NamedTuple):
 
     @classmethod
     def of(cls, pod_set: PodSet, container: Object) -> "Launch":
+        """Read the launch from a container's own command."""
         command = _command_of(container)
         if not (command or overwrites_command(pod_set)):
             return _GENERATED
@@ -95,6 +98,7 @@ _GENERATED = Launch({}, gets_parameters=True, takes_quotes=True)
 
 
 def flags_of(pod: PodSetDraft) -> dict[str, str]:
+    """Return the flags of `ray start` in a pod, or those that a template's group declares."""
     if pod.is_template:
         return _group_flags(pod.document)
     flags = _flags_in(_command_of(pod.container))
@@ -112,12 +116,13 @@ def is_resized_in_place(pod_set: PodSet) -> bool:
 
 
 def type_label_of(pod: PodSetDraft) -> str | None:
+    """Return the accelerator type in the `--labels` flag or in the group's labels."""
     match = _TYPE_IN_LABELS.search(flags_of(pod).get("labels", ""))
     return match[1] if match else None
 
 
 def on_node(pod: PodSetDraft, pod_set: PodSet) -> Start:
-    """What the Ray node will be started with. For a template, that leaves out what KubeRay will work out."""
+    """Return what the Ray node will be started with. For a template, KubeRay's derived amounts are left out."""
     if not pod.is_template:
         return Start.of(pod)
     launch = Launch.of(pod_set, pod.container)
@@ -126,7 +131,7 @@ def on_node(pod: PodSetDraft, pod_set: PodSet) -> Start:
 
 
 def resources_set_by(change: Change) -> list[str]:
-    """The node resources that a change gave an amount."""
+    """Name the Ray resources to which a change gave an amount."""
     field, old, new, _ = change
     if field in (RESOURCE_OVERRIDES, CUSTOM_RESOURCES):
         before = resource_map(field, old) or {}
@@ -137,12 +142,12 @@ def resources_set_by(change: Change) -> list[str]:
 
 
 def resource_map(field: Field, value: Json) -> Object | None:
-    """What a value of CUSTOM_RESOURCES or RESOURCE_OVERRIDES holds. None if that cannot be read from here."""
+    """Return the resources in a value of CUSTOM_RESOURCES or RESOURCE_OVERRIDES, or None if unreadable."""
     return override_of(value) if field == RESOURCE_OVERRIDES else custom_resources(str(value or "{}"))
 
 
 def spelled(field: Field, resources: Object) -> Json:
-    """The value of CUSTOM_RESOURCES or RESOURCE_OVERRIDES that holds these resources."""
+    """Return the value of CUSTOM_RESOURCES or RESOURCE_OVERRIDES that holds some resources."""
     if not resources:
         return None
     text = orjson.dumps(resources, option=orjson.OPT_SORT_KEYS).decode()
@@ -151,7 +156,7 @@ def spelled(field: Field, resources: Object) -> Json:
 
 
 def custom_resources(text: str) -> Object | None:
-    """The `resources` start parameter, in any of the quotings that KubeRay's samples use. None if it is not plain."""
+    """Parse the `resources` parameter in any quoting of KubeRay's samples, or return None if not plain JSON."""
     inner = text.strip("'\" ")
     found = _json_map(inner)
     if found is None:
@@ -161,13 +166,14 @@ def custom_resources(text: str) -> Object | None:
 
 
 def override_of(entry: Json) -> Object | None:
-    """The resources in an env entry for RAY_OVERRIDE_RESOURCES."""
+    """Parse the env entry RAY_OVERRIDE_RESOURCES, or return None if the value comes from elsewhere."""
     if not entry:
         return {}
     return None if entry.get("valueFrom") else _json_map(text_at(entry, "value") or "{}")
 
 
 def number(text: Json) -> Json:
+    """Return a quantity as a number, and any other text unchanged."""
     amount = quantity.parse_or_none(text)
     if amount is None:
         return text
@@ -180,7 +186,7 @@ def _command_of(container: Object) -> str:
 
 @lru_cache(maxsize=4)  # One review reads a command several times.
 def _flags_in(command: str) -> dict[str, str] | None:
-    """None if the command runs no `ray start`. One that only prints those words gives them no flags."""
+    """Parse the flags of `ray start` in a command, or return None if the command has no `ray start`."""
     found = _RAY_START.findall(command)
     if not found:
         return None
@@ -192,7 +198,7 @@ def _flags_in(command: str) -> dict[str, str] | None:
 
 
 def _group_flags(group: Object) -> dict[str, str]:
-    """The start parameters, with the group's `resources` and `labels` put among them as KubeRay does."""
+    """Return the start parameters, with the group's `resources` and `labels` merged in as KubeRay merges them."""
     flags = {name: as_text(value) for name, value in map_at(group, "rayStartParams").items()}
     if resources := map_at(group, "resources"):
         named = {kuberay.group_resource_name(key): number(value) for key, value in resources.items()}

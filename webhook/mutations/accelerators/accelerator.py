@@ -24,7 +24,7 @@ from webhook.text import listed
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
-    """Carry out the choice of hardware and the count, and return the plan with the grant if a choice was carried out."""
+    """Carry out the choice of hardware and the count, and return the plan with what was granted, if anything."""
     choice, count = plan.settings.get(CHOICE), plan.settings.get(COUNT)
     if not (choice or count):
         return None

@@ -71,8 +71,5 @@ def _names_model(pod: PodUnderEdit, catalog: Catalog) -> bool:
 
 def _names_machine(pod: PodUnderEdit) -> bool:
     """Tell whether the author selects a machine. A pool that a policy selects goes with that policy's model."""
-    return any(
-        needed.key in _MACHINE_LABELS and needed.operator == "In" and not pod.changes_to(NODE_SELECTOR(needed.key))
-        for term in affinity.required_terms(pod)
-        for needed in term
-    )
+    keys = {needed.key for term in affinity.required_terms(pod) for needed in term if needed.operator == "In"}
+    return any(not pod.changes_to(NODE_SELECTOR(key)) for key in keys.intersection(_MACHINE_LABELS))

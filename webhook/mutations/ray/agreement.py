@@ -34,6 +34,7 @@ _USE_EVAL = f'Have the command run `eval "${GENERATED_COMMAND.key}"`.'
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
+    """Tell Ray and its autoscaler of each resource and label that the other mutations have changed."""
     wanted = node_resources.wanted_for(pod, plan)
     if not (wanted.updates or plan.grant):
         return
@@ -118,7 +119,7 @@ def _check_bare_command(pod: PodUnderEdit, untold: Updates, *, is_certain: bool)
 
 
 def _replace_type_label(pod: PodUnderEdit, grant: Grant) -> None:
-    """Ray matches a task's label selector against this, so it must not name a model that the pod will not get."""
+    """Correct a type label that names a model which the pod will not get, as tasks select by the label."""
     own = start.type_label_of(pod)
     if own is None or not grant.rules_out(own):
         return

@@ -22,7 +22,7 @@ _MEBIBYTE = 2**20 * quantity.UNIT
 
 
 class Store(ShmUser):
-    """What a pod says about its store. Sizes are in thousandths of a byte, like every other amount."""
+    """The size and the place of a pod's object store. Sizes are in thousandths of a byte, like every other amount."""
 
     setting = "--object-store-memory"
 
@@ -38,11 +38,8 @@ class Store(ShmUser):
         self.own_size = (quantity.parse_or_none(named[STORE]) or 0) if is_authors else 0
         self._size = (quantity.parse_or_none(named[STORE]) or 0) if named and self._is_in_shm else 0
         # Others use /dev/shm too, such as NCCL and data loaders.
-        self.shm_with_room = (
-            min(-(-int(self.own_size / _SHARE_OF_SHM) // _MEBIBYTE) * _MEBIBYTE, quantity.LARGEST)
-            if self.own_size
-            else 0
-        )
+        mebibytes = -(-int(self.own_size / _SHARE_OF_SHM) // _MEBIBYTE) if self.own_size else 0
+        self.shm_with_room = min(mebibytes * _MEBIBYTE, quantity.LARGEST)
 
     def fit(self, sized: tuple[int, Cause] | None, *, shm_follows_request: bool) -> tuple[int, Cause] | None:
         """Return the store that fits the new /dev/shm, and refuse a memory that the store would fill."""
@@ -51,7 +48,7 @@ class Store(ShmUser):
         return fitting
 
     def to_fit(self, shm: int, cause: Cause) -> tuple[int, Cause] | None:
-        """The store in bytes that Ray must be given so that it stays in a /dev/shm of this size, if any."""
+        """Return the bytes to which the store must be held to stay in a /dev/shm of a size, if any."""
         if not self._is_in_shm or self._writer is Rank.AUTHOR:
             return None
         # With no limit, Ray takes its share of the whole machine.
@@ -69,7 +66,7 @@ class Store(ShmUser):
         return (min(fitting, max(_LEAST_BYTES, _share(limit, _SHARE_OF_MEMORY))) if limit else fitting), cause
 
     def check_memory(self, *, shm_follows_request: bool) -> None:
-        """Refuse a change of ours that leaves the container less memory than its store."""
+        """Refuse a change of raypolicy's that leaves the container no more memory than the store takes."""
         pod = self._pod
         cause = pod.cause_of(MEMORY_LIMIT, MEMORY_REQUEST)
         if not (cause and self._size):
@@ -89,5 +86,5 @@ class Store(ShmUser):
 
 
 def _share(amount: int, share: Fraction) -> int:
-    """In bytes, rounded down. Multiplying by a Fraction itself takes ten times as long."""
+    """Return a share of an amount in bytes, rounded down. Multiplying by the Fraction takes ten times as long."""
     return quantity.whole(amount) * share.numerator // share.denominator

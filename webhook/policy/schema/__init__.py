@@ -19,34 +19,11 @@ from webhook.policy.schema.documents import (
 from webhook.policy.schema.settings import PodSettings, Sets, Settings, Toleration
 from webhook.policy.schema.teams import RayTeamPolicy
 
-__all__ = [
-    "API_VERSION",
-    "AcceleratorCatalog",
-    "Allow",
-    "CatalogSpec",
-    "Metadata",
-    "ModelSpec",
-    "PodSelector",
-    "PodSettings",
-    "RayPolicy",
-    "RayTeamPolicy",
-    "Section",
-    "Sets",
-    "Settings",
-    "Strict",
-    "SubmitterAllow",
-    "SubmitterSection",
-    "Text",
-    "Toleration",
-    "When",
-    "json_schema",
-]
-
 POLICY_KIND, CATALOG_KIND, TEAM_KIND = KINDS = ("RayPolicy", "AcceleratorCatalog", "RayTeamPolicy")
 
 
 def json_schema() -> Object:
-    """One JSON Schema for every kind of document."""
+    """Return one JSON Schema for every kind of document."""
     kinds = {kind.__name__: kind.model_json_schema() for kind in (RayPolicy, AcceleratorCatalog, RayTeamPolicy)}
     definitions = {name: part for schema in kinds.values() for name, part in schema.pop("$defs").items()}
     chosen = kinds[POLICY_KIND]

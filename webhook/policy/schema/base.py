@@ -19,6 +19,8 @@ AS_KEY = WithJsonSchema({"type": "string"})
 
 
 def scalar(parse: Callable[[str], Any]) -> PlainValidator:
+    """Return a validator that takes one scalar, as text, and gives the text to a parser."""
+
     def validate(value: Json) -> Any:
         if not isinstance(value, str):
             raise ValueError("give one value here." if value is None else "give one value here, not a list or a map.")
@@ -28,7 +30,7 @@ def scalar(parse: Callable[[str], Any]) -> PlainValidator:
 
 
 def fillable(parse: Callable[[str], str]) -> PlainValidator:
-    """For text in which placeholders may stand."""
+    """Return a validator for text in which placeholders may stand."""
     return scalar(partial(Template.parse, check=parse))
 
 
@@ -52,6 +54,8 @@ FillableLabelValue = Annotated[str, fillable(values.label_value), AS_SCALAR]
 
 
 class Strict(BaseModel):
+    """A map with camelCase keys, which refuses an unknown key and takes an empty value for an absent one."""
+
     model_config = ConfigDict(extra="forbid", alias_generator=to_camel, defer_build=True)
     # Keys that are right elsewhere, and why they are not here.
     NOT_HERE: ClassVar[dict[str, str]] = {}
@@ -65,11 +69,12 @@ class Strict(BaseModel):
         return {key: value for key, value in data.items() if value is not None or key not in known}
 
     def to_json(self) -> Object:
-        """What was given, as it stands in a pod."""
+        """Return the given keys and values as they stand in a pod."""
         return {str(type(self).model_fields[name].alias): as_json(value) for name, value in self if value is not None}
 
 
 def as_json(value: Json) -> Json:
+    """Return a value with every model inside turned into plain JSON."""
     if isinstance(value, Strict):
         return value.to_json()
     if isinstance(value, dict):

@@ -19,19 +19,16 @@ _KINDS: tuple[tuple[type[Strict], str, str, dict[str, str]], ...] = (
     (AcceleratorCatalog, "acceleratorcatalogs", "Cluster", {"Platform": ".spec.platform", "Models": ".spec.available"}),
     (RayTeamPolicy, "rayteampolicies", "Namespaced", _POLICY_COLUMNS),
 )
-_STATUS = {
-    "type": "object",
-    "properties": {
-        "conditions": {
-            "description": "The condition Accepted says whether it is in force and, if not, why.",
-            "type": "array",
-            "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
-        }
-    },
+_CONDITIONS = {
+    "description": "The condition Accepted says whether it is in force and, if not, why.",
+    "type": "array",
+    "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
 }
+_STATUS = {"type": "object", "properties": {"conditions": _CONDITIONS}}
 
 
 def definitions() -> list[Object]:
+    """Return the CustomResourceDefinition of each kind of policy object."""
     return [_definition(*kind) for kind in _KINDS]
 
 
@@ -65,7 +62,7 @@ def _definition(model: type[Strict], plural: str, scope: str, columns: dict[str,
 
 
 class _Describer:
-    """A type's keys are one shared map wherever it is used, so that YAML writes them once."""
+    """Turns a JSON Schema into descriptions. A type's keys are one shared map, so that YAML writes the keys once."""
 
     def __init__(self, types: Object) -> None:
         self._types = types

@@ -51,17 +51,23 @@ _BOUNDS = "Bounds on the final pod; a breach is refused"
 
 
 class Maximum(Sizes):
+    """The most that one pod may request or be limited to."""
+
     shm: Size | None = None
     accelerators: Count | None = None
 
 
 class Allow(Strict):
+    """Bounds on the final pod."""
+
     accelerators: list[Text] | None = Field(default=None, description="The models that a pod may have")
     service_accounts: list[FillableName] | None = Field(default=None, description="The accounts that a pod may have")
     max: Maximum = Field(default_factory=Maximum, description="The most that one pod may request or be limited to")
 
 
 class AcceleratorCondition(Strict):
+    """A test of the number and the models of a pod's accelerators."""
+
     min: Count | None = None
     max: Count | None = None
     models: Annotated[list[Text], Field(min_length=1)] | None = Field(
@@ -78,12 +84,16 @@ class AcceleratorCondition(Strict):
 
 
 class When(Strict):
+    """Settings for the pods whose accelerators pass a test."""
+
     accelerators: AcceleratorCondition
     defaults: NodeSettings | None = Field(default=None, description=DEFAULTS)
     overrides: NodeSettings | None = Field(default=None, description=_OVERRIDES)
 
 
 class Section(Strict):
+    """The settings and bounds for one role or group."""
+
     defaults: Settings | None = Field(default=None, description=DEFAULTS)
     overrides: Settings | None = Field(default=None, description=_OVERRIDES)
     allow: Allow | None = Field(default=None, description=_BOUNDS)
@@ -91,11 +101,15 @@ class Section(Strict):
 
 
 class SubmitterAllow(Strict):
+    """Bounds on a job's submitter."""
+
     service_accounts: list[FillableName] | None = None
     max: Sizes = Field(default_factory=Sizes)
 
 
 class SubmitterSection(Strict):
+    """The settings and bounds for a job's submitter."""
+
     NOT_HERE: ClassVar[dict[str, str]] = {"when": "a submitter has no accelerator to test. Move it to head or worker."}
 
     defaults: PodSettings | None = Field(default=None, description=DEFAULTS)
@@ -104,6 +118,8 @@ class SubmitterSection(Strict):
 
 
 class Expression(Strict):
+    """One requirement on a label."""
+
     key: LabelKey
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: list[LabelValue] = []
@@ -116,11 +132,15 @@ class Expression(Strict):
 
 
 class PodSelector(Strict):
+    """A label selector, as in Kubernetes."""
+
     match_labels: dict[LabelKey, LabelValue] = {}
     match_expressions: list[Expression] = []
 
 
 class Match(Strict):
+    """The pods that a policy is for."""
+
     namespaces: list[NamespacePattern] | None = Field(default=None, description="Names or patterns. Without it, all")
     exclude_namespaces: list[NamespacePattern] = Field(default=[], description="Names or patterns")
     namespace_selector: PodSelector = Field(
@@ -130,6 +150,8 @@ class Match(Strict):
 
 
 class PolicySpec(Strict):
+    """Which pods a policy is for, and what the policy gives and allows those pods."""
+
     apply: Literal["always", "optIn", "byName"] = Field(default="always", description=APPLY)
     mode: Literal["enforce", "audit"] = Field(default="enforce", description="An audit only reports what it would do")
     priority: int = Field(default=0, description=PRIORITY)
@@ -151,6 +173,8 @@ class PolicySpec(Strict):
 
 
 class Metadata(Strict):
+    """A document's name, labels and annotations."""
+
     name: Name
     labels: dict[str, Text] = {}
     annotations: dict[str, Text] = {}
@@ -166,6 +190,8 @@ class RayPolicy(Strict):
 
 
 class ModelSpec(Strict):
+    """A further accelerator model, or changes to a bundled model."""
+
     resource: Annotated[str, scalar(values.resource_name), AS_SCALAR] | None = None
     memory: GpuMemory | None = Field(default=None, description="The size the card is sold as: 24GB")
     usable_memory: GpuMemory | None = Field(default=None, description="What its driver reports: 23034Mi")
@@ -179,6 +205,8 @@ class ModelSpec(Strict):
 
 
 class CatalogSpec(Strict):
+    """A cluster's platform and accelerator models."""
+
     platform: PlatformName = Field(default="nvidia", description="Whose labels the nodes have")
     mig_strategy: Literal["mixed", "single"] = Field(default="mixed", description="As set in NVIDIA's device plugin")
     available: list[Text] | None = Field(default=None, description="The models this cluster has, preferred first")

@@ -45,7 +45,7 @@ _AS_PAIR = WithJsonSchema({"anyOf": [SCALAR, {"type": "array", "items": SCALAR, 
 
 
 class Sets(NamedTuple):
-    """The setting is the value of a field of this kind or, for a map, each entry is the value of one."""
+    """Marks a setting that is the value of a field of one kind or, for a map, whose entries are such values."""
 
     kind: FieldKind
 
@@ -114,6 +114,8 @@ PullSecret = Annotated[Object, PlainValidator(_pull_secret), WithJsonSchema({"an
 
 
 class Toleration(Strict):
+    """A toleration, as in a pod."""
+
     key: LabelKey | None = None
     operator: Literal["Equal", "Exists"] | None = None
     value: FillableLabelValue | None = None
@@ -132,12 +134,16 @@ class Toleration(Strict):
 
 
 class LimitRatio(Strict):
+    """For each resource, the limit as a multiple of the request."""
+
     cpu: Ratio = None
     memory: Ratio = None
     ephemeral_storage: Ratio = None
 
 
 class Sizes(Strict):
+    """An amount of each resource."""
+
     cpu: Cpus | None = None
     memory: Size | None = None
     ephemeral_storage: Size | None = None
@@ -207,6 +213,8 @@ class NodeSettings(PodSettings):
 
 
 class Settings(NodeSettings):
+    """All that a head or a worker can be given, the accelerator included."""
+
     NOT_HERE: ClassVar[dict[str, str]] = {}
 
     accelerator: Annotated[values.Accelerator, scalar(values.accelerator), AS_SCALAR] | None = Field(

@@ -1,4 +1,4 @@
-"""Where an env value or a volume comes from. These are checked at load, as a mistake would stop every pod."""
+"""Where an env value or a volume comes from. A source is checked at load, as a mistake would stop every pod."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -12,17 +12,8 @@ from webhook.policy.placeholders import Template
 from webhook.policy.schema.base import AS_SCALAR, FillableName, FillableText, Strict, Text, fillable, scalar
 from webhook.text import listed, shown
 
-_POD_FIELDS = (
-    "metadata.name",
-    "metadata.namespace",
-    "metadata.uid",
-    "spec.nodeName",
-    "spec.serviceAccountName",
-    "status.hostIP",
-    "status.hostIPs",
-    "status.podIP",
-    "status.podIPs",
-)
+_POD_FIELDS = ["metadata.name", "metadata.namespace", "metadata.uid", "spec.nodeName", "spec.serviceAccountName"]
+_POD_FIELDS += ["status.hostIP", "status.hostIPs", "status.podIP", "status.podIPs"]
 # In the volume sources that have no type of their own here, these keys are not text.
 _SWITCHES = frozenset({"readOnly", "optional", "chapAuthDiscovery", "chapAuthSession", "sslEnabled"})
 _NUMBERS = frozenset({"defaultMode", "mode", "expirationSeconds", "lun", "partition", "maxExpirationSeconds"})
@@ -108,26 +99,36 @@ def _one_of(given: list[str], what: str, example: str) -> None:
 
 
 class Reference(Strict):
+    """An object in the pod's namespace."""
+
     name: FillableName
 
 
 class KeyReference(Reference):
+    """One key of a Secret or a ConfigMap."""
+
     key: DataKey
     optional: bool | None = None
 
 
 class FieldReference(Strict):
+    """One field of the pod."""
+
     api_version: Literal["v1"] | None = None
     field_path: Annotated[str, scalar(_pod_field), AS_SCALAR]
 
 
 class ResourceReference(Strict):
+    """A request or a limit of a container."""
+
     container_name: Text | None = None
     resource: Annotated[str, scalar(_container_resource), AS_SCALAR]
     divisor: Quantity | None = None
 
 
 class FileReference(Strict):
+    """One key of an env file in a volume."""
+
     volume_name: Text
     path: RelativePath
     key: FillableText
@@ -150,36 +151,50 @@ class EnvSource(Strict):
 
 
 class Claim(Strict):
+    """A PersistentVolumeClaim."""
+
     claim_name: FillableName
     read_only: bool | None = None
 
 
 class Item(Strict):
+    """One key of a Secret or a ConfigMap, as a file."""
+
     key: DataKey
     path: RelativePath
     mode: Mode | None = None
 
 
 class _Files(Strict):
+    """The keys that a Secret's volume and a ConfigMap's have in common."""
+
     items: list[Item] | None = None
     default_mode: Mode | None = None
     optional: bool | None = None
 
 
 class ConfigMapFiles(_Files):
+    """A ConfigMap's keys as files."""
+
     name: FillableName
 
 
 class SecretFiles(_Files):
+    """A Secret's keys as files."""
+
     secret_name: FillableName
 
 
 class EmptyDir(Strict):
+    """An empty folder that lasts as long as the pod."""
+
     medium: Text | None = None
     size_limit: Quantity | None = None
 
 
 class HostPath(Strict):
+    """A path on the node."""
+
     path: AbsolutePath
     type: (
         Literal["", "DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket", "CharDevice", "BlockDevice"]
@@ -188,12 +203,16 @@ class HostPath(Strict):
 
 
 class Nfs(Strict):
+    """An NFS export."""
+
     server: FillableText
     path: AbsolutePath
     read_only: bool | None = None
 
 
 class Csi(Strict):
+    """A volume that a CSI driver makes for the pod."""
+
     driver: Text
     read_only: bool | None = None
     fs_type: Text | None = None
@@ -202,12 +221,14 @@ class Csi(Strict):
 
 
 class Image(Strict):
+    """The files of an OCI image."""
+
     reference: FillableText
     pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
 
 
 def _bare_empty_dir(data: Json) -> Json:
-    """`emptyDir:` with nothing after it is a whole source."""
+    """Read `emptyDir:` with no value as a whole source."""
     return data | {"emptyDir": {}} if isinstance(data, dict) and data.get("emptyDir", {}) is None else data
 
 

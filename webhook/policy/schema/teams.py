@@ -18,38 +18,46 @@ from webhook.policy.schema.documents import (
 )
 from webhook.policy.schema.settings import NodeSettings, PodSettings, Settings
 
+_PLATFORM_KEYS = ("overrides", "allow", "mode", "targetNamespace", "allowTargetNamespaces", "allowTeamPolicies")
+_NAMESPACE_KEYS = ("namespaces", "excludeNamespaces", "namespaceSelector")
 _PLATFORMS = "a team policy gives defaults in its own namespace, and no more. Ask your platform team for a RayPolicy."
 
 
 class _TeamPart(Strict):
-    NOT_HERE: ClassVar[dict[str, str]] = dict.fromkeys(
-        (
-            *("overrides", "allow", "mode", "targetNamespace", "allowTargetNamespaces", "allowTeamPolicies"),
-            *("namespaces", "excludeNamespaces", "namespaceSelector"),
-        ),
-        _PLATFORMS,
-    )
+    """A part of a team policy, which says why each key that only the platform team may write is refused."""
+
+    NOT_HERE: ClassVar[dict[str, str]] = dict.fromkeys((*_PLATFORM_KEYS, *_NAMESPACE_KEYS), _PLATFORMS)
 
 
 class TeamWhen(_TeamPart):
+    """Defaults for the pods whose accelerators pass a test."""
+
     accelerators: AcceleratorCondition
     defaults: NodeSettings | None = Field(default=None, description=DEFAULTS)
 
 
 class TeamSection(_TeamPart):
+    """The defaults for one role or group."""
+
     defaults: Settings | None = Field(default=None, description=DEFAULTS)
     when: list[TeamWhen] = Field(default=[], description=WHEN)
 
 
 class TeamSubmitterSection(_TeamPart):
+    """The defaults for a job's submitter."""
+
     defaults: PodSettings | None = Field(default=None, description=DEFAULTS)
 
 
 class TeamMatch(_TeamPart):
+    """The pods of the namespace that a team policy is for."""
+
     pod_selector: PodSelector = Field(default_factory=PodSelector, description=POD_SELECTOR)
 
 
 class TeamPolicySpec(_TeamPart):
+    """Which pods a team policy is for, and the defaults for those pods."""
+
     apply: Literal["always", "optIn", "byName"] = Field(default="always", description=APPLY)
     priority: int = Field(default=0, description=PRIORITY)
     match: TeamMatch = Field(default_factory=TeamMatch, description="Which of the namespace's pods it is for")
@@ -61,6 +69,8 @@ class TeamPolicySpec(_TeamPart):
 
 
 class TeamMetadata(Metadata):
+    """A team policy's name and namespace."""
+
     namespace: NamespaceName | None = None
 
 
