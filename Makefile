@@ -4,7 +4,7 @@ PRODUCT := .venv/.product
 READY := .venv/.ready
 FUZZ_SECONDS ?= 60
 
-.PHONY: run test quick-test ecosystem-test lint image-test bench fuzz lock schemas
+.PHONY: run test quick-test property-test ecosystem-test lint image-test bench fuzz lock schemas
 
 run: $(PRODUCT)
 	$(BIN)/raypolicy serve
@@ -15,6 +15,10 @@ test: $(READY)
 # Those that start no server and download no program.
 quick-test: $(READY)
 	$(BIN)/pytest tests/unit tests/cli tests/released tests/fuzz
+
+# The property tests, on six times as many examples.
+property-test: $(READY)
+	HYPOTHESIS_PROFILE=thorough $(BIN)/pytest tests/unit -m hypothesis
 
 # The real KubeRay operator and Kueue, in a network with only loopback. The first run builds them with Go.
 ecosystem-test: $(READY)

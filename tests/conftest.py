@@ -8,7 +8,8 @@ pytest.register_assert_rewrite("tests.support")
 
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", derandomize=True, max_examples=100, **_COMMON)
-settings.register_profile("thorough", max_examples=1500, **_COMMON)
+settings.register_profile("thorough", derandomize=True, max_examples=600, **_COMMON)
+settings.register_profile("random", derandomize=False, max_examples=1500, **_COMMON)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 

@@ -62,6 +62,7 @@ _WHEN = st.lists(
     max_size=2,
 )
 _ALLOW = some(accelerators=[["L4", "A100", "T4"], ["L4"]], max=some(cpu=[4, 64], memory=["16Gi"], accelerators=[2]))
+CAPS = some(cpu=[1, 2, 4], memory=["2Gi", "4Gi"], accelerators=[0, 1, 2])
 _SECTION = some(defaults=_SETTINGS, overrides=st.just({}) | _SETTINGS, allow=_ALLOW, when=_WHEN)
 SPECS = st.lists(
     some(

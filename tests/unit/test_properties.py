@@ -1,5 +1,6 @@
 """The invariants, over generated pods, annotations and policies. `admit` checks the patch and the second pass."""
 
+import re
 from copy import deepcopy
 
 from hypothesis import assume, given
@@ -9,10 +10,8 @@ from kubernetes.utils import parse_quantity
 from tests.support import strategies
 from tests.support.kuberay import cluster_of, pod_of
 from tests.support.objects import GPU, RECORD, admit, cluster, group, groups_of, ray_container, sizes, terms
-from webhook import families
-from webhook.authorship.history import take_back
-from webhook.engine import decide, render
-from webhook.kube.normal_form import normalized
+from tests.support.oracle import canonical, size_of, taken_back
+from webhook.engine import decide
 
 _OURS_IN_SPEC = ("nodeSelector", "affinity", "tolerations", "volumes", "serviceAccountName", "priorityClassName")
 _OURS_IN_SPEC += ("runtimeClassName", "schedulerName", "imagePullSecrets")
@@ -20,14 +19,64 @@ _OUR_ENV = ("RAY_OVERRIDE_RESOURCES", "NVIDIA_VISIBLE_DEVICES", "A", "B", "Z")
 
 
 @st.composite
-def accepted_pods(draw):
+def pods(draw):
     platform, specs = draw(strategies.PLATFORMS), draw(strategies.SPECS)
     spec = group("a", draw(strategies.templates(platform)))
     if draw(st.booleans()):
         del spec["groupName"]
-    made, policies = pod_of(spec), strategies.policies_of(specs, platform)
+    return pod_of(spec), specs, platform
+
+
+@st.composite
+def accepted_pods(draw):
+    made, specs, platform = draw(pods())
+    policies = strategies.policies_of(specs, platform)
     assume(not decide(made, policies, "default").problems)
     return made, policies, specs
+
+
+def without(value, key):
+    if isinstance(value, dict):
+        return {name: without(item, key) for name, item in value.items() if name != key}
+    return [without(item, key) for item in value] if isinstance(value, list) else value
+
+
+@given(pods(), strategies.CAPS)
+def test_a_pod_is_refused_for_just_the_caps_that_it_exceeds(case, caps):
+    made, specs, platform = case
+    specs = [*without(specs, "allow"), {}]
+    unbounded = decide(made, strategies.policies_of(specs, platform), "default")
+    assume(not unbounded.problems)
+    specs[-1] = {"all": {"allow": {"max": caps}}}
+    bounded = decide(made, strategies.policies_of(specs, platform), "default")
+    exceeded = [name for name, most in caps.items() if size_of(unbounded.result, name) > parse_quantity(most)]
+    named = [re.search(r"above the maximum of policy p\d \(all.allow.max.(\w+)\)", text) for text in bounded.problems]
+    assert sorted(match[1] for match in named) == sorted(exceeded)
+    assert bounded.result == (made if exceeded else unbounded.result)
+
+
+# Each refusal that these inputs can earn, and what the pod, its policies and its platform must all hold to earn it.
+_GROUNDS = {
+    r"is above the maximum of": [r"'max': \{'"],
+    r"is not allowed by|leaves only|no GPU can be given here": [r"'accelerators': \['L4'"],
+    r"v6e has no known node label": ["v6e", "^(karpenter|eks) "],
+    r"no MIG profile 1g.5gb": [r"1g\.5gb"],
+    r"v6e host has|a host in a \S+ slice has": ["v6e"],
+    r"but the pod's own nodeSelector or affinity needs": [r"(?i)\bnvidia-l4\b|'l4'"],
+    r"above the memory limit": [r"shm': '(512Mi|1Gi)'"],
+    r"no memory to take a share of": [r"dev/(\w+\.)*shm': '50%'"],
+}
+
+
+@given(pods())
+def test_every_refusal_has_a_ground_in_the_input_and_changes_nothing(case):
+    made, specs, platform = case
+    outcome = decide(made, strategies.policies_of(specs, platform), "default")
+    assume(outcome.problems)
+    assert (outcome.result, outcome.patch()) == (made, [])
+    for problem in outcome.problems:
+        earned = (needs for refusal, needs in _GROUNDS.items() if re.search(refusal, problem))
+        assert any(all(re.search(need, f"{platform} {made} {specs}") for need in needs) for needs in earned), problem
 
 
 @given(accepted_pods())
@@ -71,10 +120,7 @@ def test_nothing_else_changes(case):
 @given(accepted_pods())
 def test_the_record_accounts_for_every_change(case):
     made, policies, _ = case
-    patched = render.open_pod(families.pod_set_of(admit(made, policies)))
-    stored = patched.stored_record()
-    take_back(patched, stored.changes if stored else ())
-    assert normalized(patched.document) == normalized(made)
+    assert canonical(taken_back(admit(made, policies))) == canonical(made)
 
 
 @given(st.data(), strategies.PLATFORMS, strategies.SPECS, strategies.annotations())
@@ -91,7 +137,7 @@ def test_a_job_its_cluster_and_their_pods_agree_with_patching_the_pods_alone(dat
     for patched, unpatched in zip(map(pod_of, groups_of(owned)), map(pod_of, groups_of(checked)), strict=True):
         assert admit(patched, policies) == patched
         alone = admit(unpatched, policies)
-        assert normalized(ray_container(alone).get("resources") or {}) == normalized(
+        assert canonical(ray_container(alone).get("resources") or {}) == canonical(
             ray_container(patched).get("resources") or {}
         )
         assert terms(alone) == terms(patched)
