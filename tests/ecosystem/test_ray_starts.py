@@ -119,3 +119,15 @@ def test_an_annotation_replaces_the_groups_own_type_and_keeps_its_escaped_resour
         custom = {name: amount for name, amount in seen["resources"].items() if name.startswith(("accel", "caf"))}
         assert custom == {"accelerator_type:L4": 1, "caf\N{LATIN SMALL LETTER E WITH ACUTE}": 2}
         assert seen["labels"]["ray.io/accelerator-type"] == "L4"
+
+
+def test_a_groups_own_tpu_resource_follows_the_pod(team):
+    worker, policies = template(limits=SIZE | {"google.com/tpu": "4"}), policy() + catalog("platform: gke")
+    pod, group = deploy(team, {"accelerator": "v6e:8"}, worker, policies=policies, resources={"google.com/tpu": "4"})
+    assert (group["resources"]["TPU"], started(pod)["resources"]["TPU"]) == (8, 8)
+
+
+def test_ray_offers_the_memory_of_hamis_share(team):
+    pod, group = deploy(team, {"accelerator": "A100"}, template(limits=SIZE | {GPU: "1", "nvidia.com/gpumem": "8192"}))
+    for seen in (started(pod), group):
+        assert {"GPU": 1, "gpu_memory": 8 * GIB}.items() <= seen["resources"].items()

@@ -28,7 +28,7 @@ def test_a_moved_name_leads_to_todays(old):
     found = resolve_name(old)
     if "." in old.partition(":")[2]:
         owner, member = resolve_name(old.rpartition(".")[0]), MOVED[old].rpartition(".")[2]
-        assert hasattr(owner, member) or member in owner.__annotations__
+        assert hasattr(owner, member) or member in owner.__annotations__ or member in owner.__init__.__code__.co_names
     else:
         assert found == resolve_name(MOVED[old])
 

@@ -1,6 +1,7 @@
 """What the manual says of records and sizes, written again with none of the product's code, to check that code by."""
 
 import json
+import re
 from copy import deepcopy
 
 from kubernetes.utils import parse_quantity
@@ -52,7 +53,9 @@ def size_of(pod, name):
     resources = canonical(pod["spec"]["containers"][0].get("resources") or {})
     amounts = resources.get("requests", {}) | resources.get("limits", {})
     if name == "accelerators":
-        return sum(amount for key, amount in amounts.items() if key.startswith(("nvidia.com/", "google.com/tpu")))
+        is_shared = "nvidia.com/gpumem" in amounts or "gpu-memory" in pod["metadata"].get("annotations", {})
+        devices = (amount for key, amount in amounts.items() if re.search(r"/(gpu|tpu|mig-.*)$", key))
+        return sum(devices) or int(is_shared)
     return amounts.get(name, 0)
 
 

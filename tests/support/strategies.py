@@ -44,10 +44,10 @@ _FOR_ANY_POD = {
     "schedulerName": ["gang"],
     "imagePullSecrets": [["registry"], ["own", "mirror"]],
     "labels": [{"team": "${namespace}"}, {"team": "b", "tier": "c"}],
-    "annotations": [{"note": "a"}],
+    "annotations": [{"note": "a"}, {"note": "a"}, {"gpu-memory": "4096"}],
     "env": [{"A": "$(Z)", "Z": "z"}, {"B": {"fieldRef": {"fieldPath": "metadata.name"}}}],
     "volumes": [{"/data": _CLAIM, "/more": _CLAIM | {"readOnly": True}}, {"/data": {"emptyDir": {}}}],
-    "devices": [{EFA: 1}, {EFA: 4}],
+    "devices": [{EFA: 1}, {EFA: 4}, {"nvidia.com/gpumem": 4096}],
 }
 _FOR_NODES = some(
     **_FOR_ANY_POD,

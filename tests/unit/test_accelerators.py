@@ -142,7 +142,7 @@ def test_a_bare_count_takes_any_model_unless_there_is_a_list():
         ("defaults: {accelerator: 'L4:1'}", pod(limits={GPU: "4"}), "nvidia-l4", "4"),
         ("defaults: {accelerator: 'L4:2'}", pod({"accelerator": "T4"}), "nvidia-tesla-t4", "2"),
         ("defaults: {accelerator: 'L4:2'}", pod({"accelerator": "3"}), "nvidia-l4", "3"),
-        ("defaults: {accelerator: L4}", pod({"gpu-memory": "186GB"}), "nvidia-gb200", "1"),
+        ("defaults: {accelerator: L4}", pod({"gpu-memory": "180GB"}), "nvidia-b200", "1"),
         ("defaults: {accelerator: none}", pod({"accelerator": "T4"}), "nvidia-tesla-t4", "1"),
         ("overrides: {accelerator: L4}", pod({"accelerator": "T4:2"}), "nvidia-l4", "2"),
         ("overrides: {accelerator: L4}", pod({"accelerator": "none"}), "nvidia-l4", "1"),

@@ -63,6 +63,7 @@ _GROUNDS = {
     r"no MIG profile 1g.5gb": [r"1g\.5gb"],
     r"v6e host has|a host in a \S+ slice has": ["v6e"],
     r"but the pod's own nodeSelector or affinity needs": [r"(?i)\bnvidia-l4\b|'l4'"],
+    r"holds a share of a GPU": ["'gpu-memory': '4096'|gpumem"],
     r"above the memory limit": [r"shm': '(512Mi|1Gi)'"],
     r"no memory to take a share of": [r"dev/(\w+\.)*shm': '50%'"],
 }
@@ -104,7 +105,13 @@ def test_nothing_else_changes(case):
     made, policies, _ = case
     before, after = deepcopy(made), admit(made, policies)
     for each in (before, after):
-        for part, key in (("annotations", RECORD), ("annotations", "note"), ("labels", "team"), ("labels", "tier")):
+        for part, key in (
+            ("annotations", RECORD),
+            ("annotations", "note"),
+            ("annotations", "gpu-memory"),
+            ("labels", "team"),
+            ("labels", "tier"),
+        ):
             each["metadata"].setdefault(part, {}).pop(key, None)
         for key in _OURS_IN_SPEC:
             each["spec"].pop(key, None)

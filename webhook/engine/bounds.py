@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 
 from webhook.families.base import SUBMITTER
-from webhook.kube import quantity
-from webhook.kube.fields import LIMITS, MEMORY_LIMIT, REQUESTS
+from webhook.kube import quantity, selectors
+from webhook.kube.fields import LIMITS, MEMORY_LIMIT, NODE_SELECTOR, REQUESTS, REQUIRED
 from webhook.kube.objects import Object
 from webhook.kube.pods import account_in, amount_in, ceiling_in, total, total_requested
-from webhook.mutations import shm
+from webhook.mutations import affinity, shm
 from webhook.mutations.accelerators import holding
 from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
@@ -22,6 +22,8 @@ from webhook.text import listed
 def check(pod: PodUnderEdit, plan: Plan) -> None:
     """Refuse the pod for each bound that the pod breaks."""
     _check_own_resources(pod)
+    if pod.spec.get("nodeSelector") and not pod.problems:
+        _check_selectors(pod)
     if pod.spec.get("resources"):
         _check_pod_level_resources(pod)
     for cap in plan.caps:
@@ -41,6 +43,22 @@ def _check_own_resources(pod: PodUnderEdit) -> None:
         for value in (request, limit) if name != "cpu" else ():
             if value and (warning := quantity.tiny_size_warning(value)):
                 pod.warn(f"{whose} {name}: {warning}")
+
+
+def _check_selectors(pod: PodUnderEdit) -> None:
+    """Refuse a selector of raypolicy's that leaves no node for any term of the pod's required affinity."""
+    terms = [selectors.term_of(term) for term in pod.get(REQUIRED) or () if term]
+    ours = {field: pod.get(field) for field in pod.changed_fields if field.kind is NODE_SELECTOR and terms}
+    wanted = selectors.term_of_labels({field.key: value for field, value in ours.items() if value is not None})
+    if wanted and not affinity.admits(terms, wanted):
+        keys = {needed.key for needed in wanted} & {needed.key for term in terms for needed in term}
+        cause = Cause.joint(filter(None, (pod.cause_of(NODE_SELECTOR(key)) for key in sorted(keys))))
+        selector, *own = (selectors.describe(one for one in term if one.key in keys) for term in (wanted, *terms))
+        pod.refuse(
+            f"no node can match: {cause} needs {selector}, but the pod's required node affinity needs "
+            f"{' or '.join(dict.fromkeys(own))}. Remove that from the affinity, or make it agree.",
+            cause,
+        )
 
 
 def _check_pod_level_resources(pod: PodUnderEdit) -> None:
@@ -65,9 +83,9 @@ def _check_cap(pod: PodUnderEdit, plan: Plan, cap: Cap) -> None:
     if name == "shm":
         amount, fields = _shm_size(pod), list(shm.mounted_volumes(pod))
     elif name == "accelerators":
-        measure = partial(holding.amount, catalog=plan.catalog)
+        measure = holding.measure_for(pod.pod, plan.catalog)
         amount = total(pod.spec, measure)
-        fields = [LIMITS(resource) for resource in holding.of_main(pod, plan.catalog).counts]
+        fields = holding.of_main(pod, plan.catalog).fields
     else:
         measure = partial(_authors_ceiling, pod, name)
         amount = max(total(pod.spec, measure), ceiling_in(pod.spec.get("resources"), name) or 0)

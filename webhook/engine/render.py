@@ -8,27 +8,29 @@ from webhook.engine import bounds
 from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
 from webhook.families.base import SUBMITTER, PodSet, faults_in
+from webhook.kube.fields import Field
 from webhook.mutations import env, identity, placement, plain, resources, shm, volumes
-from webhook.mutations.accelerators import accelerator, conditions, held_devices, overruled_selectors
+from webhook.mutations.accelerators import accelerator, conditions, held_devices, overruled_selectors, policy_shares
 from webhook.mutations.pod import PodUnderEdit
 from webhook.mutations.ray.pod import RayPod
 from webhook.policy.annotations import annotations_in
 from webhook.policy.plan import Plan
+from webhook.policy.settings import Setting
 
 # The upper half of the family table: for each family, the class that answers the mutations for the framework.
 _POD_CLASSES: dict[str, type[PodUnderEdit]] = {"ray": RayPod}
 
 Mutation = Callable[[PodUnderEdit, Plan], Plan | None]
 # The accelerator must see every selector, `when` the accelerator, shm the memory, and the framework everything.
+_UP_TO_WHEN: tuple[Mutation, ...] = tuple(
+    step.apply for step in (overruled_selectors, placement, accelerator, held_devices, conditions)
+)
 MUTATIONS: tuple[Mutation, ...] = (
-    overruled_selectors.apply,
-    placement.apply,
-    accelerator.apply,
-    held_devices.apply,
-    conditions.apply,
+    *_UP_TO_WHEN,
     resources.apply,
     held_devices.hide_gpus,
     identity.apply,
+    policy_shares.leave_out,
     plain.apply,
     env.apply,
     volumes.apply,
@@ -54,11 +56,30 @@ def under_edit(authorship: Authorship) -> PodUnderEdit:
 
 def mutate(pod: PodUnderEdit, plan: Plan) -> None:
     """Run the role's mutations in their order, and then check the bounds."""
-    for mutation in _FOR_SUBMITTERS if pod.role == SUBMITTER else MUTATIONS:
-        plan = mutation(pod, plan) or plan
+    policy_shares.give(pod, _shares_for(pod, plan))
+    plan = _run(_FOR_SUBMITTERS if pod.role == SUBMITTER else MUTATIONS, pod, plan)
     pod.problems += plan.problems
     pod.warnings += plan.warnings
     bounds.check(pod, plan)
+
+
+def _run(mutations: tuple[Mutation, ...], pod: PodUnderEdit, plan: Plan) -> Plan:
+    for mutation in mutations:
+        plan = mutation(pod, plan) or plan
+    return plan
+
+
+def _shares_for(pod: PodUnderEdit, plan: Plan) -> dict[Field, Setting]:
+    """Find the shares that the policies give. One from a `when` entry bears on `when` itself, so try it on a copy."""
+    given = policy_shares.settings_in(plan)
+    if plan.conditions and policy_shares.settings_in(plan.given(0, frozenset(plan.conditions))) != given:
+        for _ in plan.conditions:
+            trial = under_edit(pod.authorship)
+            policy_shares.give(trial, given)
+            earlier, given = given, given | policy_shares.settings_in(_run(_UP_TO_WHEN, trial, plan))
+            if given == earlier:
+                break
+    return given
 
 
 def encoded(pod: PodUnderEdit, made: record.Record) -> str | None:

@@ -19,7 +19,7 @@ def apply(pod: PodUnderEdit, plan: Plan) -> None:
     for kind in plan.fields_by_kind:
         for field, setting in plan.fields(kind) if kind not in _HAVE_OWN_MUTATION else ():
             if kind is LIMITS:
-                _offer_device(pod, field, setting)
+                offer_device(pod, field, setting)
             elif kind is LABELS and group_labels and pod.get(group_labels(field.key)) is not None:
                 pod.offer(group_labels(field.key), setting)  # In a pod, the group's label beats the template's.
             elif (old := pod.get(field)) != setting.value and pod.offer(field, setting):
@@ -32,7 +32,8 @@ def apply(pod: PodUnderEdit, plan: Plan) -> None:
             pod.set(PULL_SECRETS, [*held, secret], cause)
 
 
-def _offer_device(pod: PodUnderEdit, limit: Field, setting: Setting) -> None:
+def offer_device(pod: PodUnderEdit, limit: Field, setting: Setting) -> None:
+    """Give a device an equal request and limit, if the setting outranks the writers of both."""
     request = REQUESTS(limit.key)
     if setting.rank > max(pod.writer(request), pod.writer(limit)):
         for field in (request, limit):

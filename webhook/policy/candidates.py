@@ -131,7 +131,9 @@ def _unnamed(catalog: Catalog, allowed: Sequence[AllowedModels], held: str | Non
     # Code written for CUDA must not land on another vendor's card unless the platform team listed that card.
     is_listed = catalog.lists_available or allowed
     vendor = NEURON_DEVICES[0] if held in (NEURON_CORE, *NEURON_DEVICES) else held or (None if is_listed else NVIDIA)
-    models = [model for model in models if is_listed or not model.is_by_name_only]
+    # Nor must an image for x86 land on an Arm machine. A bound that leaves nothing else has named the model.
+    by_chance = [model for model in models if catalog.lists_available or not model.is_by_name_only]
+    models = by_chance or (models if allowed else [])
     of_vendor = [model for model in models if model.resource == vendor]
     models = of_vendor or [model for model in models if model.is_gpu] or models
     if not models:
@@ -172,11 +174,12 @@ def _with_memory(models: list[Model], need: values.GpuMemory, profile: str | Non
     fitting = [model for model in models if size(model) >= need.size]
     if fitting:
         return fitting
-    largest = max(models, key=size)
+    of_vendor = [model for model in others if model.resource == models[0].resource]
+    instead = [model.name for model in of_vendor if size(model) >= need.size]
+    largest = max(models if instead else of_vendor, key=size)
     if not size(largest):
         raise NoCandidateError(f"the catalog gives no memory for {largest.name}. Add it there, or drop the GPU memory.")
     has = describe_size(size(largest)) if need.as_sold else f"{size(largest) // 2**20}Mi"
-    instead = [model.name for model in others if model.resource == largest.resource and size(model) >= need.size]
     advice = f"Name one that fits: {listed(instead)}." if instead else "Ask for less on each GPU, and for more GPUs."
     raise NoCandidateError(f"no model has {need.text} on each GPU; the largest is {largest.name} with {has}. {advice}")
 

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from webhook.files import nodes
-from webhook.kube.devices import MIG_PREFIX, NEURON_CORE, NEURON_DEVICES
+from webhook.kube.devices import MIG_PREFIX, NEURON_CORE, NEURON_DEVICES, TIME_SHARE
 from webhook.kube.objects import Object, map_at
 from webhook.kube.selectors import Requirement, Term, term_of_labels
 from webhook.policy import values
@@ -18,7 +18,7 @@ from webhook.text import did_you_mean, listed, shown
 NVIDIA = "nvidia.com/gpu"
 TPU_MODEL_LABEL = "cloud.google.com/gke-tpu-accelerator"
 TPU_TOPOLOGY_LABEL = "cloud.google.com/gke-tpu-topology"
-_OTHER_DEVICES = frozenset({"nvidia.com/gpu.shared", NEURON_CORE, *NEURON_DEVICES})
+_OTHER_DEVICES = frozenset({TIME_SHARE, NEURON_CORE, *NEURON_DEVICES})
 
 
 @dataclass(frozen=True)

@@ -235,6 +235,7 @@ models:
     resource: nvidia.com/gpu
     memory: 96GB
     rayType: GH200
+    byNameOnly: true  # Its machines have Arm processors.
     migProfiles: [1g.12gb, 1g.24gb, 2g.24gb, 3g.48gb, 4g.48gb, 7g.96gb]
     labels:
       nvidia: [NVIDIA-GH200-480GB]
@@ -283,6 +284,7 @@ models:
     memory: 186GB
     usableMemory: 189471Mi
     rayType: GB200
+    byNameOnly: true  # Its machines have Arm processors.
     migProfiles: [1g.23gb, 1g.47gb, 2g.47gb, 3g.93gb, 4g.93gb, 7g.186gb]
     missingProfiles: {gke: [4g.93gb]}
     labels:
@@ -303,6 +305,7 @@ models:
     resource: nvidia.com/gpu
     memory: 288GB
     rayType: GB300
+    byNameOnly: true  # Its machines have Arm processors.
     labels:
       nvidia: [NVIDIA-GB300]
       gke: [nvidia-gb300]

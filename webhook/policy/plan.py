@@ -3,10 +3,12 @@
 Each mutation then has only to weigh a setting against the pod's own value: see `Rank`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
+from webhook.kube import quantity
 from webhook.kube.fields import Field, FieldKind
 from webhook.kube.objects import Json, Object
 from webhook.notes import Cause, Note
@@ -92,6 +94,10 @@ class Plan(NamedTuple):
         fields = self.fields_by_kind.get(kind)
         return [(field, self.settings[field]) for field in fields if field in self.settings] if fields else []
 
+    def without(self, keys: Collection[str]) -> "Plan":
+        """Return the plan without some settings."""
+        return self._replace(settings={key: setting for key, setting in self.settings.items() if key not in keys})
+
     def for_pod(self, annotations: Layer, namespace: Namespace) -> "Plan":
         """Return the plan with one pod's annotations weighed in, and the placeholders filled from the namespace."""
         settings, warnings = self.settings.copy(), list(self.warnings)
@@ -103,8 +109,8 @@ class Plan(NamedTuple):
         plan = self._replace(settings=settings, warnings=tuple(warnings), of_pod=(annotations, namespace))
         return _filled(plan, namespace) if self.has_placeholders else plan
 
-    def given(self, count: int, met: frozenset[Condition]) -> "Plan":
-        """Return the plan for a pod that has `count` accelerators and meets the conditions in `met`."""
+    def given(self, count: int | Fraction, met: frozenset[Condition]) -> "Plan":
+        """Return the plan for a pod that meets the conditions in `met`, and holds as much as `count` cards."""
         plan = plan_for(*self.source, self.catalog, count, met)
         plan = plan.for_pod(*self.of_pod) if self.of_pod else plan
         return plan._replace(bound_account=self.bound_account, grant=self.grant)
@@ -116,7 +122,7 @@ def plan_for(
     role: str,
     group: str,
     catalog: Catalog,
-    count: int = 0,
+    count: int | Fraction = 0,
     met: frozenset[Condition] = frozenset(),
 ) -> Plan:
     """Merge the matching policies, weakest first, into the plan that all pods of a role and group start from."""
@@ -157,10 +163,11 @@ def _with_entries(sections: list[Section], met: frozenset[Condition]) -> list[Se
     return [part for section in sections for part in (section, *(entry for test, entry in section.when if test in met))]
 
 
-def _sized(layer: Layer, count: int) -> Layer:
+def _sized(layer: Layer, count: int | Fraction) -> Layer:
     """Turn a layer's `perAccelerator` into the layer's size, which then competes as any other size does."""
     sizes = ((resource, layer.get(key)) for key, resource in _PER_ACCELERATOR.items() if count)
-    return layer | {name: per._replace(value=Sizing(per.value * count, None)) for name, per in sizes if per}
+    scaled = ((name, per, quantity.scaled(name, per.value, count)) for name, per in sizes if per)
+    return layer | {name: per._replace(value=Sizing(request, None)) for name, per, request in scaled}
 
 
 def _filled(plan: Plan, namespace: Namespace) -> Plan:

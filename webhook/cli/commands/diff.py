@@ -138,7 +138,7 @@ def _requests(outcome: Outcome, catalog: Catalog, roles: set[str]) -> Counter[st
         spec, pods = pod_set.pod["spec"], pod_set.family.pod_count(pod_set)
         for name in ("cpu", "memory"):
             total[name] += pods * total_requested(spec, name)
-        total["gpus"] += pods * holding.total(spec, catalog)
+        total["gpus"] += pods * holding.total(pod_set.pod, catalog)
     return total
 
 

@@ -93,7 +93,7 @@ def _about_running_pods(content: Object, catalog: Catalog) -> list[str]:
         f"For what they have: kubectl get raycluster {cluster} -o yaml | raypolicy explain -"
     )
     running = quantity.parse_or_none(dig(content, ("status", "rayClusterStatus", "desiredGPU")))
-    wanted = sum(RAY.pod_count(group) * holding.total(group.pod["spec"], catalog) for group in groups)
+    wanted = sum(RAY.pod_count(group) * holding.total(group.pod, catalog) for group in groups)
     differs = f"the running cluster has {quantity.whole(running or 0)} GPUs, and these give {quantity.whole(wanted)}."
     return [note, differs] if running and running != wanted else [note]
 

@@ -20,7 +20,7 @@ def ray_name(resource: str) -> str | None:
 def group_resource_name(key: str) -> str:
     """Return Ray's name for a key of a group's `resources`. KubeRay ignores the case of a key with a flag."""
     name = ray_name(key.lower())
-    return name if name in ("CPU", "GPU", "memory") else key
+    return name if name in ("CPU", "GPU", "memory") or (name and key in QUOTED_RESOURCES) else key
 
 
 def neuron_devices(resources: Json) -> int:

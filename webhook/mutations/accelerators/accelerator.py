@@ -9,7 +9,7 @@ from webhook.kube.devices import NEURON_CORE, NEURON_DEVICES, TPU
 from webhook.kube.fields import LIMITS, NODE_SELECTOR, PREFERRED, REQUESTS, REQUIRED, TOLERATIONS, Field
 from webhook.kube.selectors import Requirement, Term
 from webhook.mutations import affinity
-from webhook.mutations.accelerators import holding, own_choice, tpu
+from webhook.mutations.accelerators import beside_share, holding, own_choice, tpu
 from webhook.mutations.accelerators.holding import Holding
 from webhook.mutations.placement import tolerate
 from webhook.mutations.pod import PodUnderEdit
@@ -18,7 +18,7 @@ from webhook.policy import candidates
 from webhook.policy.candidates import Candidate, NoCandidateError
 from webhook.policy.catalog import NVIDIA, accelerator_labels
 from webhook.policy.plan import Grant, Plan
-from webhook.policy.settings import ANY, CHOICE, COUNT, Setting
+from webhook.policy.settings import CHOICE, COUNT, Setting
 from webhook.rank import Rank
 from webhook.text import listed
 
@@ -43,6 +43,8 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
     source = choice or count
     if source and (count or held.resources or source.value.asks_for_device):
         try:
+            if beside_share.is_needed(held, choice, count):
+                return plan._replace(grant=beside_share.place(pod, plan, choice, count, held))
             return plan._replace(grant=_provide(pod, plan, source, choice, count, held))
         except NoCandidateError as error:
             pod.problems.append(source.note(str(error)))
@@ -65,6 +67,8 @@ def _provide(
         raise NoCandidateError(
             f"the pod already holds another vendor's accelerator, {listed(others)}. Remove one of them."
         )
+    if held.has_claims and not held.resources:
+        pod.warn(f"{cause} adds devices beside the pod's resource claim. If that is for a GPU, give no count.", cause)
     resource = next(iter(held.resources), None)
     number = count.value if count else sum(held.counts.values())
     if choice is None and (resource not in (None, NVIDIA) or _is_unrestricted(pod, plan)):
@@ -77,7 +81,7 @@ def _provide(
         if choice is None and resource is None:
             resource = _resource_of_own_model(pod, plan)
         own = affinity.required_terms(pod)
-        found = _candidates_that_suit(pod, plan, own, source, choice, resource)
+        found = own_choice.candidates_that_suit(pod, plan, own, source, choice, resource)
         # Cores are not devices. The pod goes on asking in cores, and another kind of hardware does not inherit them.
         keeps_cores = resource == NEURON_CORE and not count and found[0].resource in NEURON_DEVICES
         if resource == NEURON_CORE and not (count or keeps_cores):
@@ -94,26 +98,6 @@ def _provide(
         _set_count(pod, other, None, cause)
     _set_count(pod, resource, str(number), count.cause if count else cause)
     return grant
-
-
-def _candidates_that_suit(
-    pod: PodUnderEdit, plan: Plan, own: list[Term], source: Setting, choice: Setting | None, held: str | None
-) -> tuple[Candidate, ...]:
-    found, passed_over = candidates.candidates_for(
-        plan.catalog, choice.value if choice else ANY, plan.allowed_models, held
-    )
-    pod.warnings += (source.note(f"{reason}, so it is left out.") for reason in passed_over)
-    if not any(own):
-        return found
-    others = {
-        candidate.model: [own_choice.other_hardware(term, plan.catalog, candidate.model) for term in own]
-        for candidate in found
-    }
-    suiting = tuple(candidate for candidate in found if not all(others[candidate.model]))
-    if not suiting:
-        theirs = {requirement.key for requirement in others[found[0].model] if requirement}
-        raise NoCandidateError(affinity.contradiction(pod, _terms_of(found), theirs))
-    return suiting
 
 
 def _is_unrestricted(pod: PodUnderEdit, plan: Plan) -> bool:
@@ -183,7 +167,8 @@ def _remove(pod: PodUnderEdit, plan: Plan, held: Holding, cause: Cause) -> None:
         return catalog.selects_accelerator(requirement) or requirement.key in catalog.platform.slice_labels
 
     affinity.release(pod, is_for_accelerators, cause)
-    wanted = [toleration.get("key") for toleration, _ in plan.tolerations]
+    for_cpus = frozenset(condition for condition in plan.conditions if not (condition.least or condition.models))
+    wanted = [toleration.get("key") for toleration, _ in (plan.given(0, for_cpus) if for_cpus else plan).tolerations]
     # A flavor's selector and tolerations say where the pod's CPUs are counted too, so they stay.
     for entry in kueue.selector_and_tolerations(pod.pod):
         if entry.name in pod.authorship.maybe_added_by_kueue:

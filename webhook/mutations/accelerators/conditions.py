@@ -6,23 +6,23 @@ The conditions are tested on the pod and not on the choice, so that a template a
 from webhook.kube import selectors
 from webhook.kube.fields import NODE_SELECTOR
 from webhook.kube.selectors import Term
-from webhook.mutations import affinity, placement
-from webhook.mutations.accelerators import holding, overruled_selectors
+from webhook.mutations import placement
+from webhook.mutations.accelerators import card_parts, holding, overruled_selectors
 from webhook.mutations.pod import PodUnderEdit
 from webhook.policy import candidates
 from webhook.policy.catalog import Catalog, Model
 from webhook.policy.plan import Plan
 from webhook.policy.rules import Condition
-from webhook.rank import Rank
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
     """Return the plan with the `when` entries that the pod meets, and with `perAccelerator` multiplied out."""
     if not plan.depends_on_accelerators:
         return None
-    count = holding.of_main(pod, plan.catalog).count
-    met = frozenset(condition for condition in plan.conditions if _is_met(pod, plan.catalog, condition, count))
-    refined = plan.given(count, met)
+    held = holding.of_main(pod, plan.catalog)
+    met = frozenset(condition for condition in plan.conditions if _is_met(pod, plan.catalog, condition, held.count))
+    cards = card_parts.cards(pod, plan.catalog, held) if held.count else None
+    refined = plan.given(cards or 0, met)
     refined = overruled_selectors.apply(pod, refined) or refined
     # Selectors were applied before the accelerator was chosen. Take back those that a `when` entry replaces.
     earlier = {change.field for change in pod.authorship.surviving_changes}
@@ -40,12 +40,10 @@ def _is_met(pod: PodUnderEdit, catalog: Catalog, condition: Condition, count: in
 
 
 def _is_kept_to(pod: PodUnderEdit, catalog: Catalog, models: tuple[Model, ...]) -> bool:
-    """Tell whether the pod can only get one of the models. A flavor's selector comes too late for Kueue's count."""
-    of_flavor = {key for key in pod.spec.get("nodeSelector") or () if pod.writer(NODE_SELECTOR(key)) is Rank.KUEUE}
-    own = affinity.required_terms(pod, but_selectors=of_flavor)
+    """Tell whether the pod can only get one of the models."""
+    own = card_parts.own_terms(pod)
     forms = [candidates.any_form_of(catalog, model, own) for model in models if model.labels]
-    possible = (term for term in own if selectors.compatible(term, term))
-    return all(_is_within(term, forms) for term in possible)
+    return all(_is_within(term, forms) for term in own)
 
 
 def _is_within(term: Term, forms: list[Term]) -> bool:

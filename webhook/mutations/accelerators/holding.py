@@ -1,16 +1,20 @@
 """The one answer to "which accelerators does this container hold?", in all the ways there are to hold one."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 from webhook.kube import pods, quantity
 from webhook.kube.draft import Draft
-from webhook.kube.objects import Json, Object, map_at
+from webhook.kube.fields import ANNOTATIONS, LIMITS, Field
+from webhook.kube.objects import Json, Object, list_at, map_at, text_at
 from webhook.policy.catalog import Catalog
 
 # KAI Scheduler shares a GPU by these annotations, with no resource.
 SHARING_ANNOTATIONS = ("gpu-fraction", "gpu-memory")
+_KAI_CONTAINER, _KAI_DEVICES = "gpu-fraction-container-name", "gpu-fraction-num-devices"
+# The resources that size a part of a device, as opposed to counting devices.
+_SIZES = re.compile(r"/.*(?:mem|core|tiles|ratio|percent)", re.IGNORECASE)
 # Accelerators that are not NVIDIA's, by their vendor or by what they are called. Network devices are not among them.
 _OTHER_VENDORS = re.compile(
     r"huawei\.com/(?:ascend|npu)|(?:gpu|npu)\.intel\.com/|(?:cambricon|tenstorrent|mthreads|metax-tech|birentech)\.com/"
@@ -24,7 +28,7 @@ _OTHER_VENDORS = re.compile(
 class Holding:
     """The accelerators of one container. Read the value anew after an edit, as mutations change what a pod holds."""
 
-    # Whole devices and MIG slices by resource, with explicit zeros.
+    # Whole devices, MIG slices and time shares by resource, with explicit zeros.
     counts: Mapping[str, int]
     # The key and the value of each annotation or resource that asks for a part of a GPU.
     shares: Mapping[str, Json]
@@ -38,10 +42,14 @@ class Holding:
         resources = container.get("resources") or {}
         counts, others = {}, {}
         shares = {key: pod_annotations[key] for key in SHARING_ANNOTATIONS if key in pod_annotations}
+        if shares and pod_annotations.get(_KAI_CONTAINER) not in (None, container.get("name")):
+            shares = {}
+        elif shares and _KAI_DEVICES in pod_annotations:
+            shares[_KAI_DEVICES] = pod_annotations[_KAI_DEVICES]
         for name, value in ((resources.get("requests") or {}) | (resources.get("limits") or {})).items():
             if "/" not in name:
                 continue
-            number = quantity.whole(quantity.parse_or_none(value) or 0)
+            number = whole(value)
             if catalog.is_accelerator(name):
                 counts[name] = number
             elif number and _OTHER_VENDORS.match(name):
@@ -51,9 +59,16 @@ class Holding:
         return cls(counts, shares, others, bool(resources.get("claims")))
 
     @property
+    def devices(self) -> int:
+        """How many devices, whole or in part, the container asks for by number."""
+        numbers = (whole(value) for key, value in self.shares.items() if key.endswith(("-number", _KAI_DEVICES)))
+        others = (number for name, number in self.other_vendors.items() if not _SIZES.search(name))
+        return sum(self.counts.values()) + (sum(numbers) + sum(others) if self.has_uncounted else 0)
+
+    @property
     def count(self) -> int:
-        """How many accelerators the container counts as in bounds and in `when`."""
-        return sum(self.counts.values())
+        """How many accelerators the container counts as in bounds and in `when`. A lone share or claim is one."""
+        return self.devices or int(self.has_uncounted)
 
     @property
     def resources(self) -> list[str]:
@@ -70,6 +85,33 @@ class Holding:
         """Whether the container holds no accelerator in any way."""
         return not (self.resources or self.has_uncounted)
 
+    @property
+    def has_parts_of_others(self) -> bool:
+        """Whether the container asks for a part of another vendor's device."""
+        return any(map(_SIZES.search, self.other_vendors))
+
+    @property
+    def fields(self) -> list[Field]:
+        """The limits and annotations by which the container holds its accelerators."""
+        return [field_of(key) for key in (*self.counts, *self.shares, *self.other_vendors)]
+
+
+def whole(value: Json) -> int:
+    """Return a quantity in whole units, or 0 for any other value."""
+    return quantity.whole(quantity.parse_or_none(value) or 0)
+
+
+def field_of(key: str) -> Field:
+    """Return the limit or the annotation that has a key of a holding."""
+    return LIMITS(key) if "/" in key else ANNOTATIONS(key)
+
+
+def is_held_by(field: Field) -> bool:
+    """Whether a limit or an annotation gives a container a share or another vendor's accelerator."""
+    if field.kind is LIMITS:
+        return "gpu" in field.key or bool(_OTHER_VENDORS.match(field.key))
+    return field.kind is ANNOTATIONS and field.key in (*SHARING_ANNOTATIONS, _KAI_CONTAINER, _KAI_DEVICES)
+
 
 def of_main(pod: Draft, catalog: Catalog) -> Holding:
     """Return what the main container holds."""
@@ -82,11 +124,21 @@ def of_every(pod: Draft, catalog: Catalog) -> list[Holding]:
     return [Holding.of(container, annotations, catalog) for container in pods.containers_in(pod.spec)]
 
 
-def amount(container: Object, catalog: Catalog) -> int:
-    """Return a container's accelerators in thousandths, like every other amount."""
-    return Holding.of(container, {}, catalog).count * quantity.UNIT
+def measure_for(pod: Object, catalog: Catalog) -> Callable[[Object], int]:
+    """Return a function from a pod's container to the container's accelerators, in thousandths like every amount.
+
+    A share by annotation goes to one container, and a claim that several containers name is still one claim.
+    """
+    annotations, amounts = map_at(pod, "metadata", "annotations"), {}
+    claimed: set[str] = set()
+    for index, container in enumerate(pods.containers_in(pod["spec"])):
+        held = Holding.of(container, annotations if index == 0 or _KAI_CONTAINER in annotations else {}, catalog)
+        claims = {text_at(claim, "name") for claim in list_at(container, "resources", "claims")}
+        amounts[id(container)] = replace(held, has_claims=not claims <= claimed).count * quantity.UNIT
+        claimed |= claims
+    return lambda container: amounts[id(container)]
 
 
-def total(spec: Object, catalog: Catalog) -> int:
+def total(pod: Object, catalog: Catalog) -> int:
     """Return a pod's accelerators in thousandths, summed as the scheduler sums a resource."""
-    return pods.total(spec, lambda container: amount(container, catalog))
+    return pods.total(pod["spec"], measure_for(pod, catalog))

@@ -23,9 +23,7 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
         for field, setting in plan.fields(NODE_SELECTOR)
         if _is_overruled(pod, plan, setting, Requirement(field.key, "In", (setting.value,)))
     }
-    if not overruled:
-        return None
-    return plan._replace(settings={key: setting for key, setting in plan.settings.items() if key not in overruled})
+    return plan.without(overruled) if overruled else None
 
 
 def _is_overruled(pod: PodUnderEdit, plan: Plan, setting: Setting, requirement: Requirement) -> bool:

@@ -1,12 +1,17 @@
 """Finds the ways in which a pod's author has chosen hardware, or has chosen none. Touches nothing."""
 
+from dataclasses import replace
+
 from webhook.kube.devices import TPU
 from webhook.kube.fields import NODE_SELECTOR
 from webhook.kube.selectors import Requirement, Term
 from webhook.mutations import affinity
-from webhook.mutations.accelerators.holding import Holding
+from webhook.mutations.accelerators.holding import Holding, field_of
 from webhook.mutations.pod import PodUnderEdit
+from webhook.policy import candidates
+from webhook.policy.candidates import Candidate, NoCandidateError
 from webhook.policy.catalog import NVIDIA, TPU_MODEL_LABEL, TPU_TOPOLOGY_LABEL, Catalog, Model, accelerator_labels
+from webhook.policy.plan import Plan
 from webhook.policy.settings import ANY, Setting
 from webhook.rank import Rank
 
@@ -27,6 +32,9 @@ def without_overruled_defaults(
     """Return the choice of hardware and the count, less each default for which the pod has an answer of its own."""
     if all(setting is None or setting.rank > Rank.AUTHOR for setting in (choice, count)):
         return (choice if choice and choice.value != ANY else None), count
+    # A policy's share goes with the same policy's default.
+    shares = {key: value for key, value in held.shares.items() if not pod.changes_to(field_of(key))}
+    held = replace(held, shares=shares)
     is_for_cpus = not held.resources and (bool(held.counts) or pod.declines_gpus())
     if count and count.rank < Rank.AUTHOR:
         is_for_gpus = count.value == 0 and _names_model(pod, catalog)
@@ -43,6 +51,26 @@ def without_overruled_defaults(
         ):
             choice = None
     return (choice if choice and choice.value != ANY else None), count
+
+
+def candidates_that_suit(
+    pod: PodUnderEdit, plan: Plan, own: list[Term], source: Setting, choice: Setting | None, held: str | None
+) -> tuple[Candidate, ...]:
+    """Find the candidates for a choice, less the models that the pod's `own` terms rule out."""
+    found, passed_over = candidates.candidates_for(
+        plan.catalog, choice.value if choice else ANY, plan.allowed_models, held
+    )
+    pod.warnings += (source.note(f"{reason}, so it is left out.") for reason in passed_over)
+    if not any(own):
+        return found
+    others = {
+        candidate.model: [other_hardware(term, plan.catalog, candidate.model) for term in own] for candidate in found
+    }
+    suiting = tuple(candidate for candidate in found if not all(others[candidate.model]))
+    if not suiting:
+        theirs = {requirement.key for requirement in others[found[0].model] if requirement}
+        raise NoCandidateError(affinity.contradiction(pod, candidates.merged(fit.term for fit in found), theirs))
+    return suiting
 
 
 def other_hardware(term: Term, catalog: Catalog, model: Model) -> Requirement | None:

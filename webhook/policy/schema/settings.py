@@ -5,6 +5,7 @@ A setting marked with `Sets` needs nothing more: it is compiled, applied by prec
 
 import re
 from fractions import Fraction
+from functools import partial
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import (
@@ -27,7 +28,6 @@ from webhook.policy.schema.base import (
     AS_KEY,
     AS_SCALAR,
     SCALAR,
-    Count,
     Cpus,
     FillableLabelValue,
     FillableName,
@@ -106,6 +106,8 @@ def _pull_secret(value: Json) -> Object:
     return {"name": Template.parse(name, values.object_name)}
 
 
+# Some devices are counted in MiB.
+_Devices = Annotated[int, scalar(partial(values.count, least=0, most=10**9)), AS_SCALAR]
 Ratio = Annotated[Fraction | None, scalar(values.ratio), AS_SCALAR]
 MetadataKey = Annotated[str, scalar(_metadata_key), AS_KEY]
 EnvValue = Annotated[EnvSource, WrapValidator(_env_value, json_schema_input_type=EnvSource | str | float | bool)]
@@ -183,7 +185,7 @@ class PodSettings(Strict):
     volumes: Annotated[dict[Annotated[str, scalar(_mount_path), AS_KEY], Volume], Sets(fields.MOUNTS)] = Field(
         default={}, description="By mount path: a volume source, with optional readOnly and subPath"
     )
-    devices: Annotated[dict[Annotated[str, scalar(_device), AS_KEY], Count], Sets(fields.LIMITS)] = Field(
+    devices: Annotated[dict[Annotated[str, scalar(_device), AS_KEY], _Devices], Sets(fields.LIMITS)] = Field(
         default={}, description="Extended resources other than accelerators"
     )
 
