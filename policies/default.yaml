@@ -9,3 +9,5 @@ spec:
   all:
     defaults:
       limitRatio: {memory: 1}
+  submitter:
+    overrides: {accelerator: none}  # Flyte copies a task's GPUs to the pod that only submits the job.

@@ -10,7 +10,7 @@ import orjson
 
 from webhook.engine import Outcome, decide, relaying
 from webhook.files.nodes import MAX_DEPTH
-from webhook.kube.objects import Object, dig, is_deeper, map_at, text_at
+from webhook.kube.objects import Object, dig, is_deeper, list_at, map_at, text_at
 from webhook.policy import proposals
 from webhook.policy.namespaces import unlabelled
 from webhook.policy.policy_set import PolicySet
@@ -83,9 +83,15 @@ def validate(request: Object, existing: Callable[[], ExistingPolicies] = lambda:
     return _guarded(request, lambda: _validate(request, existing))
 
 
-def refuse(request: Object, message: str) -> Answer:
-    """Refuse a review without looking at the review's object."""
-    return Answer(request, _refused(request, 403, message), "refused")
+def refuse(request: Object, message: str, *, may_pass: bool = False) -> Answer:
+    """Refuse a review without judging the object. `may_pass` says that the same request may succeed later."""
+    return Answer(request, _refused(request, 403 if may_pass else _code_for(request), message), "refused")
+
+
+def _code_for(request: Object) -> int:
+    """Return the status of a refusal. Flyte retries a 403 until the task's retries are spent, and stops at a 400."""
+    owners = list_at(request, "object", "metadata", "ownerReferences")
+    return 400 if any(text_at(owner, "kind") == "FlyteWorkflow" for owner in owners) else 403
 
 
 def _guarded(request: Object, handle: Callable[[], Answer]) -> Answer:
@@ -120,7 +126,7 @@ def _mutate(
         relaying.admit(document, namespace, old, judge) if relays else judge(document, namespace=namespace, old=old)
     )
     result: Result = "refused" if outcome.problems else "unchanged"
-    response = _refused(request, 403, outcome.refusal) if outcome.problems else _allowed(request)
+    response = _refused(request, _code_for(request), outcome.refusal) if outcome.problems else _allowed(request)
     if patch := outcome.patch():
         response["patchType"] = "JSONPatch"
         response["patch"] = base64.b64encode(orjson.dumps(patch)).decode()
@@ -153,7 +159,8 @@ def _refused(request: Object, code: int, message: str) -> Object:
     message = one_line(message)
     if len(message) > _LONGEST_REFUSAL:
         message = f"{message[:_LONGEST_REFUSAL]}... (cut short; `raypolicy explain` or `validate` shows the rest)"
-    return {"uid": request["uid"], "allowed": False, "status": {"code": code, "message": message}}
+    reason = {"reason": "BadRequest"} if code == 400 else {}
+    return {"uid": request["uid"], "allowed": False, "status": {"code": code, "message": message} | reason}
 
 
 def _fitted(warnings: Sequence[str]) -> list[str]:

@@ -60,7 +60,10 @@ class Reader:
         assert record.decode(block).changes
 
     def python(self, block):
-        assert any(block.strip() in file.read_text() for file in (ROOT / "webhook").rglob("*.py"))
+        assert any(
+            block.strip() in file.read_text()
+            for file in [*ROOT.glob("webhook/**/*.py"), *ROOT.glob("policies/**/*.py")]
+        )
 
     def yaml(self, block):
         first, *_ = yaml.safe_load_all(block)

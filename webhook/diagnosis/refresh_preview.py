@@ -1,5 +1,7 @@
 """Finds whether a live workload is up to date, by working out what a refresh would do."""
 
+import re
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from webhook.cluster import installation
@@ -12,9 +14,12 @@ from webhook.engine.workloads.update import with_refresh
 from webhook.families import RAY
 from webhook.files.source import InputError
 from webhook.kube.objects import Object, dig
+from webhook.notes import Cause
 from webhook.policy.annotations import REFRESH
 from webhook.policy.policy_set import PolicySet
 
+# One of raypolicy's warnings, as the API server quotes it in the Warning header.
+_WARNING = re.compile(r'"raypolicy: ((?:[^"\\]|\\.)*)"')
 _POLICIES = "the cluster's policies"
 _DENIED = 'raypolicy.dev" denied the request: '
 
@@ -25,6 +30,7 @@ class Preview(NamedTuple):
     policy: Literal["current", "outdated", "refused", "unknown"]
     changes: tuple[Difference, ...] = ()
     refusal: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class Previewer:
@@ -45,7 +51,9 @@ class Previewer:
             return self._dry_run(resource)
         write = installed is None or installed.writes_templates
         outcome = decide(with_refresh(resource), self._policies, namespace, old=resource, write_templates=write)
-        return Preview("refused", refusal=outcome.refusal) if outcome.problems else _compared(resource, outcome.result)
+        if outcome.problems:
+            return Preview("refused", refusal=outcome.refusal)
+        return _compared(resource, outcome.result, outcome.notices)
 
     def _served_policies(self) -> PolicySet | None:
         installed = self._installed
@@ -62,13 +70,13 @@ class Previewer:
         try:
             refreshed, warnings = self._reader.api.request("PATCH", path, patch, {"dryRun": "All"})
         except ClusterError as error:
-            if error.status == FORBIDDEN and _DENIED in str(error):
+            if error.status in (400, FORBIDDEN) and _DENIED in str(error):
                 return Preview("refused", refusal=str(error).partition(_DENIED)[2])
             return self._unknown(f"a dry run of a refresh failed: {error}")
         # The webhook answers every refresh with a warning.
         if "raypolicy: " not in warnings:
             return self._unknown("raypolicy did not answer a dry run of a refresh")
-        return _compared(resource, refreshed)
+        return _compared(resource, refreshed, [re.sub(r"\\(.)", r"\1", text) for text in _WARNING.findall(warnings)])
 
     def _unknown(self, cause: str) -> Preview:
         self._reader.unread.setdefault(
@@ -77,6 +85,8 @@ class Previewer:
         return Preview("unknown")
 
 
-def _compared(resource: Object, refreshed: Object) -> Preview:
+def _compared(resource: Object, refreshed: Object, warnings: Iterable[str]) -> Preview:
     changes = tuple(differences.between(resource, refreshed))
-    return Preview("outdated" if changes else "current", changes)
+    # The answer to the refresh itself is no news of the workload.
+    others = tuple(warning for warning in warnings if not warning.startswith(Cause.of_annotation(REFRESH)))
+    return Preview("outdated" if changes else "current", changes, warnings=others)

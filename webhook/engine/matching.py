@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from webhook.families.base import SUBMITTER, PodSet
+from webhook.families.base import SUBMITTER, PodSet, faults_in
+from webhook.mutations.accelerators import holding
 from webhook.notes import Note
 from webhook.policy import annotations
+from webhook.policy.catalog import Catalog
 from webhook.policy.plan import Plan, plan_for
 from webhook.policy.policy_set import PolicySet
 from webhook.policy.rules import Intent, Policy, without_unallowed_teams
@@ -44,8 +46,13 @@ class Matcher:
         match = self.match(texts, annotations.scopes_of(pod_set.role, pod_set.group), pod_set.labels)
         if pod_set.role != SUBMITTER or match.layer.keys() - {"policy", "enabled"}:
             return match
-        # With no annotation for the submitter, only policies that have a submitter section apply to it.
-        concerned = tuple(policy for policy in match.policies if SUBMITTER in policy.roles)
+        if match.policies and holds_accelerator(pod_set, self.policies.catalog):
+            return match
+        # A submitter with no annotation and no accelerator concerns only the policies that have a section for it.
+        has_section = any(SUBMITTER in policy.roles for policy in match.policies)
+        concerned = tuple(
+            policy for policy in match.policies if SUBMITTER in policy.roles or (has_section and policy.unset_sizes)
+        )
         return match._replace(policies=concerned, warnings=[]) if concerned or not match.problems else match
 
     def plan(self, pod_set: PodSet, match: Match) -> Plan:
@@ -103,3 +110,8 @@ def _is_idle(short: str, scopes: tuple[str, ...]) -> bool:
     key = annotations.Key.parse(short)
     is_for_others = key.scope not in scopes and annotations.is_scope(key.scope)
     return key.name != "enabled" and not is_for_others
+
+
+def holds_accelerator(pod_set: PodSet, catalog: Catalog) -> bool:
+    """Whether a pod set is well formed and holds an accelerator in any way."""
+    return not faults_in(pod_set) and holding.total(pod_set.pod, catalog) > 0

@@ -37,8 +37,10 @@ MUTATIONS: tuple[Mutation, ...] = (
     shm.apply,
     lambda pod, plan: pod.tell_framework(plan),
 )
-_FOR_SUBMITTERS: tuple[Mutation, ...] = tuple(
-    step.apply for step in (overruled_selectors, placement, resources, identity, plain, env, volumes)
+_FOR_SUBMITTERS: tuple[Mutation, ...] = (
+    *_UP_TO_WHEN,
+    held_devices.warn_submitter,
+    *(step.apply for step in (resources, identity, plain, env, volumes)),
 )
 # Half of what the API server allows for all annotations together.
 _LARGEST_RECORD = 128 * 1024

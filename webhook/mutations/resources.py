@@ -18,24 +18,35 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan:
     for name, key, limit in _SIZED:
         sizing, ratio = plan.settings.get(name), plan.settings.get(key)
         if sizing or ratio or limit in pod.authorship.filled_by_limit_range:
-            is_derived = _resolve(pod, name, sizing, ratio)
+            is_derived = _resolve(pod, name, sizing, ratio, is_unset=_is_unset(pod, plan, name))
             if is_derived and name == "cpu":
                 plan = plan._replace(cpu_limit_is_derived=True)
     return plan
 
 
-def _resolve(pod: PodUnderEdit, name: str, sizing: Setting | None, ratio: Setting | None) -> bool:
+def _is_unset(pod: PodUnderEdit, plan: Plan, name: str) -> bool:
+    """Whether the pod's size is one that a client fills in where the author gave none, such as Flyte's "0"."""
+    fields = REQUESTS(name), LIMITS(name)
+    amounts = {pod.amount(field) for field in fields if pod.writer(field) is not Rank.API_SERVER} - {None}
+    is_listed = len(amounts) == 1 and (0 in amounts or (name, *amounts) in plan.unset_sizes)
+    return is_listed and pod.cause_of(*fields) is None
+
+
+def _resolve(pod: PodUnderEdit, name: str, sizing: Setting | None, ratio: Setting | None, *, is_unset: bool) -> bool:
     """Set a request and its limit, which come from one source. Return whether the ratio gave the limit."""
     request_field, limit_field = REQUESTS(name), LIMITS(name)
     held_request, held_limit = pod.amount(request_field), pod.amount(limit_field)
     limit_writer = pod.writer(limit_field)
-    own_limit = None if limit_writer is Rank.API_SERVER else held_limit
+    is_limit_range = limit_writer is Rank.API_SERVER
+    own_limit = None if is_limit_range or is_unset else held_limit
     limit: int | None
 
-    if sizing and sizing.rank > max(limit_writer, pod.writer(request_field)):
+    if sizing and (is_unset or sizing.rank > max(limit_writer, pod.writer(request_field))):
         (request, limit), cause = sizing.value, sizing.cause
         if limit is None and limit_writer is Rank.RECORDED and request == held_request:
             limit = held_limit
+    elif is_unset and not (held_request and (ratio or is_limit_range)):
+        return False
     else:
         request, limit = own_limit if held_request is None else held_request, own_limit
         cause = ratio.cause if ratio else _LIMIT_RANGE_CAUSE
@@ -50,9 +61,9 @@ def _resolve(pod: PodUnderEdit, name: str, sizing: Setting | None, ratio: Settin
     is_derived = False
     if ratio and request and (limit is None or replaces_limit):
         limit, cause, is_derived = _derived(pod, name, request, ratio, sizing), ratio.cause, True
-    elif limit is None and own_limit is not None:
+    elif limit is None and (own_limit is not None or (is_unset and held_limit and not is_limit_range)):
         limit = request
-    if limit is None and held_limit is not None and own_limit is None:
+    if limit is None and held_limit is not None and is_limit_range:
         # Removing a LimitRange's default is no use: the API server would put it back, perhaps below the request.
         limit = max(held_limit, request)
     _set(pod, limit_field, limit, cause)

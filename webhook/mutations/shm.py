@@ -33,6 +33,8 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
         _follow_memory(
             pod, {field: volumes[field] for field in volumes if writers[field] is Rank.KUBERAY}, memory_cause
         )
+    if memory_cause:
+        _warn_if_above_memory(pod, memory_cause)
     fitting = user.fit(sized, shm_follows_request=all(writer is Rank.KUBERAY for writer in writers.values()))
     return plan._replace(object_store=fitting) if fitting else None
 
@@ -63,6 +65,15 @@ def _follow_memory(pod: PodUnderEdit, kuberays: dict[Field, Object], cause: Caus
     if memory := ceiling_in(pod.chosen_resources(), "memory"):
         for field, volume in kuberays.items():
             _resize(pod, field, volume, memory, cause)
+
+
+def _warn_if_above_memory(pod: PodUnderEdit, cause: Cause) -> None:
+    limit = pod.amount(MEMORY_LIMIT)
+    sizes = [size_of(volume) or 0 for volume in mounted_volumes(pod).values() if is_memory(volume)]
+    if limit and max(sizes, default=0) > limit:
+        memory, shm = (quantity.spell("memory", amount) for amount in (limit, max(sizes)))
+        effect = "The pod is killed if it fills that. Ask for more memory, or for a smaller shm."
+        pod.warn(f"the memory limit of {memory} (from {cause}) is below the {shm} of the pod's {PATH}. {effect}", cause)
 
 
 def _apply_setting(pod: PodUnderEdit, setting: Setting, volumes: dict[Field, Object], user: ShmUser) -> int | None:

@@ -138,10 +138,10 @@ def _parse(short: str, text: str, catalog: Catalog) -> tuple[str, str, Setting, 
         raise ValueError(_unknown_key(key))
     if key.name == "namespace" and key.scope:
         raise ValueError(f"a namespace is for the whole object and takes no scope. Write {PREFIX}namespace.")
-    if key.scope == SUBMITTER and key.name in (*ACCELERATOR_NAMES, "shm"):
+    if key.scope == SUBMITTER and key.name in (*ACCELERATOR_NAMES[1:], "shm"):
         raise ValueError("a submitter runs no Ray node, so it gets no accelerator and no shm. Use head. or worker.")
     name, parse = _SETTINGS[key.name]
-    value = parse(text)
+    value = values.no_accelerator(text) if key == (SUBMITTER, "accelerator") else parse(text)
     if name == "accelerator":
         value = catalog.find_all(value.models), value.number
     too_small = size_warning(text.split(",")) if name in ("memory", "ephemeral-storage", "shm") else None

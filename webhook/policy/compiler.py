@@ -1,11 +1,13 @@
 """Turns a valid RayPolicy document into the form that requests are answered from."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from pydantic.alias_generators import to_camel
 
 from webhook import families
+from webhook.families.base import SUBMITTER
 from webhook.files.source import Place, Problem
 from webhook.kube import quantity
 from webhook.kube.fields import MOUNTS, NODE_SELECTOR
@@ -57,6 +59,10 @@ class Compiler:
         roles = {"all": spec.all, "head": spec.head, "worker": spec.worker, "submitter": spec.submitter}
         named = ((name, source) for name, source in spec.groups.items() if source)
         groups = [(Patterns([name]), self._section(("groups", name), source)) for name, source in named]
+        sections = {role: self._section((role,), section) for role, section in roles.items() if section}
+        if "all" in sections:
+            _extend_bounds_to_submitter(sections)
+        unset = ((RESOURCES[to_camel(name)], amount) for name, amount in spec.treat_as_unset if amount)
         return Policy(
             name=self._name,
             place=self._document.place(("metadata", "name")),
@@ -73,7 +79,8 @@ class Compiler:
             own_name=self._own_name,
             target_namespace=spec.target_namespace,
             allowed_targets=Patterns(spec.allow_target_namespaces),
-            roles={role: self._section((role,), section) for role, section in roles.items() if section},
+            roles=sections,
+            unset_sizes=frozenset(unset),
             groups=tuple(sorted(groups, key=lambda group: (not group[0].has_globs, len(group[0].written[0])))),
         )
 
@@ -158,7 +165,7 @@ class Compiler:
                 amount = most * quantity.UNIT if key == "accelerators" else most
                 section.caps.append(Cap(RESOURCES.get(key, key), amount, self._cause((*path, "max", key))))
                 self._check_size((*path, "max", key))
-        if isinstance(source, schema.Allow) and source.accelerators is not None:
+        if source.accelerators is not None:
             where = (*path, "accelerators")
             section.models = AllowedModels(self._models(where, tuple(source.accelerators)), self._cause(where))
         if source.service_accounts is not None:
@@ -185,6 +192,14 @@ class Compiler:
         cause.policy_key = dotted(path)
         self.places[cause] = self._document.place(("spec", *path))
         return cause
+
+
+def _extend_bounds_to_submitter(sections: dict[str, Section]) -> None:
+    """Hold a submitter to the accelerator bounds of `all`, as a client may copy a task's GPUs to the submitter."""
+    wide, own = sections["all"], sections.get(SUBMITTER, Section())
+    caps, own_caps = ([cap for cap in section.caps if cap.resource == "accelerators"] for section in (wide, own))
+    if (caps or wide.models) and not (own_caps or own.models):
+        sections[SUBMITTER] = replace(own, caps=own.caps + caps, models=wide.models)
 
 
 def uses_of_labels(document: Document) -> Iterator[Path]:

@@ -26,7 +26,7 @@ def by_pods(policies: PolicySet, namespace: str) -> list[Entitlement]:
     )
     groups = dict.fromkeys(pattern.written[0] for policy in general for pattern, _ in policy.groups)
     pods = [(HEAD, HEAD, ""), (WORKER, WORKER, ""), *((f"group {name}", WORKER, name) for name in groups)]
-    if any(SUBMITTER in policy.roles for policy in general):
+    if any(policy.shapes_submitter for policy in general):
         pods.append((SUBMITTER, SUBMITTER, ""))
     return [_entitlement(policies, general, namespace, *kind) for kind in pods] if general else []
 

@@ -78,6 +78,8 @@ class Plan(NamedTuple):
     conditions: tuple[Condition, ...]
     depends_on_accelerators: bool
     has_placeholders: bool
+    # Each resource and amount that counts as filled in by a client, and not as the author's choice.
+    unset_sizes: frozenset[tuple[str, int]] = frozenset()
     # About settings that lost to another that their author may not know of, and about placeholders with no value.
     warnings: tuple[Note, ...] = ()
     problems: tuple[Note, ...] = ()
@@ -152,6 +154,7 @@ def plan_for(
         conditions=conditions,
         depends_on_accelerators=bool(conditions) or any(key in settings for key in _PER_ACCELERATOR),
         has_placeholders=False,
+        unset_sizes=frozenset(size for policy in policies for size in policy.unset_sizes),
         warnings=tuple(_clashes_of_presets(sources, settings)),
     )
     texts = [*settings.values(), plan.tolerations, plan.pull_secrets, plan.allowed_accounts, [*plan.chosen_accounts]]

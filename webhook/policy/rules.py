@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import translate
+from functools import cached_property
 from typing import NamedTuple
 
 from webhook.families.base import SUBMITTER, WORKER
@@ -12,7 +13,7 @@ from webhook.kube import selectors
 from webhook.kube.objects import Object
 from webhook.notes import Cause
 from webhook.policy.catalog import Model
-from webhook.policy.settings import Layer
+from webhook.policy.settings import CHOICE, COUNT, Layer
 from webhook.record import PREFIX
 from webhook.text import listed
 
@@ -114,6 +115,16 @@ class Policy:
     team: str | None = None
     # The name without a team's namespace, by which an annotation asks for the policy.
     own_name: str = ""
+    # Each resource and amount that `treatAsUnset` lists.
+    unset_sizes: frozenset[tuple[str, int]] = frozenset()
+
+    @cached_property
+    def shapes_submitter(self) -> bool:
+        """Whether the policy has more for a submitter than to remove or bound accelerators, which KubeRay's has not."""
+        own = self.roles.get(SUBMITTER, Section())
+        settings = (own.defaults.keys() | own.overrides.keys()) - {CHOICE, COUNT}
+        caps = [cap for cap in own.caps if cap.resource != "accelerators"]
+        return bool(settings or caps or own.tolerations or own.pull_secrets or own.accounts)
 
     @property
     def strength(self) -> tuple[bool, int, str]:

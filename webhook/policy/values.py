@@ -128,6 +128,13 @@ def accelerator(text: str) -> Accelerator:
     return Accelerator(models, count(number) if colon else None)
 
 
+def no_accelerator(text: str) -> Accelerator:
+    """Parse a submitter's accelerator, which can only be `none`."""
+    if text.strip().lower() != NONE:
+        raise ValueError("a submitter runs no Ray node, so its only accelerator is none. Move this to head or worker.")
+    return accelerator(text)
+
+
 def gpu_memory(text: str) -> GpuMemory:
     """Parse a GPU's memory, in GB as cards are sold, or in Gi or Mi as drivers report."""
     match = _GPU_MEMORY.fullmatch(text.strip())

@@ -88,8 +88,8 @@ class Reviewer:
         return _answer(body, policies.revision, decide)
 
     def refuse(self, body: bytes, message: str) -> Reply:
-        """Refuse a review with a message."""
-        return _answer(body, self.policies.current.revision, partial(admission.refuse, message=message))
+        """Refuse a review for a cause that may pass."""
+        return _answer(body, self.policies.current.revision, partial(admission.refuse, message=message, may_pass=True))
 
     def validate(self, body: bytes) -> Reply:
         """Answer a review of a policy ConfigMap or a policy object."""

@@ -132,12 +132,26 @@ spec:
                 description: Lets RayTeamPolicies count for the pods it matches. The default is false.
                 x-kubernetes-preserve-unknown-fields: true
                 nullable: true
+              treatAsUnset:
+                description: Sizes that a client fills in, which any matching policy's default beats.
+                properties: &id003
+                  cpu:
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  memory:
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  ephemeralStorage:
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
               all:
                 description: For heads and workers.
                 properties: &id009
                   defaults:
                     description: Used where neither the pod nor an annotation says otherwise.
-                    properties: &id003
+                    properties: &id004
                       cpu:
                         description: 4, or [request, limit].
                         x-kubernetes-preserve-unknown-fields: true
@@ -151,7 +165,7 @@ spec:
                         nullable: true
                       limitRatio:
                         description: limit = request x ratio; none is no limit.
-                        properties: &id004
+                        properties: &id005
                           cpu:
                             x-kubernetes-preserve-unknown-fields: true
                             nullable: true
@@ -169,7 +183,7 @@ spec:
                       tolerations:
                         items:
                           description: A toleration, as in a pod.
-                          properties: &id005
+                          properties: &id006
                             key:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
@@ -236,7 +250,7 @@ spec:
                         description: 'By mount path: a volume source, with optional readOnly and subPath.'
                         additionalProperties:
                           description: One volume source, and how it is mounted.
-                          properties: &id006
+                          properties: &id007
                             readOnly:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
@@ -472,16 +486,7 @@ spec:
                         nullable: true
                       perAccelerator:
                         description: The request is this times the count.
-                        properties: &id007
-                          cpu:
-                            x-kubernetes-preserve-unknown-fields: true
-                            nullable: true
-                          memory:
-                            x-kubernetes-preserve-unknown-fields: true
-                            nullable: true
-                          ephemeralStorage:
-                            x-kubernetes-preserve-unknown-fields: true
-                            nullable: true
+                        properties: *id003
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                       accelerator:
@@ -500,7 +505,7 @@ spec:
                     nullable: true
                   overrides:
                     description: Used whatever the pod and its annotations say.
-                    properties: *id003
+                    properties: *id004
                     x-kubernetes-preserve-unknown-fields: true
                     nullable: true
                   allow:
@@ -581,7 +586,7 @@ spec:
                               nullable: true
                             limitRatio:
                               description: limit = request x ratio; none is no limit.
-                              properties: *id004
+                              properties: *id005
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             serviceAccount:
@@ -590,7 +595,7 @@ spec:
                             tolerations:
                               items:
                                 description: A toleration, as in a pod.
-                                properties: *id005
+                                properties: *id006
                                 x-kubernetes-preserve-unknown-fields: true
                                 nullable: true
                               x-kubernetes-preserve-unknown-fields: true
@@ -640,7 +645,7 @@ spec:
                               description: 'By mount path: a volume source, with optional readOnly and subPath.'
                               additionalProperties:
                                 description: One volume source, and how it is mounted.
-                                properties: *id006
+                                properties: *id007
                                 x-kubernetes-preserve-unknown-fields: true
                                 nullable: true
                               x-kubernetes-preserve-unknown-fields: true
@@ -662,7 +667,7 @@ spec:
                               nullable: true
                             perAccelerator:
                               description: The request is this times the count.
-                              properties: *id007
+                              properties: *id003
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                           x-kubernetes-preserve-unknown-fields: true
@@ -707,7 +712,7 @@ spec:
                         nullable: true
                       limitRatio:
                         description: limit = request x ratio; none is no limit.
-                        properties: *id004
+                        properties: *id005
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                       serviceAccount:
@@ -716,7 +721,7 @@ spec:
                       tolerations:
                         items:
                           description: A toleration, as in a pod.
-                          properties: *id005
+                          properties: *id006
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                         x-kubernetes-preserve-unknown-fields: true
@@ -766,7 +771,7 @@ spec:
                         description: 'By mount path: a volume source, with optional readOnly and subPath.'
                         additionalProperties:
                           description: One volume source, and how it is mounted.
-                          properties: *id006
+                          properties: *id007
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                         x-kubernetes-preserve-unknown-fields: true
@@ -776,6 +781,10 @@ spec:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      accelerator:
+                        description: Only none, which removes the GPUs that a client has copied to the submitter.
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                     x-kubernetes-preserve-unknown-fields: true
@@ -788,6 +797,13 @@ spec:
                   allow:
                     description: Bounds on the final pod; a breach is refused.
                     properties:
+                      accelerators:
+                        description: With no accelerator bound here, `all` has them.
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
                       serviceAccounts:
                         items:
                           x-kubernetes-preserve-unknown-fields: true
@@ -795,8 +811,20 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                       max:
-                        description: An amount of each resource.
-                        properties: *id007
+                        description: The most that a submitter may request or be limited to.
+                        properties:
+                          cpu:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          memory:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          ephemeralStorage:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          accelerators:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                     x-kubernetes-preserve-unknown-fields: true
@@ -1663,6 +1691,10 @@ spec:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      accelerator:
+                        description: Only none, which removes the GPUs that a client has copied to the submitter.
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                     x-kubernetes-preserve-unknown-fields: true

@@ -11,7 +11,7 @@ from webhook.cli.sources import Source
 from webhook.families import RAY
 from webhook.kube.objects import Object
 from webhook.policy.annotations import REFRESH
-from webhook.text import did_you_mean, listed, shown
+from webhook.text import did_you_mean, listed, one_line, shown
 
 if TYPE_CHECKING:
     from webhook.diagnosis.refresh_preview import Previewer
@@ -45,7 +45,7 @@ def command(
 ) -> None:
     """Show whether each live workload is up to date with the policies, and whether it runs.
 
-    With a name, also what a refresh would change and why the workload waits. It changes nothing.
+    With a name, also what a refresh would change or warn of, and why the workload waits. It changes nothing.
 
     \b
     Examples:
@@ -119,6 +119,7 @@ def _row(resource: Object, survey: "Survey", previewer: "Previewer", *, detailed
     return row | {
         "changes": [change._asdict() for change in preview.changes],
         "refusal": preview.refusal,
+        "warnings": preview.warnings,
         "reasons": status.reasons,
         "behind": survey.groups_behind(resource),
     }
@@ -131,6 +132,8 @@ def _print_details(row: Object) -> None:
         say(f"\nThese have pods that lack an edit of their template: {listed(row['behind'])}.")
     if row["refusal"]:
         say(f"\nA refresh would be refused:\n  {row['refusal']}")
+    if row["warnings"]:
+        say("\nA refresh would warn:\n" + "\n".join(f"  {one_line(warning)}" for warning in row["warnings"]))
     if row["changes"]:
         say("\nA refresh would change:")
         rows = ((*change_row(change), change["cause"] or "-") for change in row["changes"])

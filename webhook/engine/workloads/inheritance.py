@@ -8,13 +8,14 @@ are.
 from collections.abc import Mapping
 
 from webhook import families
-from webhook.families.base import HEAD, WORKER, PodSet
+from webhook.families.base import HEAD, SUBMITTER, WORKER, PodSet
 from webhook.kube.objects import Object
 from webhook.notes import Cause, Note
 from webhook.policy import annotations
 from webhook.policy.annotations import ACCELERATOR_NAMES, GROUP_SCOPE, Key
 from webhook.policy.catalog import Catalog
 from webhook.policy.settings import ANY, CHOICE, COUNT, Layer, merge_scopes
+from webhook.record import has_record
 from webhook.text import did_you_mean, listed
 
 CAUSE = Cause("copied from the resource's annotations")
@@ -27,7 +28,7 @@ class Inheritance:
     def __init__(self, resource: Object, pod_sets: list[PodSet], catalog: Catalog) -> None:
         self.annotations = annotations.annotations_in(resource)
         self.is_owned = families.KINDS[resource["kind"]].is_owned(resource)
-        self._catalog = catalog
+        self._catalog, self._pod_sets = catalog, pod_sets
         self._groups = dict.fromkeys(pod_set.group for pod_set in pod_sets if pod_set.role == WORKER)
         self._hints: dict[str, str] = {}
         self._opts_in = annotations.asks_for_something(self.annotations)
@@ -61,8 +62,23 @@ class Inheritance:
 
     def annotations_for(self, pod_set: PodSet) -> dict[str, str]:
         """Return a template's annotations, with the copies that the template is due."""
-        own = annotations.meant_for(pod_set.role, annotations.annotations_in(pod_set.pod))
+        own = self.own_of(pod_set)
         return own | self.copies_for(pod_set, own)
+
+    def own_of(self, pod_set: PodSet) -> dict[str, str]:
+        """Return a template's annotations, less those that only repeat the workload's, as Flyte copies them to all."""
+        written = annotations.meant_for(pod_set.role, annotations.annotations_in(pod_set.pod))
+        if self.is_owned and has_record(pod_set.pod):
+            return written  # The owner's rendering has settled them.
+        scopes = annotations.scopes_of(pod_set.role, pod_set.group)
+        repeats = {item for scope in scopes for item in self._by_scope.get(scope, {}).items()} if written else ()
+        return {short: text for short, text in written.items() if (short, text) not in repeats}
+
+    def shared_with_workers(self, own: Mapping[str, str]) -> list[str]:
+        """List the unscoped accelerator annotations among a head's `own` that a worker's template has too."""
+        unscoped = (short for short in ACCELERATOR_NAMES if short in own and not self.is_owned)
+        workers = [pod_set for pod_set in self._pod_sets if pod_set.role == WORKER]
+        return [short for short in unscoped if any(self.own_of(other).get(short) == own[short] for other in workers)]
 
     def copies_for(self, pod_set: PodSet, own: Mapping[str, str]) -> dict[str, str]:
         """Return the annotations to write on a template that has the annotations `own`."""
@@ -79,7 +95,9 @@ class Inheritance:
         copies = {short: text for short, text in reaching.items() if Key.parse(short).name not in beaten}
         if accelerator_scopes:
             copies |= self._completed_accelerator(own, reaching, scopes, max(accelerator_scopes, key=scopes.index))
-        if self._opts_in and not copies and not own_keys:
+        # A submitter does not see the annotations for Ray nodes on its own template, but is opted in by them.
+        is_asked = pod_set.role == SUBMITTER and annotations.asks_for_something(annotations.annotations_in(pod_set.pod))
+        if (self._opts_in or is_asked) and not copies and not own_keys:
             return {"enabled": "true"}
         return copies
 

@@ -2,6 +2,7 @@
 
 from webhook import families
 from webhook.authorship import Authorship
+from webhook.engine.matching import holds_accelerator
 from webhook.engine.workloads.groups import GroupUpdater
 from webhook.families.base import SUBMITTER, PodSet, faults_in
 from webhook.kube.editor import Editor
@@ -31,10 +32,15 @@ def decide(updater: GroupUpdater, resource: Object, old: Object | None) -> tuple
 
 def is_of_interest(updater: GroupUpdater, resource: Object, old: Object | None) -> bool:
     """Whether a policy, an annotation or a record concerns the submitter. Most jobs' submitters are not even read."""
-    path = families.KINDS[resource["kind"]].submitter_path(resource)
+    family, matcher = families.KINDS[resource["kind"]], updater.renderer.matcher
+    path = family.submitter_path(resource)
     templates = [dig(version, path) for version in (resource, old)] if path else []
-    has_section = bool(path) and any(SUBMITTER in policy.roles for policy in updater.renderer.matcher.covering)
-    return has_section or any(map(has_record, templates)) or any(map(_submitter_annotations, (resource, *templates)))
+    if path and any(policy.shapes_submitter for policy in matcher.covering):
+        return True
+    own = family.submitter_pod_set(resource) if templates and templates[0] and matcher.covering else None
+    if own and holds_accelerator(own, matcher.policies.catalog):
+        return True
+    return any(map(has_record, templates)) or any(map(_submitter_annotations, (resource, *templates)))
 
 
 def _is_ours_alone(pod_set: PodSet) -> bool:

@@ -12,11 +12,13 @@ from webhook.engine.matching import Match, Matcher
 from webhook.engine.workloads import inheritance, queueing
 from webhook.engine.workloads.inheritance import Inheritance
 from webhook.engine.workloads.update import Update
-from webhook.families.base import SUBMITTER, PodSet, PodSetDraft
+from webhook.families.base import HEAD, SUBMITTER, PodSet, PodSetDraft
 from webhook.kube.fields import ANNOTATIONS
 from webhook.kube.normal_form import normalized
 from webhook.kube.objects import Object
+from webhook.mutations.accelerators import holding
 from webhook.mutations.pod import PodUnderEdit
+from webhook.notes import Cause
 from webhook.policy.annotations import annotations_in, meant_for
 from webhook.policy.plan import Plan
 from webhook.record import PREFIX, RECORD_FIELD, Record, encode, has_record, is_copied_annotation
@@ -97,7 +99,7 @@ class TemplateRenderer:
     ) -> Rendering:
         arrived = incoming.pod_set if incoming.pod_set.is_owned else incoming.before_kueue
         arrived = arrived._replace(labels=start.own_labels)
-        own = meant_for(arrived.role, annotations_in(start.pod_set.pod))
+        own = self.inheritance.own_of(start.pod_set)
         copies = self.inheritance.copies_for(arrived, own)
         annotations = own | copies
         match = self.matcher.match_pod_set(arrived, annotations)
@@ -108,15 +110,17 @@ class TemplateRenderer:
             return Rendering(group, match, was_current=group == arrived.document)
 
         pod = render.under_edit(start.check_stale(annotations))
-        for short, text in copies.items():
-            pod.set(ANNOTATIONS(PREFIX + short), text, inheritance.CAUSE)
+        # A repeat of the resource's annotation that is not due goes, or the template's pods would take it as their own.
+        repeats = meant_for(arrived.role, annotations_in(start.pod_set.pod)).keys() - annotations.keys()
+        for short in (*sorted(repeats), *copies):
+            pod.set(ANNOTATIONS(PREFIX + short), copies.get(short), inheritance.CAUSE)
         written: PodSetDraft = (
             pod if self.write else PodSetDraft(arrived._replace(document=pod.snapshot()), pod.changes)
         )
         if match.policies:
             plan = self.matcher.plan(arrived, match)
             render.mutate(pod, plan if bound_account is None else plan._replace(bound_account=bound_account))
-            pod.problems += self.inheritance.unknown_groups(own)
+            self._check_annotations(pod, own)
         # Submitter pods are never sent to us, so their template needs no copied annotations unless it is patched.
         if arrived.role == SUBMITTER and all(map(is_copied_annotation, written.changes)):
             return Rendering(start.pod_set.document, match, pod)
@@ -134,6 +138,14 @@ class TemplateRenderer:
         if written.document != pod.original:
             written.write(RECORD_FIELD, render.encoded(pod, made))
         return Rendering(written.document, match, pod, was_current)
+
+    def _check_annotations(self, pod: PodUnderEdit, own: dict[str, str]) -> None:
+        pod.problems += self.inheritance.unknown_groups(own)
+        shared = self.inheritance.shared_with_workers(own) if pod.role == HEAD else ()
+        if shared and not holding.of_main(pod, self.matcher.policies.catalog).is_empty:
+            cause = Cause.of_annotation(PREFIX + shared[0])
+            fix = f"For the workers alone, write {PREFIX}worker.{shared[0]}."
+            pod.warn(f"{cause} is on the head's template and on a worker's, so the head gets it too. {fix}", cause)
 
 
 def _before_kueue(written: PodSetDraft, incoming: Authorship) -> tuple[str, ...] | None:

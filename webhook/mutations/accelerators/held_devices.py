@@ -3,6 +3,7 @@
 Touches node affinity (to keep a pod to the allowed models), tolerations and NVIDIA_VISIBLE_DEVICES.
 """
 
+from webhook.kube import selectors
 from webhook.kube.fields import ENV, REQUIRED
 from webhook.mutations import affinity
 from webhook.mutations.accelerators import holding
@@ -13,23 +14,47 @@ from webhook.policy import candidates
 from webhook.policy.catalog import NVIDIA
 from webhook.policy.plan import Plan
 from webhook.rank import Rank
+from webhook.record import PREFIX
 from webhook.text import listed
 
 _VISIBLE_DEVICES = ENV("NVIDIA_VISIBLE_DEVICES")
+_OWN_MODEL_CAUSE = Cause("the pod selects an accelerator model")
 _CATALOG_CAUSE = Cause("AcceleratorCatalog (tolerations)")
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
-    """Keep a pod with an accelerator to the allowed models, and give the pod the catalog's tolerations."""
+    """Keep a pod with an accelerator to the allowed models, and let the pod past the taints of those models' nodes."""
     catalog = plan.catalog
-    holdings = holding.of_every(pod, catalog) if plan.allowed_models or catalog.tolerations else []
-    if plan.allowed_models and not pod.problems:
-        resources = {resource for held in holdings for resource in held.resources}
-        for resource in sorted(resources | {NVIDIA for held in holdings if held.shares}):
+    if not (plan.allowed_models or catalog.tolerations or ("affinity" in pod.spec and plan.grant is None)):
+        return
+    holdings = holding.of_every(pod, catalog)
+    resources = {resource for held in holdings for resource in held.resources}
+    resources |= {NVIDIA for held in holdings if held.shares}
+    for resource in sorted(resources) if not pod.problems else ():
+        if plan.allowed_models:
             _keep_to_allowed(pod, plan, resource)
+        if plan.grant is None:
+            _tolerate_own_model(pod, plan, resource)
     if not all(held.is_empty for held in holdings):
         for toleration in catalog.tolerations:
             tolerate(pod, toleration, _CATALOG_CAUSE)
+
+
+def _tolerate_own_model(pod: PodUnderEdit, plan: Plan, resource: str) -> None:
+    """Tolerate the usual taints of a model in the pod's own affinity, as Flyte writes one and leaves those out."""
+    own = [] if pod.changes_to(REQUIRED) else list(map(selectors.term_of, pod.get(REQUIRED) or ()))
+    for term in (term for term in own if any(map(plan.catalog.selects_accelerator, term))):
+        taint = NVIDIA if resource.startswith("nvidia.com/") else resource
+        selected = tuple(needed for needed in term if needed.operator == "In")
+        for toleration in candidates.tolerations_for(plan.catalog, taint, selected):
+            tolerate(pod, toleration, _OWN_MODEL_CAUSE)
+
+
+def warn_submitter(pod: PodUnderEdit, plan: Plan) -> None:
+    """Warn of a submitter that keeps an accelerator, which the job pays for and never uses."""
+    if not (pod.problems or holding.of_main(pod, plan.catalog).is_empty):
+        fix = f"Set {PREFIX}submitter.accelerator: none, or the same in a policy."
+        pod.warn(f"it holds an accelerator, which it does not use and which counts against the quota. {fix}")
 
 
 def _keep_to_allowed(pod: PodUnderEdit, plan: Plan, resource: str) -> None:

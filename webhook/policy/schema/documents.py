@@ -20,7 +20,7 @@ from webhook.policy.schema.base import (
     fillable,
     scalar,
 )
-from webhook.policy.schema.settings import NodeSettings, PodSettings, Settings, Sizes, Toleration
+from webhook.policy.schema.settings import NodeSettings, Settings, Sizes, SubmitterSettings, Toleration
 from webhook.text import shown
 
 API_VERSION = "raypolicy.dev/v1"
@@ -48,6 +48,12 @@ WHEN = "Settings for some accelerators only. A later entry beats an earlier"
 DEFAULTS = "Used where neither the pod nor an annotation says otherwise"
 _OVERRIDES = "Used whatever the pod and its annotations say"
 _BOUNDS = "Bounds on the final pod; a breach is refused"
+
+
+class SubmitterMaximum(Sizes):
+    """The most that a submitter may request or be limited to."""
+
+    accelerators: Count | None = None
 
 
 class Maximum(Sizes):
@@ -103,8 +109,9 @@ class Section(Strict):
 class SubmitterAllow(Strict):
     """Bounds on a job's submitter."""
 
+    accelerators: list[Text] | None = Field(default=None, description="With no accelerator bound here, `all` has them")
     service_accounts: list[FillableName] | None = None
-    max: Sizes = Field(default_factory=Sizes)
+    max: SubmitterMaximum = Field(default_factory=SubmitterMaximum)
 
 
 class SubmitterSection(Strict):
@@ -112,8 +119,8 @@ class SubmitterSection(Strict):
 
     NOT_HERE: ClassVar[dict[str, str]] = {"when": "a submitter has no accelerator to test. Move it to head or worker."}
 
-    defaults: PodSettings | None = Field(default=None, description=DEFAULTS)
-    overrides: PodSettings | None = Field(default=None, description=_OVERRIDES)
+    defaults: SubmitterSettings | None = Field(default=None, description=DEFAULTS)
+    overrides: SubmitterSettings | None = Field(default=None, description=_OVERRIDES)
     allow: SubmitterAllow | None = Field(default=None, description=_BOUNDS)
 
 
@@ -163,6 +170,9 @@ class PolicySpec(Strict):
         default=[], description="Those that the annotation raypolicy.dev/namespace may name"
     )
     allow_team_policies: bool = Field(default=False, description="Lets RayTeamPolicies count for the pods it matches")
+    treat_as_unset: Sizes = Field(
+        default_factory=Sizes, description="Sizes that a client fills in, which any matching policy's default beats"
+    )
     all: Section | None = Field(default=None, description="For heads and workers")
     head: Section | None = Field(default=None, description="For heads")
     worker: Section | None = Field(default=None, description="For workers")

@@ -197,6 +197,14 @@ class PodSettings(Strict):
         return volumes
 
 
+class SubmitterSettings(PodSettings):
+    """What a job's submitter can be given."""
+
+    accelerator: Annotated[values.Accelerator, scalar(values.no_accelerator), AS_SCALAR] | None = Field(
+        default=None, description="Only none, which removes the GPUs that a client has copied to the submitter"
+    )
+
+
 class NodeSettings(PodSettings):
     """What a Ray node can be given once its accelerator is chosen."""
 

@@ -16,7 +16,7 @@ from webhook.policy.schema.documents import (
     NamespaceName,
     PodSelector,
 )
-from webhook.policy.schema.settings import NodeSettings, PodSettings, Settings
+from webhook.policy.schema.settings import NodeSettings, Settings, SubmitterSettings
 
 _PLATFORM_KEYS = ("overrides", "allow", "mode", "targetNamespace", "allowTargetNamespaces", "allowTeamPolicies")
 _NAMESPACE_KEYS = ("namespaces", "excludeNamespaces", "namespaceSelector")
@@ -26,7 +26,7 @@ _PLATFORMS = "a team policy gives defaults in its own namespace, and no more. As
 class _TeamPart(Strict):
     """A part of a team policy, which says why each key that only the platform team may write is refused."""
 
-    NOT_HERE: ClassVar[dict[str, str]] = dict.fromkeys((*_PLATFORM_KEYS, *_NAMESPACE_KEYS), _PLATFORMS)
+    NOT_HERE: ClassVar[dict[str, str]] = dict.fromkeys((*_PLATFORM_KEYS, *_NAMESPACE_KEYS, "treatAsUnset"), _PLATFORMS)
 
 
 class TeamWhen(_TeamPart):
@@ -46,7 +46,7 @@ class TeamSection(_TeamPart):
 class TeamSubmitterSection(_TeamPart):
     """The defaults for a job's submitter."""
 
-    defaults: PodSettings | None = Field(default=None, description=DEFAULTS)
+    defaults: SubmitterSettings | None = Field(default=None, description=DEFAULTS)
 
 
 class TeamMatch(_TeamPart):
