@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks import creation, diagnosis, relaying, report, scaling, throughput, watching, workload
+from benchmarks import creation, diagnosis, relaying, report, scaling, tenants, throughput, watching, workload
 from benchmarks.report import Row
 from tests.support.control_plane import ControlPlane
 
@@ -37,6 +37,7 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
         plain = throughput.measure(folder, plain_bodies, rounds=rounds, seconds=seconds, platform="gke", soak=0)["rate"]
         click.echo("Watching a small cluster and a large one", err=True)
         watched = watching.measure(folder, bodies, rounds=3)
+        filled = tenants.measure(folder)
         relayed = relaying.measure(folder / "relay")
     click.echo("Scaling policies and groups", err=True)
     policies, groups = scaling.by_policies(bodies, rounds=rounds), scaling.by_groups(rounds=51)
@@ -74,6 +75,14 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
             watched["mib"]["large"],
             "its request",
             watched["request_mib"],
+            "MiB",
+            at_most=1,
+        ),
+        Row(
+            "A replica, with all the team policies that it accepts",
+            filled["mib"],
+            "its limit",
+            filled["limit_mib"],
             "MiB",
             at_most=1,
         ),

@@ -24,7 +24,7 @@ _TEAM = """{match: {namespaceSelector: {matchLabels: {team: t%d}}},
 
 def measure(folder: Path, bodies: list[str], *, rounds: int) -> dict:
     with ExitStack() as cleanup:
-        releases = {name: _install(folder / name, *size, cleanup) for name, size in SIZES.items()}
+        releases = {name: install(folder / name, *size, cleanup) for name, size in SIZES.items()}
         jobs = {name: partial(_review_all, releases[name], _spread(bodies, SIZES[name][0])) for name in SIZES}
         for job in jobs.values():
             job()
@@ -32,14 +32,14 @@ def measure(folder: Path, bodies: list[str], *, rounds: int) -> dict:
         return {
             "ms": {name: seconds / 5 for name, seconds in turn_by_turn(jobs, rounds).items()},
             "slowest_change": max(_time_changes(large, _spread(bodies, 1)[0], turn) for turn in range(rounds)),
-            "mib": {name: _replica_mib(release) for name, release in releases.items()},
+            "mib": {name: replica_mib(release) for name, release in releases.items()},
             "request_mib": int(
                 large.deployment()["template"]["spec"]["containers"][0]["resources"]["requests"]["memory"][:-2]
             ),
         }
 
 
-def _install(folder: Path, namespaces: int, policies: int, cleanup: ExitStack) -> Release:
+def install(folder: Path, namespaces: int, policies: int, cleanup: ExitStack) -> Release:
     folder.mkdir()
     plane = ControlPlane(folder)
     cleanup.callback(plane.stop)
@@ -92,7 +92,7 @@ def _time_changes(release: Release, body: str, turn: int) -> float:
     return max(for_policy, until_allowed_is(True))
 
 
-def _replica_mib(release: Release) -> float:
+def replica_mib(release: Release) -> float:
     """Proportional, so that a page shared by the master and its workers counts once."""
     replica = release.replicas[0]
     rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (replica.popen.pid, *replica.children()))

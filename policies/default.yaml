@@ -2,8 +2,8 @@
 # The bundled policy. It serves when no policy folder is given, and touches only what carries a raypolicy.dev/ annotation.
 apiVersion: raypolicy.dev/v1
 kind: RayPolicy
-metadata:
-  name: default
+metadata: {name: default, labels: {raypolicy.dev/bundled: "true"}}  # So it ranks below every other policy.
+
 spec:
   apply: optIn
   all:

@@ -15,7 +15,7 @@ from webhook.policy import proposals
 from webhook.policy.namespaces import unlabelled
 from webhook.policy.policy_set import PolicySet
 from webhook.policy.proposals import ExistingPolicies
-from webhook.policy.schema import KINDS
+from webhook.policy.schema import CATALOG_KIND, KINDS
 from webhook.text import one_line
 
 API_VERSION = "admission.k8s.io/v1"
@@ -24,6 +24,7 @@ _WARNINGS_BUDGET = 3900
 _LONGEST_WARNING = 1000
 _LONGEST_REFUSAL = 64 * 1024
 _LONGEST_AUDIT_ANNOTATION = 16 * 1024
+_WRITES = ("CREATE", "UPDATE")
 _ALONE = ExistingPolicies({}, None, unlabelled)
 
 Result = Literal["patched", "unchanged", "refused", "error"]
@@ -61,7 +62,7 @@ def parse(body: bytes) -> Object:
     request: Object = review["request"]
     if not text_at(request, "operation"):
         raise BadReviewError("the AdmissionReview has no request.operation")
-    if request["operation"] in ("CREATE", "UPDATE") and not isinstance(request.get("object"), dict):
+    if request["operation"] in _WRITES and not isinstance(request.get("object"), dict):
         raise BadReviewError(f"the AdmissionReview of a {request['operation']} has no request.object")
     return request
 
@@ -79,8 +80,8 @@ def mutate(
 
 
 def validate(request: Object, existing: Callable[[], ExistingPolicies] = lambda: _ALONE) -> Answer:
-    """Refuse a policy ConfigMap or a policy object that the server could not load."""
-    return _guarded(request, lambda: _validate(request, existing))
+    """Refuse a policy ConfigMap or object that the server could not load, and the deletion of a catalog in use."""
+    return _guarded(request, lambda: _validate(request, existing), (*_WRITES, "DELETE"))
 
 
 def refuse(request: Object, message: str, *, may_pass: bool = False) -> Answer:
@@ -94,9 +95,9 @@ def _code_for(request: Object) -> int:
     return 400 if any(text_at(owner, "kind") == "FlyteWorkflow" for owner in owners) else 403
 
 
-def _guarded(request: Object, handle: Callable[[], Answer]) -> Answer:
+def _guarded(request: Object, handle: Callable[[], Answer], operations: tuple[str, ...] = _WRITES) -> Answer:
     try:
-        if request["operation"] not in ("CREATE", "UPDATE") or request.get("subResource"):
+        if request["operation"] not in operations or request.get("subResource"):
             return Answer(request, _allowed(request), "unchanged")
         return handle()
     except Exception as error:
@@ -139,13 +140,16 @@ def _mutate(
 
 
 def _validate(request: Object, existing: Callable[[], ExistingPolicies]) -> Answer:
-    proposed, old = request["object"], map_at(request, "oldObject")
+    proposed, old = map_at(request, "object"), map_at(request, "oldObject")
     # A label or a finalizer can be edited on a broken object too.
     is_same = bool(old) and proposed.get("kind") in KINDS and proposed | {"metadata": None} == old | {"metadata": None}
-    if is_same or proposed.get("kind") not in ("ConfigMap", *KINDS):
+    deletes_catalog = request["operation"] == "DELETE" and old.get("kind") == CATALOG_KIND
+    if not deletes_catalog and (is_same or proposed.get("kind") not in ("ConfigMap", *KINDS)):
         return Answer(request, _allowed(request), "unchanged")
     try:
-        warnings = proposals.check(proposed, existing())
+        warnings = (
+            proposals.check_deletion(old, existing()) if deletes_catalog else proposals.check(proposed, existing())
+        )
     except proposals.RefusedError as error:
         return Answer(request, _refused(request, 422, str(error)), "refused")
     return Answer(request, _allowed(request) | ({"warnings": _fitted(warnings)} if warnings else {}), "unchanged")

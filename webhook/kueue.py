@@ -54,6 +54,11 @@ class Entry(NamedTuple):
         return f"{self.path[-1]}.{self.key}" + (f"={as_text(self.value)}" if self.path in _MAPS else "")
 
     @property
+    def key_name(self) -> str:
+        """The name of a label or an annotation without its value, which may be long."""
+        return f"{self.path[-1]}.{self.key}"
+
+    @property
     def is_placement(self) -> bool:
         """Whether the entry is a selector or a toleration, which a flavor and an author write alike."""
         return self.path in (SELECTOR, TOLERATIONS)
@@ -100,6 +105,11 @@ def selector_and_tolerations(pod: Object) -> list[Entry]:
     ]
 
 
+def labels_and_annotations(pod: Object) -> list[Entry]:
+    """List the labels and annotations, whoever wrote the entries. An admission check may add any of them."""
+    return [Entry(path, *item) for path in (_LABELS, _ANNOTATIONS) for item in map_at(pod, *path).items()]
+
+
 def without(pod: Object, entries: Iterable[Entry]) -> Object:
     """Return a pod or template without some entries."""
     editor = Editor(pod)
@@ -136,6 +146,15 @@ def only_kueue_fields_differ(before: Object, after: Object) -> bool:
         for path in (*_MAPS, *_LISTS):
             editor.remove(path, keep=0)
     return bool(normalized(editors[0].document) == normalized(editors[1].document))
+
+
+def only_adds(before: Object, after: Object) -> bool:
+    """Whether a template differs from an earlier one only by further entries in the fields that Kueue writes."""
+    keeps_entries = all(
+        item in map_at(after, *path).items() for path in _MAPS for item in map_at(before, *path).items()
+    )
+    earlier, later = (normalized(list_at(pod, *TOLERATIONS)) for pod in (before, after))
+    return keeps_entries and all(member in later for member in earlier) and only_kueue_fields_differ(before, after)
 
 
 def requeues_for(before: Object, after: Object) -> bool:

@@ -12,17 +12,19 @@ _JOINER = " + "
 class Cause(str):
     """The annotation, policy line or rule behind a change."""
 
+    __slots__ = ("annotation", "policy_key", "sources")
+
     # The single causes that it is made of.
     sources: tuple[str, ...]
     # The key of the annotation that it names, if it names one.
     annotation: str | None
     # Where the setting is under its policy's spec, if the cause names a policy.
-    policy_key = ""
+    policy_key: str
 
     def __new__(cls, *sources: str, annotation: str | None = None) -> Self:
         """Make one cause from the texts of its sources."""
         cause = super().__new__(cls, _JOINER.join(sources))
-        cause.sources, cause.annotation = sources, annotation
+        cause.sources, cause.annotation, cause.policy_key = sources, annotation, ""
         return cause
 
     @classmethod

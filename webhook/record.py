@@ -32,6 +32,8 @@ class Record(NamedTuple):
     before_kueue: tuple[str, ...] | None = None
     # Whether the template is a submitter's that was written only to hold the changes.
     is_generated: bool = False
+    # The same as `before_kueue` for the keys of the labels and annotations. Earlier releases did not note these.
+    keys_before_kueue: tuple[str, ...] | None = None
 
 
 def encode(
@@ -39,10 +41,12 @@ def encode(
     asked: Mapping[str, str],
     before_kueue: tuple[str, ...] | None = None,
     is_generated: bool = False,
+    keys_before_kueue: tuple[str, ...] | None = None,
 ) -> str:
     """Return a record's text, which is the same for the same changes."""
     entries = [{"field": field, "old": old, "new": new, "by": cause} for field, old, new, cause in changes]
     optional: Object = {} if before_kueue is None else {"beforeKueue": before_kueue}
+    optional |= {} if keys_before_kueue is None else {"keysBeforeKueue": keys_before_kueue}
     optional |= {"generated": True} if is_generated else {}
     return orjson.dumps(
         {"v": VERSION, "asked": asked, "changes": entries, **optional}, option=orjson.OPT_SORT_KEYS
@@ -56,11 +60,13 @@ def decode(text: object) -> Record | None:
     try:
         stored = orjson.loads(text)
         entries = [(entry["field"], entry["old"], entry["new"], entry["by"]) for entry in stored["changes"]]
-        before_kueue = tuple(stored["beforeKueue"]) if "beforeKueue" in stored else None
+        before_kueue, keys = (
+            tuple(stored[key]) if key in stored else None for key in ("beforeKueue", "keysBeforeKueue")
+        )
         well_formed = (
             stored["v"] == VERSION
             and all(isinstance(value, str) for value in stored["asked"].values())
-            and all(isinstance(name, str) for name in before_kueue or ())
+            and all(isinstance(name, str) for name in (before_kueue or ()) + (keys or ()))
             and all(isinstance(name, str) and isinstance(by, str) for name, _, _, by in entries)
             and all(_is_shallow(old) and _is_shallow(new) for _, old, new, _ in entries)
         )
@@ -73,7 +79,9 @@ def decode(text: object) -> Record | None:
         for name, old, new, by in entries
         if (field := families.field_named(name))
     )
-    return Record(tuple(filter(_is_possible, changes)), stored["asked"], before_kueue, stored.get("generated") is True)
+    return Record(
+        tuple(filter(_is_possible, changes)), stored["asked"], before_kueue, stored.get("generated") is True, keys
+    )
 
 
 def has_record(pod: Object) -> bool:

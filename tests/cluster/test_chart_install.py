@@ -325,3 +325,30 @@ def test_a_deleted_secret_is_logged_with_a_remedy_that_works(release):
         lambda: "tls.key" in release.plane.kubectl("get", "secret/raypolicy-tls", "-n", NAMESPACE, "-oyaml").stdout,
         "the files",
     )
+
+
+def reviews_by(replica):
+    return replica.metric("raypolicy_review_duration_seconds_count")
+
+
+def test_the_api_servers_connections_leave_a_draining_replica_and_spread_over_a_new_one(release):
+    release.install({"replicas": 1, "workers": 1, "policies": {"p.yaml": policy("all: {defaults: {cpu: 2}}")}})
+    (first,) = release.replicas
+    with Traffic(release.plane) as traffic:
+        assert traffic.failures() == []
+        release.route_to(second := release.start_replica())
+        wait_for(lambda: reviews_by(second) > 50, "old connections to be replaced")
+        release.unroute(first)
+        assert release.pre_stop(first).wait() == 0
+        answered = reviews_by(first)
+        assert (traffic.failures(), reviews_by(first)) == ([], answered)
+        assert first.terminate() == 0
+
+    # With no load, no answer can say that a connection is over.
+    release.route_to(third := release.start_replica())
+    release.unroute(second)
+    assert release.pre_stop(second).wait() == 0
+    answered = reviews_by(second)
+    assert all(release.dry_run().ok for _ in range(5))
+    assert (reviews_by(second), reviews_by(third)) == (answered, 5)
+    assert second.terminate() == 0

@@ -10,7 +10,7 @@ from tests.support.commands import run
 from tests.support.control_plane import RefusedError
 from tests.support.objects import GPU, catalog, policy, review, sizes, team_policy
 from tests.support.processes import wait_for
-from tests.support.release import Release
+from tests.support.release import CONFIG_MAP, Release
 from tests.support.tools import ROOT
 
 KINDS = "raypolicies,acceleratorcatalogs,rayteampolicies"
@@ -207,3 +207,41 @@ def test_kubectl_explain_describes_the_keys(plane):
     assert wait_for(lambda: "One of always, optIn, byName" in explained("raypolicy.spec"), "the published schema")
     assert "T4, A100:2" in explained("rayteampolicy.spec.worker.defaults")
     assert "Holds if every model" in explained("raypolicy.spec.worker.when.accelerators")
+
+
+@pytest.mark.parametrize("as_file", [False, True], ids=["object", "file"])
+def test_a_catalog_in_use_cannot_be_deleted_and_if_it_goes_the_bounds_stay(installed, plane, as_file):
+    capped = policy("{worker: {allow: {accelerators: [X1, T4], max: {accelerators: 1}}}}")
+    apply(plane, catalog({"accelerators": {"X1": {"nodeLabels": {"gpu": ["x1"]}}}}) + ("" if as_file else capped))
+    wait_for(lambda: condition(plane, "acceleratorcatalog/cluster"), "the catalog")
+    if as_file:
+        plane.call("PATCH", CONFIG_MAP, {"data": {"default.yaml": capped}}, "application/merge-patch+json")
+        installed.sync_volume()
+    settle(installed)
+    assert "would break other policies" in plane.kubectl("delete", "acceleratorcatalog/cluster", check=False).stderr
+    installed.outage()
+    plane.kubectl("delete", "acceleratorcatalog/cluster")
+    installed.recover()
+    assert "above the maximum" in tried(plane, "default", {"accelerator": "T4:2"})
+    assert installed.replicas[0].metric("raypolicy_policy_stale") == 1
+    apply(plane, policy("{worker: {overrides: {cpu: 3}}}", "later"))
+    wait_for(lambda: sizes(tried(plane, "default"), "cpu")[0] == "3", "a later policy to be in force")
+    if not as_file:
+        assert "The rest of the policy is in force" in condition(plane, "raypolicy/test")["message"]
+
+
+def test_creates_at_once_do_not_put_more_than_32_team_policies_in_force(installed, plane):
+    namespace = plane.namespace()
+    apply(plane, policy({"allowTeamPolicies": True}))
+    path = f"/apis/raypolicy.dev/v1/namespaces/{namespace}/rayteampolicies"
+    installed.outage()  # So that every create gets through, as two at once can.
+    apply(plane, "".join(team_policy("{}", namespace, f"p{number:02}") for number in range(34)))
+    installed.recover()
+
+    def reasons():
+        stored = plane.call("GET", path)["items"]
+        return all("status" in each for each in stored) and [
+            each["status"]["conditions"][0]["reason"] for each in stored
+        ]
+
+    assert wait_for(reasons, "the statuses") == ["Accepted"] * 32 + ["NotAllowed"] * 2

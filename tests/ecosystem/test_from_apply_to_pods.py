@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from tests.support.objects import GPU, policy, ray_container, shm_size, sizes, template
-from tests.support.team import SMALL, manifest, uids
+from tests.support.team import QUEUE_LABEL, SMALL, manifest, uids
 
 KINDS = ("RayCluster", "RayJob", "RayService")
 SIZES = policy("worker: {defaults: {cpu: 2, memory: 8Gi, limitRatio: {cpu: 2, memory: 1}, shm: 50%}}")
@@ -69,3 +69,26 @@ def test_a_submitter_that_kuberay_adds_to_a_head_at_the_cap_is_not_counted(team)
     team.apply(made)
     head, _ = team.started(made)
     assert [each["name"] for each in head["spec"]["containers"]] == ["ray", "ray-job-submitter"]
+
+
+def test_kueue_counts_an_appwrapper_with_our_changes_to_the_cluster_inside(team):
+    team.queue(["l4"]).use(policy("worker: {defaults: {perAccelerator: {cpu: 6}}}"))
+    inner = manifest("RayCluster", {"worker.accelerator": "L4:2"}, template(), queued=False)
+    wrapper = {
+        "apiVersion": "workload.codeflare.dev/v1beta2",
+        "kind": "AppWrapper",
+        "metadata": {"name": "demo", "labels": {QUEUE_LABEL: "team"}},
+        "spec": {"suspend": True, "components": [{"template": inner}]},
+    }
+    stored = team.plane.create(wrapper, team.namespace)
+    assert [team.wait_for(team.charged, "the quota")["l4", name] for name in (GPU, "cpu")] == [2, 13]
+
+    # The wrapper's controller is not run here. This is what it creates, after a policy edit.
+    team.use(policy("{targetNamespace: elsewhere, worker: {defaults: {perAccelerator: {cpu: 9}}}}"))
+    made = stored["spec"]["components"][0]["template"]
+    owner = {key: stored[key] for key in ("apiVersion", "kind")} | {"name": "demo", "uid": stored["metadata"]["uid"]}
+    made["metadata"]["ownerReferences"] = [owner]
+    team.plane.create(made, team.namespace)
+    (worker,) = team.wait_for(lambda: team.pods("worker"), "the worker")
+    assert (sizes(worker, GPU)[0], sizes(worker, "cpu")[0]) == ("2", "12")
+    team.plane.delete(stored)

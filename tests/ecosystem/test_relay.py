@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import neighbours
 from tests.support.commands import ask, rows
+from tests.support.control_plane import RefusedError
 from tests.support.go_tools import LATER_KUBERAY
 from tests.support.kuberay import pod
 from tests.support.objects import GPU, group, load, policy, sizes, template
@@ -164,6 +165,25 @@ def test_edits_reach_the_real_object_and_leave_what_others_wrote(team, target, r
     )
     team.plane.patch(team.live(made), {"spec": {"suspend": True}})
     team.wait_for(lambda: status(team, made).get("state") == "suspended" and not target.pods(), "the suspension")
+
+
+def test_a_start_parameter_is_judged_at_once_and_a_refused_edit_does_not_hold_up_a_suspend(team, target, relay):
+    made = manifest("RayCluster", {"worker.memory": "1Gi"}, template(limits={"memory": "4Gi"}), queued=False)
+    team.apply(made)
+    target.started(made)
+    store = {"op": "add", "path": "/spec/workerGroupSpecs/0/rayStartParams/object-store-memory", "value": str(2**31)}
+    with pytest.raises(RefusedError, match="leaves no room for the object-store-memory"):
+        team.plane.patch(team.live(made), [store])
+
+    # An edit that was admitted, and that the target refuses by the time that the relay sends it.
+    team.release.stop_relay()
+    team.annotate(made, "worker.memory=2Gi")
+    team.use(sending(team, target, targetNamespace=target.namespace) + policy("all: {allow: {max: {memory: 1Gi}}}"))
+    team.release.start_relay()
+    told(team, "EditRefused")
+    team.plane.patch(team.live(made), {"spec": {"suspend": True}})
+    target.wait_for(lambda: not target.pods(), "the suspension")
+    assert target.live(made)["metadata"]["annotations"]["raypolicy.dev/worker.memory"] == "1Gi"
 
 
 def test_a_template_edit_under_kueue_is_queued_again_and_counted(team, target, relay):

@@ -37,7 +37,8 @@ class Module(NamedTuple):
         found = json.loads(subprocess.run(download, cwd=self.folder, stdout=subprocess.PIPE).stdout)
         assert found.get("Sum") == self.checksum, found.get("Error", f"{self.path} is not what was pinned")
         build = [go, "build", "-mod=readonly", "-buildvcs=false", "-ldflags=-s -w", "-o", self.program, self.main]
-        subprocess.run(build, cwd=found["Dir"], env=os.environ | {"CGO_ENABLED": "0"}, check=True)
+        if self.main:
+            subprocess.run(build, cwd=found["Dir"], env=os.environ | {"CGO_ENABLED": "0"}, check=True)
         for pattern in self.manifests:
             for file in Path(found["Dir"]).glob(pattern):
                 shutil.copyfile(file, self.folder / file.name)
@@ -62,10 +63,19 @@ KUEUE = Module(
     "./cmd/kueue",
     ("config/components/crd/bases/*.yaml", "config/components/webhook/manifests.yaml"),
 )
+# Only its definition, which is all that Kueue needs to count a wrapper.
+APPWRAPPER = Module(
+    "appwrapper",
+    "github.com/project-codeflare/appwrapper",
+    "v1.2.0",
+    "h1:MvenqEV/NuNOoq9SmttRABw0Yueiu8p3S0kFOybYeZo=",
+    "",
+    ("config/crd/bases/*.yaml",),
+)
 
 if __name__ == "__main__":
     # The tests run with no network, so all that they need is fetched first.
     for name in ("etcd", "helm"):
         tool(name)
-    for module in (KUBERAY, LATER_KUBERAY, KUEUE):
+    for module in (KUBERAY, LATER_KUBERAY, KUEUE, APPWRAPPER):
         module.build()

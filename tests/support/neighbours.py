@@ -10,7 +10,7 @@ import yaml
 
 from tests.support import network
 from tests.support.control_plane import ControlPlane
-from tests.support.go_tools import KUBERAY, KUEUE
+from tests.support.go_tools import APPWRAPPER, KUBERAY, KUEUE
 from tests.support.nodes import add_node
 from tests.support.objects import GPU
 from tests.support.processes import Process, free_port, wait_for
@@ -19,6 +19,7 @@ from tests.support.team import EFA, KUEUE_API, PRODUCT, PRODUCTS, kueue_object
 from tests.support.tools import tool
 
 OPERATOR = "system:serviceaccount:ray-system:kuberay-operator"
+_FRAMEWORKS = ["ray.io/rayjob", "ray.io/raycluster", "ray.io/rayservice", "workload.codeflare.dev/appwrapper"]
 _RBAC = "rbac.authorization.k8s.io"
 
 
@@ -66,7 +67,7 @@ def start_operator(plane, kuberay=KUBERAY):
 
 
 def start_kueue(plane):
-    _define(plane, KUEUE.folder.glob("kueue.x-k8s.io_*.yaml"))
+    _define(plane, [*KUEUE.folder.glob("kueue.x-k8s.io_*.yaml"), *APPWRAPPER.folder.glob("*.yaml")])
     etc, port = plane.folder / "etc", free_port()
     certificates = etc / "kueue/metrics/certs"
     certificates.parent.mkdir(parents=True)
@@ -80,7 +81,7 @@ def start_kueue(plane):
         "internalCertManagement": {"enable": False},
         "leaderElection": {"leaderElect": False},
         "clientConnection": {"qps": 100, "burst": 200},
-        "integrations": {"frameworks": ["ray.io/rayjob", "ray.io/raycluster", "ray.io/rayservice"]},
+        "integrations": {"frameworks": _FRAMEWORKS},
         "featureGates": {"VisibilityOnDemand": False, "ElasticJobsViaWorkloadSlices": True},
     }
     (etc / "kueue.json").write_text(json.dumps(configuration))

@@ -1,8 +1,10 @@
 """A Helm release of the chart, with its pods played by processes behind the Service's address."""
 
 import base64
+import os
 import selectors
 import socket
+import subprocess
 import threading
 from contextlib import suppress
 from itertools import count
@@ -17,6 +19,7 @@ from tests.support.tools import ROOT
 CHART = ROOT / "charts/raypolicy"
 NAMESPACE = "raypolicy-system"
 WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/raypolicy"
+_serial = count()
 _IN_NAMESPACE = f"namespaces/{NAMESPACE}"
 SECRET = f"/api/v1/{_IN_NAMESPACE}/secrets/raypolicy-tls"
 CONFIG_MAP = f"/api/v1/{_IN_NAMESPACE}/configmaps/raypolicy-policies"
@@ -108,8 +111,16 @@ class Release:
             if mounted_token
             else {"env": {"RAYPOLICY_KUBECONFIG": str(kubeconfig)}}
         )
+        drain_file = self.folder / f"draining-{next(_serial)}"
+        options["env"]["RAYPOLICY_DRAIN_FILE"] = str(drain_file)
         self.replicas.append(Server(self.folder, arguments, **options))
+        self.replicas[-1].drain_file = drain_file
         return self.replicas[-1]
+
+    def pre_stop(self, replica):
+        """Start the chart's own hook, and return its process."""
+        command = self._spec["containers"][0]["lifecycle"]["preStop"]["exec"]["command"]
+        return subprocess.Popen(command, env=os.environ | {"RAYPOLICY_DRAIN_FILE": str(replica.drain_file)})
 
     def start_relay(self):
         """With the chart's arguments and account."""

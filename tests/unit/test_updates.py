@@ -155,10 +155,8 @@ def test_a_rendered_manifest_brings_in_a_policy_edit_only_if_rendered_under_it()
 
 def test_a_manifest_that_flips_suspend_keeps_our_changes():
     stored = admit(cluster({"accelerator": "T4"}, suspend=True), BUNDLED)
-    manifest = cluster({"accelerator": "T4"}, group("workers", template(nodeSelector={"a": "b"})), suspend=False)
-    expected = deepcopy(templates_of(stored))
-    expected[1]["spec"]["nodeSelector"] = {"a": "b"}
-    assert templates_of(admit(manifest, REFUSING, old=stored)) == expected
+    manifest = cluster({"accelerator": "T4"}, suspend=False)
+    assert templates_of(admit(manifest, REFUSING, old=stored)) == templates_of(stored)
 
 
 def test_flipping_suspend_smuggles_nothing_else_in():

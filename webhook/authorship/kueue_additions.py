@@ -7,7 +7,7 @@ from webhook.kube import selectors
 from webhook.kube.fields import NODE_SELECTOR, REQUIRED, TOLERATIONS
 from webhook.kube.objects import Object
 from webhook.kueue import Entry
-from webhook.record import Record
+from webhook.record import PREFIX, Record
 
 
 class Additions(NamedTuple):
@@ -23,6 +23,10 @@ class Additions(NamedTuple):
         if not kueue.is_admitted(pod):
             return cls(tuple(gates)) if (gates := kueue.gates_in(pod)) else NONE
         marks = kueue.bookkeeping_in(pod)
+        # A pod also has the operator's labels, which are not Kueue's.
+        if record and record.keys_before_kueue is not None and pod.get("kind") != "Pod":
+            known = {*record.keys_before_kueue, *(entry.key_name for entry in marks)}
+            marks += (entry for entry in kueue.labels_and_annotations(pod) if _is_new(entry, known))
         if record and record.before_kueue is not None:
             found = set(record.before_kueue)
             return cls((*marks, *(entry for entry in kueue.selector_and_tolerations(pod) if entry.name not in found)))
@@ -36,9 +40,9 @@ class Additions(NamedTuple):
     def within(self, incoming: Object) -> "Additions":
         """Return the additions that an incoming template still has. Any new entry there is the author's."""
         certain, doubtful = ({entry.name for entry in entries} for entries in self)
-        held = kueue.bookkeeping_in(incoming) + (
-            kueue.selector_and_tolerations(incoming) if kueue.is_admitted(incoming) else []
-        )
+        held = kueue.gates_in(incoming)
+        if kueue.is_admitted(incoming):
+            held += kueue.labels_and_annotations(incoming) + kueue.selector_and_tolerations(incoming)
         return Additions(*(tuple(entry for entry in held if entry.name in names) for names in (certain, doubtful)))
 
     def settled(self, incoming: Object, carried: Record | None, previous_manifest: Object | None) -> "Additions":
@@ -64,3 +68,7 @@ def _ours(record: Record | None) -> tuple[set[str], set[str]]:
         elif field == REQUIRED:
             required_keys = {requirement.key for requirement in selectors.added(old, new)}
     return names, required_keys
+
+
+def _is_new(entry: Entry, known: set[str]) -> bool:
+    return entry.key_name not in known and not entry.key.startswith(PREFIX)

@@ -8,7 +8,7 @@ from itertools import filterfalse
 from webhook import kueue
 from webhook.authorship import applies, history
 from webhook.authorship.kueue_additions import Additions
-from webhook.families.base import PodSet, PodSetDraft, faults_in
+from webhook.families.base import SUBMITTER, PodSet, PodSetDraft, faults_in
 from webhook.kube import fields, pods
 from webhook.kube.draft import Change
 from webhook.kube.fields import ACCOUNT, LABELS, LIMITS, NODE_SELECTOR, PRIORITY_CLASS, REQUESTS, SCHEDULER, Field
@@ -110,9 +110,8 @@ class Authorship:
         """The pod set without Kueue's entries and raypolicy's changes."""
         draft = PodSetDraft(self.before_kueue)
         history.take_back(draft, self.claimed)
-        is_generated = self.pod_set.is_generated or bool(
-            self.record and self.record.is_generated and self.pod_set.family.is_generated(draft.pod)
-        )
+        # Kueue also stores the operator's own template, from 0.19 on, and leaves no record of that.
+        is_generated = self.pod_set.role == SUBMITTER and self.pod_set.family.is_generated(draft.pod)
         return self.pod_set._replace(document=draft.document, labels=self.own_labels, is_generated=is_generated)
 
     @property

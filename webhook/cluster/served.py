@@ -24,7 +24,9 @@ def read(api: Api, config_map: str, *, watches_cluster: bool, edits: Mapping[str
     )
     if edits:
         sources, documents = dict(edits), assembly.beneath(edits, [*loader.documents_in(sources, []), *documents])
-    made = Assembler(f"ConfigMap {name}", sees_namespaces=watches_cluster).assemble(sources, documents)
+    made = Assembler(f"ConfigMap {name}", sees_namespaces=watches_cluster).assemble(
+        sources, documents, may_lack=not edits
+    )
     return made._replace(policies=made.policies.with_namespaces(lookup_in(api)))
 
 

@@ -116,7 +116,8 @@ class Watcher:
         try:
             if "namespace" in question:
                 return {"value": self._informers.labels(question["namespace"])}
-            return {"value": list(self._api.items(f"{policy_objects.ROOT}/acceleratorcatalogs"))}
+            paths = (f"{policy_objects.ROOT}/{policy_objects.PLURALS[kind]}" for kind in question["kinds"])
+            return {"value": [stored for path in paths for stored in self._api.items(path)]}
         except ClusterError as error:
             return {"error": str(error)}
 

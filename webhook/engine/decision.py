@@ -2,7 +2,7 @@
 
 import orjson
 
-from webhook import families
+from webhook import checked_sizes, families
 from webhook.engine import audit, namespaces, render
 from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
@@ -10,10 +10,9 @@ from webhook.engine.request import Request
 from webhook.engine.workloads.workload import Workload, policies_in_force
 from webhook.kube import references
 from webhook.kube.editor import Editor
-from webhook.kube.objects import Object, map_at
+from webhook.kube.objects import Object, map_at, name_of, text_at
 from webhook.notes import Note
 from webhook.policy.policy_set import PolicySet
-from webhook.record import has_record
 from webhook.text import listed
 
 # etcd stores 1.5 MiB, and some of that must be left for the metadata and the status.
@@ -31,14 +30,18 @@ def decide(
     field_manager: str = "",
     trusts_operators: bool = False,
     is_from_trusted_operator: bool = False,
+    is_stand_in: bool = False,
 ) -> Outcome:
     """Decide on a pod or a Ray resource that is being created or, given `old`, updated. Anything else passes.
 
     `may_move` is for use before submission: the object goes to its target namespace where admission would refuse it.
     `field_manager` is the one that an update names in its options.
     With `trusts_operators`, templates are marked as admitted. What a trusted operator makes of such a one passes.
+    `is_stand_in` says that `old` is unrendered only because the relay keeps its rendering elsewhere.
     """
-    request = Request(old, write_templates, may_move, field_manager, trusts_operators, is_from_trusted_operator)
+    request = Request(
+        old, write_templates, may_move, field_manager, trusts_operators, is_from_trusted_operator, is_stand_in
+    )
     matcher = Matcher(policies, namespace)
     outcome = _decide(document, matcher, request)
     if matcher.saw_audit:
@@ -71,13 +74,31 @@ def _decide(document: Object, matcher: Matcher, request: Request) -> Outcome:
 def _render(document: Object, matcher: Matcher, request: Request) -> Outcome:
     outcome = Outcome(document, document, matcher.namespace)
     if pod_set := families.pod_set_of(document):
-        if request.old is None and not (request.is_from_trusted_operator and has_record(document)):
+        if request.old is None and not (request.is_from_trusted_operator and checked_sizes.is_checked(document)):
             render.render_pod(outcome, matcher, pod_set)
+    elif request.old and text_at(document, "metadata", "deletionTimestamp"):
+        return outcome  # The operator respells templates as it drops its finalizer.
     elif families.of(document):
         Workload(outcome, matcher, request).render()
-        if outcome.result is not document:
-            _check_size(outcome, request.old)
+    elif request.old is None:
+        _render_wrapped(outcome, matcher, request)
+    if outcome.result is not document and not pod_set:
+        _check_size(outcome, request.old)
     return outcome
+
+
+def _render_wrapped(outcome: Outcome, matcher: Matcher, request: Request) -> None:
+    """Render the workloads inside an AppWrapper, as Kueue counts the wrapper before any of those exists."""
+    editor = Editor(outcome.original)
+    for path, workload in families.wrapped_in(outcome.original):
+        inner, title = Outcome(workload, workload, outcome.namespace), f"{workload['kind']} {name_of(workload)}"
+        Workload(inner, matcher, request).render()
+        outcome.pods += inner.pods
+        outcome.problems += (problem.under(title, path) for problem in inner.problems)
+        outcome.warnings += (warning.under(title, path) for warning in inner.warnings)
+        if inner.result is not workload:
+            editor.set(path, inner.result)
+            outcome.result = editor.document
 
 
 def _check_size(outcome: Outcome, old: Object | None) -> None:

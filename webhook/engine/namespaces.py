@@ -30,7 +30,7 @@ class NotAllowedError(Exception):
 def asked_for(document: Object) -> list[str]:
     """List the namespaces that the templates' annotations name, or else the object's own annotation."""
     places = [pod_set.pod for pod_set in families.pod_sets_in(document)]
-    for candidates in (places, [document]):
+    for candidates in (places, [workload for _, workload in families.wrapped_in(document)], [document]):
         found = [dig(place, ("metadata", "annotations", _ANNOTATION)) for place in candidates]
         if names := sorted({str(name).strip() for name in found if name is not None}):
             return names

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from webhook import stand_ins
+from webhook import families, stand_ins
 from webhook.engine import namespaces
 from webhook.engine.outcome import Outcome
 from webhook.families import RAY
@@ -39,6 +39,8 @@ def admit(document: Object, namespace: str, old: Object | None, decide: Decide) 
 
 
 def _obstacle(document: Object, old: Object | None, claims_stand_in: bool) -> str | None:
+    if families.wrapped_in(document):
+        return "Kueue counts an AppWrapper where it is"
     if not RAY.is_workload(document) or document["kind"] not in stand_ins.KINDS:
         return f"a {text_at(document, 'kind')} has no spec.managedBy, by which a stand-in is kept from running"
     if faults := shape.faults(document, _WRITTEN):
@@ -68,7 +70,7 @@ def _edited(document: Object, namespace: str, old: Object, decide: Decide) -> Ou
             Note(f"it runs in namespace {target}, and cannot be moved. Delete it and create it again.")
         )
         return outcome
-    return _stored(decide(after, namespace=target, old=before, may_move=False), document, old)
+    return _stored(decide(after, namespace=target, old=before, may_move=False, is_stand_in=True), document, old)
 
 
 def _stored(outcome: Outcome, document: Object, old: Object | None) -> Outcome:

@@ -8,7 +8,7 @@ from webhook.engine import bounds
 from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
 from webhook.families.base import SUBMITTER, PodSet, faults_in
-from webhook.kube.fields import Field
+from webhook.kube.fields import ACCOUNT, MOUNTS, Field
 from webhook.mutations import env, identity, placement, plain, resources, shm, volumes
 from webhook.mutations.accelerators import accelerator, conditions, held_devices, overruled_selectors, policy_shares
 from webhook.mutations.pod import PodUnderEdit
@@ -16,6 +16,7 @@ from webhook.mutations.ray.pod import RayPod
 from webhook.policy.annotations import annotations_in
 from webhook.policy.plan import Plan
 from webhook.policy.settings import Setting
+from webhook.rank import Rank
 
 # The upper half of the family table: for each family, the class that answers the mutations for the framework.
 _POD_CLASSES: dict[str, type[PodUnderEdit]] = {"ray": RayPod}
@@ -60,6 +61,7 @@ def mutate(pod: PodUnderEdit, plan: Plan) -> None:
     """Run the role's mutations in their order, and then check the bounds."""
     policy_shares.give(pod, _shares_for(pod, plan))
     plan = _run(_FOR_SUBMITTERS if pod.role == SUBMITTER else MUTATIONS, pod, plan)
+    pod.problems += (problem for key, rank, problem in plan.unfilled if rank > _writer_of(pod, key))
     pod.problems += plan.problems
     pod.warnings += plan.warnings
     bounds.check(pod, plan)
@@ -69,6 +71,13 @@ def _run(mutations: tuple[Mutation, ...], pod: PodUnderEdit, plan: Plan) -> Plan
     for mutation in mutations:
         plan = mutation(pod, plan) or plan
     return plan
+
+
+def _writer_of(pod: PodUnderEdit, key: str) -> Rank:
+    """Return who wrote the value that a text setting would replace. Only the account's setting is not a field."""
+    field = key if isinstance(key, Field) else ACCOUNT
+    fields = volumes.mounts_at(pod, field.key) if field.kind is MOUNTS else [field]
+    return max(map(pod.writer, fields), default=Rank.NOBODY)
 
 
 def _shares_for(pod: PodUnderEdit, plan: Plan) -> dict[Field, Setting]:

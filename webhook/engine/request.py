@@ -14,3 +14,4 @@ class Request(NamedTuple):
     field_manager: str
     trusts_operators: bool
     is_from_trusted_operator: bool
+    is_stand_in: bool = False

@@ -1,9 +1,9 @@
 """The table of workload families, and the questions that are put to every family. `base` has the seam."""
 
-from webhook.families.base import Family, PodSet
+from webhook.families.base import Family, PodSet, is_wrapper
 from webhook.families.ray.family import Ray
 from webhook.kube.fields import POD_KINDS, Field
-from webhook.kube.objects import Json, Object
+from webhook.kube.objects import Json, Object, Path, dig, list_at
 
 RAY = Ray()
 FAMILIES: tuple[Family, ...] = (RAY,)
@@ -25,6 +25,13 @@ def of(document: Json) -> Family | None:
     return next((family for family in FAMILIES if family.is_workload(document)), None)
 
 
+def wrapped_in(document: Object) -> list[tuple[Path, Object]]:
+    """Return each workload inside an AppWrapper, with the workload's place. Any other object has none."""
+    components = list_at(document, "spec", "components") if is_wrapper(document) else ()
+    places = (("spec", "components", index, "template") for index in range(len(components)))
+    return [(place, dig(document, place)) for place in places if of(dig(document, place))]
+
+
 def pod_set_of(document: Object) -> PodSet | None:
     """Return a pod of any family with its role and group, or None for any other object."""
     for family in FAMILIES if document.get("kind") == "Pod" else ():
@@ -37,7 +44,10 @@ def pod_sets_in(document: Object) -> list[PodSet]:
     """Return a workload's groups, or a pod as the only pod set. The submitter is left out."""
     if family := of(document):
         return family.templates(document)
-    return [pod_set] if (pod_set := pod_set_of(document)) else []
+    if pod_set := pod_set_of(document):
+        return [pod_set]
+    wrapped = ((place, group) for place, workload in wrapped_in(document) for group in pod_sets_in(workload))
+    return [group._replace(path=place + group.path) for place, group in wrapped]
 
 
 def every_pod_set(document: Object) -> list[PodSet]:

@@ -125,8 +125,9 @@ class Family:
         return text_at(document, "kind") in self.kinds and text_at(document, "apiVersion").startswith(group + "/")
 
     def is_owned(self, workload: Object) -> bool:
-        """Whether another workload of the family made a workload."""
-        return any(map(self.is_workload, list_at(workload, "metadata", "ownerReferences")))
+        """Whether another workload of the family, or an AppWrapper, made a workload."""
+        owners = list_at(workload, "metadata", "ownerReferences")
+        return any(self.is_workload(owner) or is_wrapper(owner) for owner in owners)
 
     def is_made_by_operator(self, kind: str) -> bool:
         """Whether the operator makes workloads of a kind, from templates that have been admitted already."""
@@ -192,6 +193,12 @@ class Family:
     def path_of(self, kind: str, namespace: str = "") -> str:
         """Return the API path of the workloads of a kind, in one namespace or in all."""
         return f"{self.api_path}{f'/namespaces/{namespace}' if namespace else ''}/{plural_of(kind)}"
+
+
+def is_wrapper(document: Json) -> bool:
+    """Whether an object, or an owner reference, is an AppWrapper, which holds other objects for Kueue to admit."""
+    is_of_group = text_at(document, "apiVersion").startswith("workload.codeflare.dev/")
+    return is_of_group and text_at(document, "kind") == "AppWrapper"
 
 
 def plural_of(kind: str) -> str:

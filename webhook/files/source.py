@@ -16,6 +16,8 @@ MAX_FILE_BYTES = 8 * 2**20
 class Place(str):
     """A file or a policy object, and a line if there is one. As a string the place is `FILE:LINE`."""
 
+    __slots__ = ("file", "line")
+
     file: str
     line: int | None
 

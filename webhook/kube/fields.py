@@ -59,6 +59,8 @@ class FieldKind:
 class Field(str):
     """One field of a pod. As a string, a field is the name that records and reports use."""
 
+    __slots__ = ("key", "kind")
+
     kind: FieldKind
     key: str
 

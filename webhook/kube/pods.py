@@ -7,7 +7,7 @@ from webhook.kube import quantity
 from webhook.kube.fields import LIMITS, REQUESTS, Field
 from webhook.kube.objects import Json, Object, dig, list_at, text_at
 
-_LIMIT_RANGER = "kubernetes.io/limit-ranger"
+LIMIT_RANGER = "kubernetes.io/limit-ranger"
 _LIMIT_RANGER_ENTRY = re.compile(r"(request|limit) for container (\S+)$")
 # `$$` is an escaped `$`.
 _ENV_REFERENCE = re.compile(r"\$\$|\$\(([^()]*)\)")
@@ -62,7 +62,7 @@ def total_requested(spec: Object, name: str) -> int:
 
 def limit_range_defaults(pod: Object, container_name: str | None) -> frozenset[Field]:
     """Return the requests and limits that a LimitRange gave one container, by the plugin's own note."""
-    note = text_at(pod, "metadata", "annotations", _LIMIT_RANGER)
+    note = text_at(pod, "metadata", "annotations", LIMIT_RANGER)
     found: list[Field] = []
     for entry in note.removeprefix("LimitRanger plugin set: ").split("; ") if note else ():
         match = _LIMIT_RANGER_ENTRY.search(entry)

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Literal, NamedTuple
 
 import orjson
 
-from webhook.files.source import InputError
+from webhook.files.source import InputError, Problem
 from webhook.kube.objects import Object, text_at
-from webhook.policy import loader
+from webhook.policy import loader, plan, team_limits
 from webhook.policy.catalog import Catalog
 from webhook.policy.compiler import Compiled
 from webhook.policy.documents import Document
@@ -21,8 +22,14 @@ class Verdict(NamedTuple):
 
     reason: Literal["Accepted", "Invalid", "Shadowed", "NotAllowed"]
     message: str
+    # Whether an invalid policy is in force but for the models that the catalog lacks.
+    is_partial: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.message} {_PARTLY}" if self.is_partial else self.message
 
 
+_PARTLY = "The rest of the policy is in force, and a pod that needs the missing part is refused."
 _ACCEPTED = Verdict("Accepted", "It is in force.")
 
 
@@ -31,11 +38,14 @@ class Assembly(NamedTuple):
 
     policies: PolicySet
     verdicts: dict[str, Verdict]
+    # The problems of policy files whose models were in a catalog object that is gone.
+    missing: tuple[str, ...] = ()
 
     @property
     def broken(self) -> list[str]:
-        """The messages about the objects that are invalid."""
-        return [verdict.message for verdict in self.verdicts.values() if verdict.reason == "Invalid"]
+        """The messages about the objects that are invalid, and about the files that lack a model."""
+        invalid = (str(verdict) for verdict in self.verdicts.values() if verdict.reason == "Invalid")
+        return [*(f"{problem} {_PARTLY}" for problem in self.missing), *invalid]
 
 
 def documents_of(objects: Iterable[Object]) -> list[Document]:
@@ -72,39 +82,57 @@ class Assembler:
         self._foundation: tuple[object, Assembly] | None = None
         self._compiled: dict[tuple[Catalog, bytes], Compiled | Verdict] = {}
 
-    def assemble(self, sources: Mapping[str, str], documents: list[Document]) -> Assembly:
-        """Compile files and objects together. Only a broken file raises. Of two equal names, the earlier wins."""
+    def assemble(self, sources: Mapping[str, str], documents: list[Document], *, may_lack: bool = False) -> Assembly:
+        """Compile files and objects together. Of two equal names, the earlier wins.
+
+        Only a broken file raises. With `may_lack`, a file that names a model which the catalog lacks is not broken.
+        """
         catalogs = [document for document in documents if document.kind == CATALOG_KIND]
-        key = (dict(sources), [_content(catalog) for catalog in catalogs])
+        key = (dict(sources), [_content(catalog) for catalog in catalogs], may_lack and self._sees_namespaces)
         if self._foundation is None or self._foundation[0] != key:
-            self._foundation = key, self._found(sources, catalogs)
-        files, verdicts = self._foundation[1].policies, dict(self._foundation[1].verdicts)
+            self._foundation = key, self._found(sources, catalogs, may_lack=key[2])
+        files, verdicts, missing = self._foundation[1]
+        verdicts = verdicts | {
+            title: Verdict("NotAllowed", f"It has no effect, as {cause}")
+            for title, cause in team_limits.left_out(documents).items()
+        }
         policies, places, warnings = dict(files.by_name), dict(files.places), list(files.warnings)
-        earlier, self._compiled = self._compiled, {}
-        for document in (document for document in documents if document.kind != CATALOG_KIND):
+        earlier, self._compiled, in_force = self._compiled, {}, []
+        for document in (other for other in documents if other.kind != CATALOG_KIND and other.title not in verdicts):
             content = files.catalog, _content(document)
             result = self._compiled[content] = earlier.get(content) or _compile(document, files.catalog)
             if isinstance(result, Verdict):
                 verdicts[document.title] = result
-            elif winner := policies.get(result.policy.name):
+            elif (winner := policies.get(result.policy.name)) and not winner.is_bundled:
                 verdicts[document.title] = _shadowed(f"the policy of this name at {winner.place}")
             else:
-                verdicts[document.title] = _ACCEPTED
+                partly = Verdict("Invalid", "; ".join(map(str, result.missing)), is_partial=True)
+                verdicts[document.title] = partly if result.missing else _ACCEPTED
                 policies[result.policy.name] = result.policy
                 places |= result.places
                 warnings += result.warnings
-        accepted = sorted(_content(document) for document in documents if verdicts[document.title] is _ACCEPTED)
-        revision = hashlib.sha256(b"".join([files.revision.encode(), *accepted])).hexdigest()[:12]
-        revision = revision if accepted else files.revision
+                in_force.append(content[1])
+        in_force += (_content(catalog) for catalog in catalogs if verdicts[catalog.title] is _ACCEPTED)
+        revision = hashlib.sha256(b"".join([files.revision.encode(), *sorted(in_force)])).hexdigest()[:12]
+        revision = revision if in_force else files.revision
+        if earlier.keys() - self._compiled.keys():
+            plan.forget_plans()
         made = PolicySet(policies.values(), files.catalog, revision=revision, places=places, warnings=warnings)
-        return Assembly(made, verdicts)
+        return Assembly(made, verdicts, missing)
 
-    def _found(self, sources: Mapping[str, str], catalogs: list[Document]) -> Assembly:
+    def _found(self, sources: Mapping[str, str], catalogs: list[Document], *, may_lack: bool) -> Assembly:
         """Compile the files with their own catalog, or else with the first catalog object that suits the files."""
-        if not catalogs:
-            return Assembly(self._files(sources, None), {})
+        missing: list[Problem] = []
+        compile_files = partial(
+            loader.compile_sources,
+            sources,
+            where=self._where,
+            sees_namespaces=self._sees_namespaces,
+            missing=missing if may_lack else None,
+        )
         verdicts: dict[str, Verdict] = {}
-        own = next((document for document in loader.documents_in(sources, []) if document.kind == CATALOG_KIND), None)
+        in_files = loader.documents_in(sources, []) if catalogs else ()
+        own = next((document for document in in_files if document.kind == CATALOG_KIND), None)
         files = None
         for document in catalogs:
             try:
@@ -114,15 +142,10 @@ class Assembler:
                 elif files and files.catalog.document:
                     raise InputError([loader.second_catalog(document, files.catalog.document)])
                 else:
-                    files, verdicts[document.title] = self._files(sources, catalog), _ACCEPTED
+                    files, verdicts[document.title] = compile_files(catalog=catalog), _ACCEPTED
             except InputError as error:
                 verdicts[document.title] = _invalid(error)
-        return Assembly(files or self._files(sources, None), verdicts)
-
-    def _files(self, sources: Mapping[str, str], catalog: Catalog | None) -> PolicySet:
-        return loader.compile_sources(
-            sources, where=self._where, catalog=catalog, sees_namespaces=self._sees_namespaces
-        )
+        return Assembly(files or compile_files(), verdicts, tuple(map(str, missing)))
 
 
 def _identity(document: Document) -> str:
@@ -135,7 +158,7 @@ def _content(document: Document) -> bytes:
 
 def _compile(document: Document, catalog: Catalog) -> Compiled | Verdict:
     try:
-        return loader.compile_policy(document, catalog)
+        return loader.compile_policy(document, catalog, may_lack=True)
     except InputError as error:
         return _invalid(error)
 

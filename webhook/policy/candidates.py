@@ -104,7 +104,7 @@ def describe_size(size: int) -> str:
 def _named(
     catalog: Catalog, named: tuple[Model, ...], allowed: Sequence[AllowedModels]
 ) -> tuple[list[Model], tuple[str, ...]]:
-    if len({model.resource for model in named}) > 1:
+    if len({model.resource for model in named if not model.is_missing}) > 1:
         kinds = listed(f"{model.name} is {model.resource}" for model in named)
         raise NoCandidateError(f"the models must share one resource, but {kinds}. Use one worker group for each.")
     if len(named) > 1 and named[0].resource == TPU:
@@ -118,6 +118,8 @@ def _named(
 
 
 def _obstacle(catalog: Catalog, model: Model, allowed: Sequence[AllowedModels]) -> str | None:
+    if model.is_missing:
+        return f"the AcceleratorCatalog no longer has {model.name}; ask your platform team to restore it"
     for bound in allowed:
         if model not in bound.models:
             return f"{model.name} is not allowed by {bound.cause}"

@@ -64,6 +64,8 @@ class Model:
     tolerations: tuple[Object, ...] = ()
     # Whether the model is left out where no model is named and the platform team has listed none.
     is_by_name_only: bool = False
+    # Whether this only stands for a name in a policy that the catalog no longer has.
+    is_missing: bool = False
 
     @property
     def is_gpu(self) -> bool:

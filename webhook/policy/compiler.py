@@ -15,7 +15,7 @@ from webhook.kube.objects import Json, Path, dig, dotted
 from webhook.kube.pods import env_references
 from webhook.kube.selectors import Requirement, Term, term_of_labels
 from webhook.notes import Cause
-from webhook.policy import placeholders, schema, settings
+from webhook.policy import placeholders, schema, settings, team_limits
 from webhook.policy.annotations import size_warning
 from webhook.policy.catalog import Catalog, Model, accelerator_labels
 from webhook.policy.documents import Document
@@ -24,6 +24,7 @@ from webhook.policy.schema.base import as_json
 from webhook.policy.settings import RESOURCES, Layer, Setting
 from webhook.policy.values import plain_path
 from webhook.rank import Rank
+from webhook.record import PREFIX
 
 _SIZES = ("memory", "ephemeralStorage", "shm")
 _HOLD_SIZES = ("defaults", "overrides", "max", "perAccelerator")
@@ -36,6 +37,8 @@ class Compiled(NamedTuple):
     policy: Policy
     places: dict[str, Place]
     warnings: list[Problem]
+    # The problems that only the catalog causes. The policy is usable without the parts that these are about.
+    missing: tuple[Problem, ...] = ()
 
 
 class Compiler:
@@ -47,11 +50,12 @@ class Compiler:
         self._team = team
         self._own_name = source.metadata.name
         self._name = f"{team}/{self._own_name}" if team else self._own_name
-        self._spec = source.spec
+        self._spec, self._labels = source.spec, source.metadata.labels
         self._catalog = catalog
         self.places: dict[str, Place] = {}
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
+        self.missing: list[Problem] = []
 
     def compile(self) -> Policy:
         """Return the policy, which is usable only if `problems` is empty afterwards."""
@@ -77,6 +81,8 @@ class Compiler:
             allows_teams=spec.allow_team_policies,
             team=self._team,
             own_name=self._own_name,
+            is_bundled=self._name == "default" and self._labels.get(PREFIX + "bundled") == "true",
+            weight=team_limits.weight_of(self._document.data) if self._team else 0,
             target_namespace=spec.target_namespace,
             allowed_targets=Patterns(spec.allow_target_namespaces),
             roles=sections,
@@ -152,7 +158,8 @@ class Compiler:
 
     def _check_entries(self, path: Path, source: schema.PodSettings) -> None:
         for resource in filter(self._catalog.is_accelerator, source.devices):
-            self._refuse((*path, "devices", resource), "that is an accelerator. Use the setting accelerator.")
+            cause = "that is an accelerator. Use the setting accelerator."
+            self.missing.append(self._document.problem(("spec", *path, "devices", resource), cause))
         for name, entry in source.env.items():
             for used in filter(families.is_operators_env, env_references(as_json(entry))):
                 cause = f"KubeRay adds {used} after this, so Kubernetes will not fill it in. Use a fieldRef instead."
@@ -175,11 +182,15 @@ class Compiler:
         self.problems.append(self._document.problem(("spec", *path), cause))
 
     def _models(self, path: Path, names: tuple[str, ...]) -> tuple[Model, ...]:
-        try:
-            return self._catalog.find_all(names)
-        except ValueError as error:
-            self._refuse(path, str(error))
-            return ()
+        """Find the named models. One that the catalog lacks stays as a mark, so that a bound does not get wider."""
+        found = []
+        for name in names:
+            try:
+                found.append(self._catalog.find(name))
+            except ValueError as error:
+                self.missing.append(self._document.problem(("spec", *path), str(error)))
+                found.append(Model(name, is_missing=True))
+        return tuple(dict.fromkeys(found))
 
     def _check_size(self, path: Path) -> None:
         typed = dig(self._document.data, ("spec", *path))

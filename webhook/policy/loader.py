@@ -86,9 +86,17 @@ def compile_config_map(config_map: Object) -> PolicySet:
 
 
 def compile_sources(
-    sources: Mapping[str, str], *, where: str, catalog: Catalog | None = None, sees_namespaces: bool = True
+    sources: Mapping[str, str],
+    *,
+    where: str,
+    catalog: Catalog | None = None,
+    sees_namespaces: bool = True,
+    missing: list[Problem] | None = None,
 ) -> PolicySet:
-    """Compile policy files from their texts. `catalog` serves if the files have no catalog."""
+    """Compile policy files from their texts. `catalog` serves if the files have no catalog.
+
+    With a list for `missing`, a model that such a catalog lacks is added to the list and is no error.
+    """
     problems: list[Problem] = []
     documents = list(documents_in(sources, problems))
     if not documents and not problems:
@@ -104,13 +112,15 @@ def compile_sources(
             cause = f"duplicate policy name {shown(name)}, first used at {first.place(('metadata', 'name'))}."
             problems.append(document.problem(("metadata", "name"), f"{cause} Rename one of them."))
         try:
-            compiled = compile_policy(document, catalog)
+            compiled = compile_policy(document, catalog, may_lack=missing is not None and not catalogs)
         except InputError as error:
             problems += error.problems
             continue
         policies.append(compiled.policy)
         places |= compiled.places
         warnings += compiled.warnings
+        if missing is not None:
+            missing += compiled.missing
         if not sees_namespaces:
             problems += (document.problem(path, _NO_LABELS) for path in uses_of_labels(document))
     if problems:
@@ -120,16 +130,16 @@ def compile_sources(
     return PolicySet(policies, catalog, revision=revision, places=places, warnings=warnings)
 
 
-def compile_policy(document: Document, catalog: Catalog) -> Compiled:
-    """Compile a RayPolicy or a RayTeamPolicy."""
+def compile_policy(document: Document, catalog: Catalog, *, may_lack: bool = False) -> Compiled:
+    """Compile a RayPolicy or a RayTeamPolicy. With `may_lack`, a model that the catalog lacks is no error."""
     if document.kind == schema.TEAM_KIND:
         compiler = _team_compiler(document, catalog)
     else:
         compiler = Compiler(document, document.validate(schema.RayPolicy), catalog)
     policy = compiler.compile()
-    if compiler.problems:
-        raise InputError(compiler.problems)
-    return Compiled(policy, compiler.places, compiler.warnings)
+    if compiler.problems or (compiler.missing and not may_lack):
+        raise InputError(compiler.missing + compiler.problems)
+    return Compiled(policy, compiler.places, compiler.warnings, tuple(compiler.missing))
 
 
 def compile_catalog(document: Document) -> Catalog:

@@ -12,7 +12,7 @@ from webhook.text import did_you_mean, listed
 _TOKEN = re.compile(r"\$\$\{|\$\{([^}]*)(\}?)")
 _NAMESPACE = "namespace"
 _LABEL = "namespace.labels."
-_KNOWN = f"The placeholders are ${{{_NAMESPACE}}} and ${{{_LABEL}KEY}}. For a literal ${{, write $${{."
+KNOWN = f"The placeholders are ${{{_NAMESPACE}}} and ${{{_LABEL}KEY}}. For a literal ${{, write $${{."
 # What a placeholder stands for when a policy loads. It is valid wherever any namespace's name could be.
 _SAMPLE = "namespace"
 
@@ -87,11 +87,11 @@ def _substituted(text: str, value_of: Callable[[str], str]) -> str:
 def _name_in(token: re.Match[str]) -> str:
     name = token[1]
     if not token[2]:
-        raise ValueError(f"a ${{ is not closed. {_KNOWN}")
+        raise ValueError(f"a ${{ is not closed. {KNOWN}")
     if name.startswith(_LABEL):
         values.label_key(name.removeprefix(_LABEL))
     elif name != _NAMESPACE:
         # Whatever else is between the braces may be part of an env value, so only a plain name is repeated.
         shown = f" ${{{name}}}" if re.fullmatch(r"[A-Za-z_][\w./-]{0,80}", name) else ""
-        raise ValueError(f"unknown placeholder{shown}.{did_you_mean(name, [_NAMESPACE])} {_KNOWN}")
+        raise ValueError(f"unknown placeholder{shown}.{did_you_mean(name, [_NAMESPACE])} {KNOWN}")
     return name

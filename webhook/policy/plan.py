@@ -20,6 +20,7 @@ from webhook.policy.settings import RESOURCES, Layer, Setting, merge_scopes, per
 from webhook.policy.values import Sizing
 from webhook.rank import Rank
 
+_MOST_CACHED_VALUES = 100
 _PER_ACCELERATOR = {per_accelerator_key(resource): resource for resource in RESOURCES.values()}
 
 
@@ -83,6 +84,8 @@ class Plan(NamedTuple):
     # About settings that lost to another that their author may not know of, and about placeholders with no value.
     warnings: tuple[Note, ...] = ()
     problems: tuple[Note, ...] = ()
+    # The settings whose placeholder has no value, each with the problem if the setting is ever applied.
+    unfilled: tuple[tuple[str, Rank, Note], ...] = ()
     of_pod: tuple[Layer, Namespace] | None = None
     # The account that the autoscaler's RoleBinding already names, which can no longer change.
     bound_account: str | None = None
@@ -118,7 +121,6 @@ class Plan(NamedTuple):
         return plan._replace(bound_account=self.bound_account, grant=self.grant)
 
 
-@lru_cache(maxsize=4096)
 def plan_for(
     policies: tuple[Policy, ...],
     role: str,
@@ -128,6 +130,13 @@ def plan_for(
     met: frozenset[Condition] = frozenset(),
 ) -> Plan:
     """Merge the matching policies, weakest first, into the plan that all pods of a role and group start from."""
+    # A plan is as large as its policies, and a tenant chooses both those and the number of groups.
+    is_small = sum(policy.weight for policy in policies) <= _MOST_CACHED_VALUES
+    return (_cached if is_small else _merged)(Source(policies, role, group), catalog, count, met)
+
+
+def _merged(origin: Source, catalog: Catalog, count: int | Fraction, met: frozenset[Condition]) -> Plan:
+    policies, role, group = origin
     by_policy = [_with_entries(policy.sections(role, group), met) for policy in policies]
     sections = [section for own in by_policy for section in own]
     sources = [merge_scopes(_sized(section.defaults, count) for section in own) for own in by_policy]
@@ -150,7 +159,7 @@ def plan_for(
         chosen_accounts=frozenset(layer["serviceAccount"].value for layer in layers if "serviceAccount" in layer),
         pull_secrets=tuple(secret for section in sections for secret in section.pull_secrets),
         fields_by_kind=fields_by_kind,
-        source=Source(policies, role, group),
+        source=origin,
         conditions=conditions,
         depends_on_accelerators=bool(conditions) or any(key in settings for key in _PER_ACCELERATOR),
         has_placeholders=False,
@@ -159,6 +168,11 @@ def plan_for(
     )
     texts = [*settings.values(), plan.tolerations, plan.pull_secrets, plan.allowed_accounts, [*plan.chosen_accounts]]
     return plan._replace(has_placeholders=any(placeholders.templates_in(texts)))
+
+
+_cached = lru_cache(maxsize=4096)(_merged)
+# For when policies have been replaced, which the cached plans would keep in memory.
+forget_plans = _cached.cache_clear
 
 
 def _with_entries(sections: list[Section], met: frozenset[Condition]) -> list[Section]:
@@ -190,9 +204,15 @@ def _filled(plan: Plan, namespace: Namespace) -> Plan:
     def fill_names(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(filter(None, (fill(name, None) for name in names)))
 
-    values = ((key, setting, fill(setting.value, setting.cause)) for key, setting in plan.settings.items())
+    settings, unfilled = {}, []
+    for key, setting in plan.settings.items():
+        try:
+            settings[key] = setting._replace(value=placeholders.filled(setting.value, namespace))
+        except placeholders.UnfillableError as error:
+            unfilled.append((key, setting.rank, Note(f"{setting.cause}: {error}")))
     return plan._replace(
-        settings={key: old._replace(value=new) for key, old, new in values if new is not None or old.value is None},
+        settings=settings,
+        unfilled=tuple(unfilled),
         tolerations=fill_all(plan.tolerations),
         pull_secrets=fill_all(plan.pull_secrets),
         allowed_accounts=tuple(bound._replace(names=fill_names(bound.names)) for bound in plan.allowed_accounts),

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from webhook.files.source import InputError, Problem
-from webhook.kube.objects import Object, text_at
-from webhook.policy import assembly, loader
-from webhook.policy.assembly import Assembler
-from webhook.policy.documents import Document
+from webhook.kube.objects import Object, key_of, text_at
+from webhook.policy import assembly, loader, team_limits
+from webhook.policy.assembly import Assembler, Assembly
+from webhook.policy.documents import Document, title_of
 from webhook.policy.namespaces import Lookup, UnseenNamespace
 from webhook.policy.schema import CATALOG_KIND, POLICY_KIND, TEAM_KIND
-
-_MOST_TEAM_POLICIES = 32
 
 
 class RefusedError(Exception):
@@ -44,6 +43,14 @@ def check(proposed: Object, existing: ExistingPolicies) -> list[str]:
         raise RefusedError("; ".join(map(str, error.problems))) from None
 
 
+def check_deletion(deleted: Object, existing: ExistingPolicies) -> list[str]:
+    """Return the warnings for the deletion of a catalog, or raise RefusedError if a policy needs the catalog."""
+    stored = assembly.documents_of(existing.objects or ())
+    left = [document for document in stored if document.title != title_of(deleted)]
+    after = Assembler("the policy files").assemble(existing.sources, left, may_lack=True)
+    return _check_effect("deleting this catalog", after, stored, existing)
+
+
 def _check_files(config_map: Object, existing: ExistingPolicies) -> list[str]:
     sources, unread = loader.config_map_sources(config_map)
     stored = assembly.documents_of(existing.objects or ())
@@ -56,49 +63,54 @@ def _check_files(config_map: Object, existing: ExistingPolicies) -> list[str]:
 
 def _check_policy(document: Document, stored: list[Document], existing: ExistingPolicies) -> list[str]:
     if document.kind == TEAM_KIND:
-        _check_number(document, stored)
+        _check_room(document, stored)
     catalogs = [other for other in stored if other.kind == CATALOG_KIND]
-    made = Assembler("the policy files").assemble(existing.sources, [*catalogs, document])
+    assemble = partial(Assembler("the policy files").assemble, existing.sources, may_lack=True)
+    made = assemble([*catalogs, document])
     verdict = made.verdicts[document.title]
     if verdict.reason == "Invalid":
         raise RefusedError(verdict.message)
     warnings = [str(warning) for warning in made.policies.warnings if warning.file == document.file]
     if verdict.reason == "Accepted" and document.kind == TEAM_KIND:
         allowing = [other for other in stored if text_at(other.data, "spec", "allowTeamPolicies")]
-        policies = Assembler("the policy files").assemble(existing.sources, catalogs + allowing).policies
+        policies = assemble(catalogs + allowing).policies
         with suppress(UnseenNamespace):
             namespace = text_at(document.data, "metadata", "namespace")
             verdict = assembly.not_allowed(policies.with_namespaces(existing.lookup), namespace) or verdict
     return warnings if verdict.reason == "Accepted" else [verdict.message, *warnings]
 
 
-def _check_number(document: Document, stored: list[Document]) -> None:
-    """Refuse too many team policies in a namespace, as every worker holds every team's policies in memory."""
-    namespace = text_at(document.data, "metadata", "namespace")
-    titles = {other.title for other in stored if text_at(other.data, "metadata", "namespace") == namespace}
-    if document.title not in titles and len(titles) >= _MOST_TEAM_POLICIES:
-        raise RefusedError(
-            f"namespace {namespace} has {_MOST_TEAM_POLICIES} team policies, which is the limit. Delete one."
-        )
+def _check_room(document: Document, stored: list[Document]) -> None:
+    """Refuse a team policy that would put itself, or another in its namespace, past a limit."""
+    namespace, before = key_of(document.data)[0], team_limits.left_out(stored)
+    own = {other.title for other in (*stored, document) if key_of(other.data)[0] == namespace}
+    for title, cause in team_limits.left_out(_with(document, stored)).items():
+        if title in own and (title == document.title or title not in before):
+            raise RefusedError(cause)
+
+
+def _with(document: Document, stored: list[Document]) -> list[Document]:
+    return list(({other.title: other for other in stored} | {document.title: document}).values())
 
 
 def _check_catalog(document: Document, stored: list[Document], existing: ExistingPolicies) -> list[str]:
-    assembler = Assembler("the policy files")
-    is_new = all(other.title != document.title for other in stored)
-    proposed = (
-        [*stored, document] if is_new else [document if other.title == document.title else other for other in stored]
-    )
-    after = assembler.assemble(existing.sources, proposed).verdicts
-    verdict = after.pop(document.title)
+    after = Assembler("the policy files").assemble(existing.sources, _with(document, stored), may_lack=True)
+    verdict = after.verdicts.pop(document.title)
     if verdict.reason == "Invalid":
         raise RefusedError(verdict.message)
-    broken = {title: after_it.message for title, after_it in after.items() if after_it.reason == "Invalid"}
-    if broken:
-        with suppress(InputError):
-            before = assembler.assemble(existing.sources, stored).verdicts
-            broken = {title: cause for title, cause in broken.items() if before[title].reason != "Invalid"}
-    # A broken policy's bounds would no longer hold. A team's policy has none, and must not bind the platform team.
-    if causes := [broken[other.title] for other in stored if other.kind == POLICY_KIND and other.title in broken]:
-        raise RefusedError(f"this catalog would break other policies. Change those first: {'; '.join(causes)}")
-    warnings = [f"not in force with this catalog: {cause}" for cause in broken.values()]
+    warnings = _check_effect("this catalog", after, stored, existing)
     return warnings if verdict.reason == "Accepted" else [verdict.message, *warnings]
+
+
+def _check_effect(what: str, after: Assembly, stored: list[Document], existing: ExistingPolicies) -> list[str]:
+    """Refuse a change of catalog that breaks a platform's policy. A team's policy must not bind the platform team."""
+    if not after.broken:
+        return []
+    before = Assembler("the policy files").assemble(existing.sources, stored, may_lack=True)
+    invalid = (other for other in stored if other.title in after.verdicts and other.kind != CATALOG_KIND)
+    broken = [other for other in invalid if after.verdicts[other.title].reason == "Invalid"]
+    broken = [other for other in broken if before.verdicts[other.title].reason != "Invalid"]
+    causes = [after.verdicts[other.title].message for other in broken if other.kind == POLICY_KIND]
+    if causes := causes + list(after.missing if len(after.missing) > len(before.missing) else ()):
+        raise RefusedError(f"{what} would break other policies. Change those first: {'; '.join(causes)}")
+    return [f"not in force with {what}: {after.verdicts[other.title]}" for other in broken]

@@ -115,6 +115,9 @@ class Policy:
     team: str | None = None
     # The name without a team's namespace, by which an annotation asks for the policy.
     own_name: str = ""
+    is_bundled: bool = False
+    # For a team policy, how much memory the policy takes, in the unit of `team_limits.weight_of`.
+    weight: int = 0
     # Each resource and amount that `treatAsUnset` lists.
     unset_sizes: frozenset[tuple[str, int]] = frozenset()
 
@@ -127,9 +130,9 @@ class Policy:
         return bool(settings or caps or own.tolerations or own.pull_secrets or own.accounts)
 
     @property
-    def strength(self) -> tuple[bool, int, str]:
-        """The sort key for precedence. A team's defaults beat the platform's, and its presets rank as any do."""
-        return bool(self.team) and self.apply != "byName", self.priority, self.own_name
+    def strength(self) -> tuple[int, int, str]:
+        """The sort key for precedence: the bundled policy, then the platform's and presets, then a team's defaults."""
+        return -1 if self.is_bundled else int(bool(self.team) and self.apply != "byName"), self.priority, self.own_name
 
     @property
     def all_sections(self) -> list[Section]:

@@ -20,6 +20,8 @@ _NOT_COPIED = ("kubectl.kubernetes.io/", "applyset.kubernetes.io/", "argocd.argo
 _HEAD, _WORKERS = "headGroupSpec", "workerGroupSpecs"
 # raypolicy renders these together, so it must get all of them as their author wrote them.
 _RENDERED = RAY.written_keys
+# These must reach the real object even while its target refuses another edit.
+_SCALING = ("suspend", "replicas", "minReplicas", "maxReplicas", "scaleStrategy")
 _LONGEST_WAIT = 2**31 - 1
 
 
@@ -48,14 +50,17 @@ def to_create(stand_in: Object, namespace: str) -> Object:
     return _marked(made, stand_in, _digests(made))
 
 
-def edited(real: Object, stand_in: Object) -> Object | None:
+def edited(real: Object, stand_in: Object, *, scaling_only: bool = False) -> Object | None:
     """Return the real object with the author's new edits, or None if the real object has every edit."""
     source = wanted(stand_in, real["metadata"]["namespace"])
     digests, sent = _digests(source), _sent_to(real)
+    if scaling_only:
+        digests = {title: _with_scaling_of(digests.get(title) or parts, parts) for title, parts in sent.items()}
     if digests == sent:
         return None
     result = deepcopy(real)
-    _match_groups(result, source, sent)
+    if not scaling_only:
+        _match_groups(result, source, sent)
     is_queued = kueue.has_queue(source)
     sections, new_sections = _sections(result), _sections(source)
     for title, section in sections.items():
@@ -69,6 +74,11 @@ def edited(real: Object, stand_in: Object) -> Object | None:
                 else:
                     section.pop(key, None)
     return _marked(result, stand_in, digests)
+
+
+def _with_scaling_of(now: Object, sent: Object) -> Object:
+    others = {part: digest for part, digest in sent.items() if part not in _SCALING}
+    return others | {part: digest for part, digest in now.items() if part in _SCALING}
 
 
 def _marked(real: Object, stand_in: Object, digests: Object) -> Object:

@@ -89,7 +89,7 @@ class Pairs:
         changed = edits.edited(real, stand_in)
         self._show_status(key, stand_in, real, is_behind=changed is not None)
         if changed and not _is_being_deleted(real):
-            self._send_edit(key, changed)
+            self._send_edit(key, changed, edits.edited(real, stand_in, scaling_only=True))
 
     def _create(self, key: Key, stand_in: Object) -> tuple[Object, Object]:
         outcome = decide(stand_ins.authored(stand_in), self._policies(), key.namespace, may_move=True)
@@ -120,13 +120,15 @@ class Pairs:
         may_pass = error.status not in _REFUSALS or "exceeded quota" in str(error)
         return ObstacleError("Refused", f"it could not be created in namespace {target}: {error}", may_pass=may_pass)
 
-    def _send_edit(self, key: Key, real: Object) -> None:
+    def _send_edit(self, key: Key, real: Object, scaled: Object | None) -> None:
         target = real["metadata"]["namespace"]
         try:
             self._api.request("PUT", key.path_in(target), real, _AS_RELAY)
         except ClusterError as error:
             if error.status in (CONFLICT, NOT_FOUND):
                 raise
+            if scaled and scaled != real:
+                self._send_edit(key, scaled, None)
             raise ObstacleError(
                 "EditRefused", f"an edit has not reached namespace {target}: {error}", may_pass=True
             ) from None

@@ -48,5 +48,7 @@ class RelayPolicies:
 
     def _assemble(self, sources: dict[str, str]) -> PolicySet:
         live = self.informers
-        policies = self._assembler.assemble(sources, assembly.documents_of(live.objects() if live else ())).policies
+        documents = assembly.documents_of(live.objects() if live else ())
+        may_lack = self._current is None or sources == self._good_sources
+        policies = self._assembler.assemble(sources, documents, may_lack=may_lack).policies
         return policies.with_namespaces(lambda name: Namespace.of(name, live.labels(name))) if live else policies

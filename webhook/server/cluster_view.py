@@ -11,7 +11,7 @@ from webhook.policy.assembly import Verdict
 from webhook.policy.documents import title_of
 from webhook.policy.namespaces import Namespace, UnseenNamespace
 from webhook.policy.policy_set import PolicySet
-from webhook.policy.schema import CATALOG_KIND, TEAM_KIND
+from webhook.policy.schema import CATALOG_KIND, POLICY_KIND, TEAM_KIND
 from webhook.server import metrics
 
 # By then the watch has brought a fetched namespace, unless it is behind; and then it is right to fetch again.
@@ -74,13 +74,14 @@ class ClusterView:
                 return self.fetch(name)
             raise
 
-    def objects_with_latest_catalogs(self) -> list[Object]:
-        """List the objects with fresh catalogs, as one apply may bring a catalog and its user."""
+    def objects_with_latest_catalogs(self, *, and_policies: bool = False) -> list[Object]:
+        """List the objects with some kinds read afresh, as one apply or delete may have a catalog and its users."""
+        kinds = [CATALOG_KIND, POLICY_KIND] if and_policies else [CATALOG_KIND]
         try:
-            catalogs: list[Object] = self._files.ask(catalogs=True)
-            return catalogs + [stored for stored in self.objects if stored["kind"] != CATALOG_KIND]
+            latest: list[Object] = self._files.ask(kinds=kinds)
         except NoAnswerError:
             return self.objects
+        return latest + [stored for stored in self.objects if stored["kind"] not in kinds]
 
     def report(self, verdicts: Mapping[str, Verdict], policies: PolicySet) -> None:
         """In the master, publish the age of the files and the conditions for the watcher to write."""
@@ -104,6 +105,6 @@ def _condition(stored: Object, verdict: Verdict, policies: PolicySet) -> Object:
         "type": "Accepted",
         "status": str(verdict.reason == "Accepted"),
         "reason": verdict.reason,
-        "message": verdict.message[:_LONGEST_MESSAGE],
+        "message": str(verdict)[:_LONGEST_MESSAGE],
         "observedGeneration": stored["metadata"]["generation"],
     }

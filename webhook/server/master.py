@@ -13,7 +13,7 @@ from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
 
 from webhook import logs
-from webhook.server import metrics
+from webhook.server import connections, metrics
 from webhook.server.asgi import Application
 from webhook.server.helper import KeeperProcess
 from webhook.server.options import Options
@@ -100,6 +100,7 @@ class Server(BaseApplication):  # type: ignore[misc]
     def _start_worker(self, slot: int) -> None:
         self._run_folder.slot = slot
         self._policies.follow()
+        connections.install(self._options.drain_file)
         threading.Thread(target=_collect_closed_connections, name="collector", daemon=True).start()
 
     def tend(self, manage_workers: Callable[[], None]) -> None:

@@ -27,6 +27,7 @@ class Options:
     # Empty for the pod's own account.
     kubeconfig: str = ""
     relays: bool = False
+    drain_file: Path | None = None
 
     @property
     def address(self) -> str:

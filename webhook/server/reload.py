@@ -7,6 +7,7 @@ policy objects for itself, which is quicker than a round through the master.
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from webhook.files.source import InputError, Locations, paths_in
@@ -61,9 +62,10 @@ class LivePolicies:
         self._catch_up()
         threading.Thread(target=self._follow, name="policy-follower", daemon=True).start()
 
-    def existing(self) -> ExistingPolicies:
+    def existing(self, *, is_for_catalog: bool = False) -> ExistingPolicies:
         """Return the policies that a proposed policy would join."""
-        objects = self.cluster.objects_with_latest_catalogs() if self._watches_cluster else None
+        latest = partial(self.cluster.objects_with_latest_catalogs, and_policies=is_for_catalog)
+        objects = latest() if self._watches_cluster else None
         return ExistingPolicies(self._published.value, objects, self.cluster.namespace_now)
 
     def _vet(self, reading: dict[str, str] | str) -> None:
@@ -79,7 +81,8 @@ class LivePolicies:
             self._reject(str(error))
 
     def _publish(self, sources: dict[str, str]) -> None:
-        made = self._assemble(sources)
+        # An edit must be whole. Files that were good may since have lost their catalog, and still serve.
+        made = self._assemble(sources, may_lack=not self._published.value or sources == self._published.value)
         if sources != self._published.value:
             self._published.write(sources)
             self._published.refresh()
@@ -119,5 +122,5 @@ class LivePolicies:
                 self.current = self._assemble(self._published.value).policies.with_namespaces(self.cluster.namespace)
         metrics.serve_revision(self.current.revision)
 
-    def _assemble(self, sources: dict[str, str]) -> Assembly:
-        return self._assembler.assemble(sources, assembly.documents_of(self.cluster.objects))
+    def _assemble(self, sources: dict[str, str], *, may_lack: bool = True) -> Assembly:
+        return self._assembler.assemble(sources, assembly.documents_of(self.cluster.objects), may_lack=may_lack)

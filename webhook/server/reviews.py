@@ -10,7 +10,7 @@ from webhook import admission, families
 from webhook.admission import Answer
 from webhook.kube.objects import Object, text_at
 from webhook.logs import log
-from webhook.policy.schema import KINDS
+from webhook.policy.schema import CATALOG_KIND, KINDS
 from webhook.server import budget, metrics
 from webhook.server.reload import LivePolicies
 
@@ -93,7 +93,11 @@ class Reviewer:
 
     def validate(self, body: bytes) -> Reply:
         """Answer a review of a policy ConfigMap or a policy object."""
-        decide = partial(admission.validate, existing=self.policies.existing)
+
+        def decide(request: Object) -> Answer:
+            is_for_catalog = text_at(request, "kind", "kind") == CATALOG_KIND
+            return admission.validate(request, partial(self.policies.existing, is_for_catalog=is_for_catalog))
+
         return _answer(body, self.policies.current.revision, decide)
 
 

@@ -58,6 +58,9 @@ def _serve(options: Options, cleanup: ExitStack) -> None:
 
     logs.never_wait(metrics.DROPPED_LINES.inc)
     _check_address(options)
+    if options.drain_file:
+        with suppress(OSError):  # One from before the container restarted.
+            options.drain_file.unlink()
     _allow_many_connections()
     cert_dir, keeper = options.cert_dir or run_folder, None
     # Broken files are reported at once, unless they may need a catalog from the cluster.

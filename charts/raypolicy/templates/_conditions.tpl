@@ -36,11 +36,21 @@
 {{ include "raypolicy.cel.annotations" "group.template" }}.exists(key, key.startsWith('raypolicy.dev/submitter.'))))
 {{- end }}
 
-{{/* Each group's template and labels and, where we patched that, the fields and annotations that decide what Ray is told. */}}
+{{/* The Ray resources inside an AppWrapper. */}}
+{{- define "raypolicy.cel.wrapped" -}}
+object.?spec.?components.orValue([]).map(part, part.?template.orValue({})).filter(inner, inner.?apiVersion.orValue('').startsWith('ray.io/'))
+{{- end }}
+
+{{/*
+What the update rule in webhook/engine/workloads/update_rule.py reads: whether a job has a submitter pod, and each group's
+template and labels. Where we patched a group, or will patch a stand-in's, also the fields that decide what Ray is told.
+tests/cluster/test_match_conditions.py compares the two.
+*/}}
 {{- define "raypolicy.cel.templates" -}}
+[{{ . }}.?spec.orValue({})].map(spec, [dyn(spec.?jobTemplate.?spec.or(spec.?jobTemplate).orValue(spec).?submissionMode.orValue(''))]) +
 {{ include "raypolicy.cel.groupsAndSubmitter" . }}.map(group,
   [dyn(group.?groupName.orValue('')), dyn(group.?template.orValue({})), dyn(group.?labels.orValue({}))] +
-  ('raypolicy.dev/applied' in group.?template.?metadata.?annotations.orValue({})
+  ('raypolicy.dev/applied' in group.?template.?metadata.?annotations.orValue({}) || {{ include "raypolicy.cel.isStandIn" . }}
     ? [dyn(group.?rayStartParams.orValue({})), dyn(group.?resources.orValue({})), dyn(group.?numOfHosts.orValue(1)),
       dyn({{ . }}.metadata.?annotations[?'ray.io/ippr'].orValue('')),
       dyn({{ . }}.metadata.?annotations[?'ray.io/overwrite-container-cmd'].orValue(''))]
@@ -60,7 +70,7 @@
 {{/* An update counts too if it would turn a stand-in back into its manifest. */}}
 {{/* The operator respells templates as it drops its finalizer, so an object that is being deleted never counts. */}}
 {{- define "raypolicy.cel.concernsUs" -}}
-request.operation == 'CREATE' || (!has(object.metadata.deletionTimestamp) && (
+request.operation == 'CREATE' ? request.kind.kind != 'AppWrapper' || size({{ include "raypolicy.cel.wrapped" . }}) > 0 : (!has(object.metadata.deletionTimestamp) && (
 {{- if include "raypolicy.relays" . }}
 ({{ include "raypolicy.cel.isStandIn" "oldObject" }} && (
   !({{ include "raypolicy.cel.isStandIn" "object" }}) || !has(object.spec.managedBy) ||
@@ -90,6 +100,7 @@ request.operation == 'CREATE' || (!has(object.metadata.deletionTimestamp) && (
 {{ include "raypolicy.cel.asks" "object" }}
 {{- else -}}
 {{ include "raypolicy.cel.resourceAsks" "object" }} ||
+{{ include "raypolicy.cel.wrapped" . }}.exists(inner, {{ include "raypolicy.cel.resourceAsks" "inner" }}) ||
 (request.operation == 'UPDATE' && {{ include "raypolicy.cel.resourceAsks" "oldObject" }})
 {{- if include "raypolicy.relays" (first .) }} ||
 'relay.raypolicy.dev/role' in object.metadata.?labels.orValue({}) ||
@@ -102,11 +113,22 @@ request.operation == 'CREATE' || (!has(object.metadata.deletionTimestamp) && (
 {{- end }}
 {{- end }}
 
+{{/* A pod asks for no more than its record notes as checked. webhook/checked_sizes.py has the same in Python. */}}
+{{- define "raypolicy.cel.withinCheckedSizes" -}}
+object.metadata.annotations['raypolicy.dev/applied'].split('"sizes":"', 2).filter(text, !text.startsWith('{')).map(text, text.split('"', 2)[0].split(',')).all(noted,
+  object.spec.containers.exists(container, container.name == noted[0] &&
+    [container.?resources.?requests.orValue({}), container.?resources.?limits.orValue({})].all(side, side.all(name,
+      noted.exists(entry, entry.startsWith(name + '='))
+        ? noted.exists(entry, entry == name + '=' + string(side[name]) || (entry.startsWith(name + '=') && isQuantity(entry.split('=')[1]) &&
+            !quantity(string(side[name])).isGreaterThan(quantity(entry.split('=')[1]))))
+        : !name.contains('/') && 'kubernetes.io/limit-ranger' in object.metadata.annotations))))
+{{- end }}
+
 {{/* A trusted operator makes a pod or a cluster from admitted templates. Takes the root context and the subject. */}}
 {{- define "raypolicy.cel.trusted" -}}
 request.userInfo.username in {{ (first .).Values.trustedOperators | toJson }} &&
 {{- if eq (last .) "pods" }}
-{{ include "raypolicy.cel.marked" "object" }}
+{{ include "raypolicy.cel.marked" "object" }} && {{ include "raypolicy.cel.withinCheckedSizes" . }}
 {{- else }}
 request.kind.kind == 'RayCluster' && {{ include "raypolicy.cel.templatesMarked" (list "all" "object") }}
 {{- end }}
@@ -114,7 +136,7 @@ request.kind.kind == 'RayCluster' && {{ include "raypolicy.cel.templatesMarked" 
 
 {{/*
 An update that suspends a workload and only takes out what Kueue adds. Anyone may send one, so the test is strict:
-nothing is added or changed, and no selector goes that the record names. Kueue admits at most eight groups.
+nothing is added or changed, and no selector goes that the record names. Kueue 0.19 admits at most 18 pod sets.
 */}}
 {{- define "raypolicy.cel.kueueStops" -}}
 request.operation == 'UPDATE' && object.?spec.?suspend.or(object.?spec.?rayClusterConfig.?suspend).orValue(false) == true &&
@@ -122,7 +144,7 @@ request.operation == 'UPDATE' && object.?spec.?suspend.or(object.?spec.?rayClust
 !({{ include "raypolicy.cel.annotationDiffers" (list "oldObject" "object") }}) &&
 ['ray.io/ippr', 'ray.io/overwrite-container-cmd'].all(key, object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]) &&
 size({{ include "raypolicy.cel.submitters" "object" }}) == size({{ include "raypolicy.cel.submitters" "oldObject" }}) &&
-[{{ include "raypolicy.cel.groupsAndSubmitter" "oldObject" }}].all(stored, size(stored) <= 9 &&
+[{{ include "raypolicy.cel.groupsAndSubmitter" "oldObject" }}].all(stored, size(stored) <= 18 &&
 {{ include "raypolicy.cel.groupsAndSubmitter" "object" }}.all(now, stored.exists(was,
   'kueue.x-k8s.io/podset' in was.?template.?metadata.?labels.orValue({}) &&
   !('kueue.x-k8s.io/podset' in now.?template.?metadata.?labels.orValue({})) &&
@@ -136,6 +158,8 @@ size({{ include "raypolicy.cel.submitters" "object" }}) == size({{ include "rayp
       !was.template.metadata.?annotations[?'raypolicy.dev/applied'].orValue('').contains('"nodeSelector.' + key)))) &&
   ['labels', 'annotations'].all(part, [now, was].all(side, dyn(side.template.?metadata[?part].orValue({})).all(key,
     dyn(now.template.?metadata[?part].orValue({}))[?key] == dyn(was.template.?metadata[?part].orValue({}))[?key] ||
-    (!(key in dyn(now.template.?metadata[?part].orValue({}))) && key.matches('^(kueue|autoscaling)[.]x-k8s[.]io/')))))
+    (!(key in dyn(now.template.?metadata[?part].orValue({}))) && (key.matches('^(kueue|autoscaling)[.]x-k8s[.]io/') ||
+      [was.template.metadata.?annotations[?'raypolicy.dev/applied'].orValue('')].all(record,
+        record.contains('"keysBeforeKueue"') && !key.startsWith('raypolicy.dev/') && !record.contains('"' + part + '.' + key + '"')))))))
 )))
 {{- end }}

@@ -77,9 +77,12 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
           lifecycle:
-            # Time for the Service to stop sending new connections here before the server is told to stop.
+            # The server closes its connections, and the Service has time to stop sending new ones, before the stop.
             preStop:
-              sleep: {seconds: 10}
+              exec:
+                command: [sh, -c, 'touch "$RAYPOLICY_DRAIN_FILE"; sleep 10']
+          env:
+            - {name: RAYPOLICY_DRAIN_FILE, value: /tmp/draining}
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           volumeMounts:

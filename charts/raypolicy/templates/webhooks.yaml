@@ -52,6 +52,11 @@ webhooks:
         resources: [rayclusters, rayjobs, rayservices, raycronjobs]
         operations: [CREATE, UPDATE]
         scope: Namespaced
+      - apiGroups: [workload.codeflare.dev]
+        apiVersions: [v1beta2]
+        resources: [appwrappers]
+        operations: [CREATE]
+        scope: Namespaced
     matchConditions:
       - name: touches-a-template-or-our-annotations
         expression: |-
@@ -109,5 +114,9 @@ webhooks:
         apiVersions: [v1]
         resources: [raypolicies, acceleratorcatalogs, rayteampolicies]
         operations: [CREATE, UPDATE]
+      - apiGroups: [raypolicy.dev]
+        apiVersions: [v1]
+        resources: [acceleratorcatalogs]
+        operations: [DELETE]
   {{- end }}
 {{- end }}

@@ -33,6 +33,11 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 )
 @click.option("--watch-cluster", is_flag=True, help="Also use the cluster's policy objects and namespace labels.")
 @click.option("--relay", is_flag=True, help="Admit what belongs elsewhere as a stand-in, for `raypolicy relay`.")
+@click.option(
+    "--drain-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Once this file exists, close all connections.",
+)
 @click.option("--cert-secret", metavar="NAME", help="Keep certificates in this Secret, shared by all replicas.")
 @click.option("--namespace", help="With --cert-secret: the namespace of the Secret and the Service.")
 @click.option("--service", default="raypolicy", help="With --cert-secret: the Service to issue the certificate for.")
@@ -53,6 +58,7 @@ def command(
     service: str,
     webhook_config: str,
     kubeconfig: str | None,
+    drain_file: Path | None = None,
 ) -> None:
     """Serve the admission webhook over HTTPS.
 
@@ -80,6 +86,8 @@ def command(
         host, port, workers, policy_path, cert_dir, workloads == "patch", keeper_arguments, trusted_operator
     )
     try:
-        serve(replace(options, watches_cluster=watch_cluster, kubeconfig=kubeconfig, relays=relay))
+        serve(
+            replace(options, watches_cluster=watch_cluster, kubeconfig=kubeconfig, relays=relay, drain_file=drain_file)
+        )
     except StartError as error:
         raise click.ClickException(str(error)) from None

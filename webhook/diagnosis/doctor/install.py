@@ -47,7 +47,7 @@ def served_policies(api: Api, installed: Installation | None, *, is_hidden: bool
         return loader.load(None), Finding("unknown", "policies", "", cause)
     reference = installed.config_map
     try:
-        policies, _ = made = installed.read(api)
+        policies = (made := installed.read(api)).policies
     except ClusterError as error:
         return None, Finding("unknown", "policies", reference, f"they cannot be read ({error}), {unread}")
     except InputError as error:

@@ -16,7 +16,9 @@ from webhook.text import listed
 def decide(updater: GroupUpdater, resource: Object, old: Object | None) -> tuple[PodSet | None, PodSet | None]:
     """Return the stored submitter and the submitter to store. The second is None where there is to be no template."""
     family = families.KINDS[resource["kind"]]
-    pod_set, stored = family.submitter_pod_set(resource), family.submitter_pod_set(old) if old else None
+    pod_set, stored = family.submitter_pod_set(resource), None
+    if old and family.has_submitter_pod(old):
+        stored = family.submitter_pod_set(old)
     if pod_set is None or not family.has_submitter_pod(resource):
         _warn_of_idle_settings(updater, resource, old)
         # KubeRay refuses a template in the other modes, so one that only raypolicy wrote has to go.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from webhook import kueue
+from webhook import checked_sizes, kueue
 from webhook.authorship import Authorship, with_own_labels
 from webhook.engine import render
 from webhook.engine.matching import Match, Matcher
@@ -90,8 +90,10 @@ class TemplateRenderer:
         if self.empty_record is EmptyRecord.UNJUDGED and rendering.pod is None:
             draft.write(RECORD_FIELD, None)
         elif not has_record(draft.pod):
-            before_kueue = _before_kueue(draft, incoming) if self.has_queue else None
-            draft.write(RECORD_FIELD, encode((), annotations_in(draft.pod), before_kueue))
+            empty = Record((), annotations_in(draft.pod))
+            draft.write(RECORD_FIELD, encode(*(_with_queue_notes(empty, draft, incoming) if self.has_queue else empty)))
+        if has_record(draft.pod) and not incoming.pod_set.is_owned:
+            draft.write(RECORD_FIELD, checked_sizes.noted_in(draft.get(RECORD_FIELD), draft.container))
         return rendering._replace(group=draft.document)
 
     def _render(
@@ -126,8 +128,8 @@ class TemplateRenderer:
             return Rendering(start.pod_set.document, match, pod)
         is_queued = self.has_queue or bool(self.update and self.update.was_admitted)
         is_generated = arrived.role == SUBMITTER and start.authored.is_generated
-        before_kueue = _before_kueue(written, incoming) if is_queued else None
-        made = Record(tuple(written.changes), annotations, before_kueue, is_generated)
+        made = Record(tuple(written.changes), annotations, None, is_generated)
+        made = _with_queue_notes(made, written, incoming) if is_queued else made
         was_current = incoming.is_rendered_as(made) and not (match.problems or pod.problems)
         if is_queued and stored and self.update and self.write:
             queueing.signal_move(pod, stored, self.update)
@@ -148,12 +150,17 @@ class TemplateRenderer:
             pod.warn(f"{cause} is on the head's template and on a worker's, so the head gets it too. {fix}", cause)
 
 
-def _before_kueue(written: PodSetDraft, incoming: Authorship) -> tuple[str, ...] | None:
-    """List the template's selector entries and tolerations for `beforeKueue`.
+def _with_queue_notes(made: Record, written: PodSetDraft, incoming: Authorship) -> Record:
+    """Add to a record the entries that Kueue will find in the template, unless Kueue may have written one of those.
 
-    A later update takes every other entry to be Kueue's, so return None if Kueue may have written one of these.
+    A later update takes every other entry to be Kueue's.
     """
     if incoming.pod_set.is_owned:
-        return incoming.record and incoming.record.before_kueue
-    names = (entry.name for entry in kueue.selector_and_tolerations(written.pod))
-    return None if incoming.kueue_additions.doubtful else tuple(sorted(names))
+        earlier = incoming.record or made
+        return made._replace(before_kueue=earlier.before_kueue, keys_before_kueue=earlier.keys_before_kueue)
+    if incoming.kueue_additions.doubtful:
+        return made
+    names = sorted(entry.name for entry in kueue.selector_and_tolerations(written.pod))
+    metadata = kueue.labels_and_annotations(written.pod)
+    keys = sorted(entry.key_name for entry in metadata if not entry.key.startswith(PREFIX))
+    return made._replace(before_kueue=tuple(names), keys_before_kueue=tuple(keys))

@@ -30,6 +30,9 @@ class Update(NamedTuple):
     # Whether the update applies a manifest, as opposed to editing the live object.
     is_applied: bool
     is_refresh: bool
+    has_queue: bool = False
+    # A stand-in has no record, though its real object may have one.
+    is_stand_in: bool = False
 
     @classmethod
     def of(
@@ -47,6 +50,7 @@ class Update(NamedTuple):
             was_admitted=any(kueue.is_admitted(pod_set.pod) for pod_set in family.templates(old)),
             is_admitted=any(kueue.is_admitted(pod_set.pod) for pod_set in family.templates(new)),
             is_applied=applies.is_apply(old, new, field_manager),
+            has_queue=kueue.has_queue(new),
             is_refresh=asks_for_refresh(old, new) and not family.is_owned(new),
         )
 

@@ -46,9 +46,9 @@ class RenderInputs(NamedTuple):
     of_family: Json
 
     @classmethod
-    def of(cls, authored: PodSet, inheritance: Inheritance, stored: Authorship) -> "RenderInputs":
+    def of(cls, authored: PodSet, inheritance: Inheritance, stored: Authorship, update: Update) -> "RenderInputs":
         """Read the inputs of a group. Some count only where the changes in the `stored` group depend on them."""
-        changes = stored.surviving_changes if stored.record else None
+        changes = stored.surviving_changes if stored.record or update.is_stand_in else None
         return cls(inheritance.annotations_for(authored), authored.family.render_inputs(authored, changes))
 
 
@@ -100,23 +100,32 @@ def drops_enforced_value(stored: Authorship, kept: PodSet, plan: Plan) -> bool:
 def _if_unedited(stored: Authorship, incoming: Authorship, update: Update) -> Object | None:
     """Return the group to keep, with Kueue's entries brought up to date, or None if the author has edited the group."""
     before, after = stored.authored, incoming.authored
-    if RenderInputs.of(before, update.old_inheritance, stored) != RenderInputs.of(
-        after, update.new_inheritance, stored
+    if RenderInputs.of(before, update.old_inheritance, stored, update) != RenderInputs.of(
+        after, update.new_inheritance, stored, update
     ):
         return None
     if normalized(before.pod) == normalized(after.pod):
         kept = stored.pod_set
         if update.flips_suspend and update.is_suspended:
-            ended = (entry for entry in stored.kueue_additions.certain if not entry.outlasts_admission)
+            left = {entry.name for entry in incoming.kueue_additions.certain}
+            ended = (entry for entry in stored.kueue_additions.certain if entry.name not in left)
+            ended = (entry for entry in ended if not entry.outlasts_admission)
             kept = kept.with_pod(kueue.without(kept.pod, ended))
         keys = kept.family.written_keys if stored.record else ("template",)
         return _restored(kept.document, incoming.pod_set.document, keys)
-    # Kueue edits templates as it flips `suspend`. With `beforeKueue` in the record, Kueue's labels must prove that.
-    needs_proof = stored.record and stored.record.before_kueue is not None
-    may_be_kueues = update.flips_suspend and (not needs_proof or kueue.is_admitted(incoming.pod_set.pod))
-    if may_be_kueues and kueue.only_kueue_fields_differ(before.pod, after.pod):
+    if update.flips_suspend and _may_be_kueues_edit(stored, incoming, update):
         return _with_our_changes(incoming, stored.record)
     return None
+
+
+def _may_be_kueues_edit(stored: Authorship, incoming: Authorship, update: Update) -> bool:
+    """Whether Kueue could have made an edit as it flipped `suspend`: it only adds on a start, and removes on a stop."""
+    before, after = stored.authored.pod, incoming.authored.pod
+    # With `beforeKueue` in the record, Kueue's labels must prove that Kueue made the edit.
+    is_unlabelled_kueue = update.has_queue and not (stored.record and stored.record.before_kueue is not None)
+    if update.is_suspended:
+        return is_unlabelled_kueue and kueue.only_adds(after, before)
+    return (is_unlabelled_kueue or kueue.is_admitted(incoming.pod_set.pod)) and kueue.only_adds(before, after)
 
 
 def _is_stopped_by_kueue(stored: Authorship, incoming: Authorship, update: Update) -> bool:
@@ -139,6 +148,10 @@ def _as_stopped(stored: Authorship, incoming: Authorship) -> Object:
     On a stop, Kueue restores the fields that it queued, which would undo the author's later edits and the record.
     """
     kept = stored.before_kueue.with_pod(kueue.with_added(stored.before_kueue.pod, incoming.kueue_additions.certain))
+    if stored.record is None:  # Nothing then says which labels and annotations an admission check added.
+        left = kueue.labels_and_annotations(incoming.pod_set.pod)
+        gone = (entry for entry in kueue.labels_and_annotations(kept.pod) if entry not in left)
+        kept = kept.with_pod(kueue.without(kept.pod, gone))
     arrived: Object = incoming.pod_set.document
     return arrived if normalized(kept.pod) == normalized(incoming.pod_set.pod) else arrived | {"template": kept.pod}
 

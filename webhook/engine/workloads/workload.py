@@ -35,6 +35,7 @@ class Workload:
         if old:
             inheritances = Inheritance(old, old_pod_sets, matcher.policies.catalog), self._inheritance
             self._update = Update.of(old, resource, inheritances, request.field_manager)
+            self._update = self._update._replace(is_stand_in=request.is_stand_in)
 
     def render(self) -> None:
         """Put the workload with its rendered templates, its problems and its warnings in the outcome."""

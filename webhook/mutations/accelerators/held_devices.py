@@ -62,6 +62,8 @@ def _keep_to_allowed(pod: PodUnderEdit, plan: Plan, resource: str) -> None:
     cause = Cause.joint(bound.cause for bound in plan.allowed_models)
     permitted = candidates.permitted(catalog, plan.allowed_models)
     rule = f"the pod holds {resource}, and {cause} leaves only {listed(model.name for model in permitted)}"
+    if missing := [model.name for bound in plan.allowed_models for model in bound.models if model.is_missing]:
+        rule += f", as the AcceleratorCatalog no longer has {listed(missing)}"
     models = [model for model in permitted if model.resource.partition("/")[0] == vendor]
     if not models:
         pod.refuse(f"{rule}. Remove it, or ask for an allowed model.")

@@ -23,7 +23,7 @@ from webhook.kube import fields
 from webhook.kube.fields import FieldKind
 from webhook.kube.objects import Json, Object
 from webhook.policy import values
-from webhook.policy.placeholders import Template
+from webhook.policy.placeholders import KNOWN, Template
 from webhook.policy.schema.base import (
     AS_KEY,
     AS_SCALAR,
@@ -81,7 +81,12 @@ def _env_value(value: Json, as_source: ValidatorFunctionWrapHandler) -> Object:
         return {"valueFrom": as_source(value).to_json()}
     if not isinstance(value, str):
         raise ValueError('write text ("" for none), or what goes under valueFrom, such as {secretKeyRef: {...}}.')
-    return {"value": Template.parse(value, str)}
+    try:
+        return {"value": Template.parse(value, str)}
+    except ValueError:
+        if re.fullmatch(r"\$\{[A-Z_]+\}", value):
+            raise  # This is a shell variable's name. Any other message could bring a part of a secret to the log.
+        raise ValueError(f"it has a ${{ that is not closed, or an unknown placeholder. {KNOWN}") from None
 
 
 def _mount_path(text: str) -> str:

@@ -1,0 +1,213 @@
+"""The chart's match conditions against the engine: whenever the engine would change or refuse, the call is made."""
+
+import json
+from copy import deepcopy
+from itertools import product
+
+import pytest
+
+from tests.support.kuberay import pod_of
+from tests.support.objects import GPU, RECORD, cluster, group, groups_of, policy, review, template
+from tests.support.processes import wait_for
+from tests.support.team import QUEUE_LABEL
+
+OPERATOR = "system:serviceaccount:default:operator"
+PODSET = "kueue.x-k8s.io/podset"
+SENDING = policy("{match: {namespaces: [source]}, targetNamespace: default}", "sending")
+BEFORE = policy("{match: {namespaces: [default]}, worker: {defaults: {memory: 2Gi, shm: 50%}}}") + SENDING
+# Under these, any group that is rendered again changes, and a job with a submitter pod gets a template.
+AFTER = (
+    policy(
+        "{match: {namespaces: [default]}, all: {overrides: {cpu: 3, memory: 4Gi}}, submitter: {overrides: {cpu: 2}}}"
+    )
+    + SENDING
+)
+
+
+ONE_WORKER = {"replicas": 1, "workers": 1}
+TRUSTING = ONE_WORKER | {"trustedOperators": [OPERATOR]}
+
+
+def put(*path, value):
+    """An edit at a path, which starts at the resource, or at the part that its first step finds. None removes."""
+
+    def edit(resource):
+        start, *steps, last = path if callable(path[0]) else (lambda whole: whole, *path)
+        parent = start(resource)
+        for step in steps:
+            parent = parent[step] if isinstance(step, int) else parent.setdefault(step, {})
+        parent.pop(last, None) if value is None else parent.__setitem__(last, value)
+
+    return edit
+
+
+def head(resource):
+    return groups_of(resource)[0]
+
+
+def worker(resource):
+    return groups_of(resource)[1]
+
+
+def job(resource):
+    return resource["spec"].get("jobTemplate", resource["spec"])
+
+
+def cluster_spec(resource):
+    return job(resource).get("rayClusterSpec") or resource["spec"].get("rayClusterConfig") or resource["spec"]
+
+
+IN_GROUP = {
+    "image": (("template", "spec", "containers", 0, "image"), "other"),
+    "selector": (("template", "spec", "nodeSelector", "pool"), "a"),
+    "label": (("template", "metadata", "labels", "team"), "a"),
+    "annotation": (("template", "metadata", "annotations", "raypolicy.dev/cpu"), "5"),
+    "no-record": (("template", "metadata", "annotations", RECORD), None),
+    "other-record": (("template", "metadata", "annotations", RECORD), '{"v":1,"asked":{},"changes":[]}'),
+    "start-parameter": (("rayStartParams", "object-store-memory"), "9000000000"),
+    "resources": (("resources", "CPU"), "9"),
+    "group-label": (("labels", "team"), "a"),
+    "hosts": (("numOfHosts",), 2),
+    "name": (("groupName",), "renamed"),
+    "replicas": (("replicas",), 3),
+    "most-replicas": (("maxReplicas",), 500),
+    "suspended": (("suspend",), True),
+}
+EDITS = {
+    f"{at.__name__}-{name}": put(at, *path, value=value)
+    for at in (head, worker)
+    for name, (path, value) in IN_GROUP.items()
+}
+EDITS |= {
+    key: put("metadata", "annotations", key, value=value)
+    for key, value in {
+        "raypolicy.dev/worker.cpu": "5",
+        "raypolicy.dev/submitter.cpu": "1",
+        "raypolicy.dev/namespace": "other",
+        "raypolicy.dev/refresh": "1",
+        "ray.io/ippr": '{"groups": {"workers": {}}}',
+        "ray.io/overwrite-container-cmd": "true",
+        "kueue.x-k8s.io/elastic-job": "true",
+    }.items()
+}
+EDITS |= {
+    "nothing": lambda resource: None,
+    "queue": put("metadata", "labels", QUEUE_LABEL, value="other"),
+    "no-queue": put("metadata", "labels", QUEUE_LABEL, value=None),
+    "owner": put(
+        "metadata", "ownerReferences", value=[{"apiVersion": "ray.io/v1", "kind": "RayJob", "name": "a", "uid": "a"}]
+    ),
+    "mode": put(job, "submissionMode", value="K8sJobMode"),
+    "other-mode": put(job, "submissionMode", value="SidecarMode"),
+    "submitter": put(job, "submitterPodTemplate", value=template()),
+    "selector": put(job, "clusterSelector", value={"ray.io/cluster": "other"}),
+    "autoscaling": put(cluster_spec, "enableInTreeAutoscaling", value=True),
+    "autoscaler": put(cluster_spec, "autoscalerOptions", "resources", value={"limits": {"cpu": "64"}}),
+    "cluster-suspended": put(cluster_spec, "suspend", value=True),
+    "new-group": lambda resource: cluster_spec(resource)["workerGroupSpecs"].append(group("new")),
+}
+
+
+def stored_workloads(plane, namespace, kinds):
+    """Of each kind, one that is plain and one that Kueue has started."""
+    for kind, is_admitted in product(kinds, (False, True)):
+        made = cluster(
+            None, group(pod_template=template(limits={"cpu": "1"})), kind=kind, name=f"is-{is_admitted}".lower()
+        )
+        made["spec"]["suspend"] = is_admitted
+        job(made)["submissionMode"] = "K8sJobMode" if is_admitted else "HTTPMode"
+        made["metadata"]["labels"] = {QUEUE_LABEL: "team"} if is_admitted else {}
+        stored = plane.create(made, namespace)
+        if is_admitted:
+            stored["spec"]["suspend"] = False
+            for at in (head, worker):
+                put(at, "template", "metadata", "labels", PODSET, value="main")(stored)
+                put(at, "template", "spec", "nodeSelector", "flavor", value="a")(stored)
+            stored = plane.replace(stored)
+        yield stored
+
+
+def compare(release, namespace, kinds):
+    plane, replica = release.plane, release.replicas[0]
+    release.use(BEFORE)
+    workloads = list(stored_workloads(plane, namespace, kinds))
+    release.use(AFTER)
+    missed, acted, spared = [], set(), set()
+    try:
+        for stored, name, flips in product(workloads, EDITS, (False, True)):
+            edited = deepcopy(stored)
+            EDITS[name](edited)
+            edited["spec"]["suspend"] = flips
+            before = replica.output.count('"decision"')
+            answer = plane.send("PUT", plane.path(stored) + "?dryRun=All", edited)
+            assert answer.ok or ("raypolicy.dev" in answer.text and "denied" in answer.text), answer.text
+            if replica.output.count('"decision"') > before:
+                acted |= {name} if not answer.ok or answer.json()["spec"] != edited["spec"] else set()
+                continue
+            spared.add(name)
+            response = replica.review(review(edited, stored, namespace))
+            if "patch" in response or not response["allowed"]:
+                missed.append((stored["kind"], stored["metadata"]["name"], name, flips))
+    finally:
+        for stored in workloads:
+            plane.delete(stored)
+    assert missed == []
+    assert "worker-start-parameter" in acted
+    assert {"nothing", "worker-replicas"} <= spared
+    return acted
+
+
+@pytest.mark.parametrize("values", [ONE_WORKER, TRUSTING], ids=["untrusting", "trusting"])
+def test_no_edit_that_the_engine_would_act_on_goes_uncalled(release, values):
+    acted = compare(release.install(values), "default", ("RayCluster", "RayJob", "RayService", "RayCronJob"))
+    assert {"mode", "worker-image"} <= acted
+
+
+def test_nor_does_an_edit_of_a_stand_in(release):
+    release.install(ONE_WORKER | {"relay": {"enabled": True}}).plane.namespace("source")
+    compare(release, "source", ("RayCluster", "RayJob"))
+
+
+def as_operator(plane, made):
+    stdin = json.dumps(made)
+    flags = ("--as", OPERATOR, "--as-group=system:masters", "--dry-run=server")
+    return plane.kubectl("create", "-f-", *flags, stdin=stdin, check=False)
+
+
+def test_a_trusted_operators_pod_is_checked_after_an_edit_that_was_made_while_raypolicy_was_off(release):
+    plane = release.install(TRUSTING).plane
+    release.use(policy("worker: {allow: {max: {accelerators: 1, memory: 2Gi}}}"))
+    made = plane.create(cluster(None, group(pod_template=template(limits={GPU: 1, "memory": "1.5Gi"}))), "default")
+    try:
+        release.use(policy("worker: {allow: {max: {accelerators: 0}}}"))
+        assert as_operator(plane, pod_of(worker(made))).stderr == ""
+        release.helm("upgrade", TRUSTING | {"enabled": False}, "--force-conflicts")
+        put(worker, "template", "spec", "containers", 0, "resources", "limits", GPU, value=8)(made)
+        made = wait_for(lambda: (answer := plane.send("PUT", plane.path(made), made)).ok and answer.json(), "the edit")
+        release.helm("upgrade", TRUSTING, "--force-conflicts")
+        release.wait_until_trusted()
+        assert "accelerators 8 (from the pod spec) is above" in as_operator(plane, pod_of(worker(made))).stderr
+    finally:
+        plane.delete(made)
+
+
+def test_kueue_can_stop_a_workload_of_18_pod_sets_with_an_admission_checks_annotations_while_raypolicy_is_down(release):
+    plane = release.install(TRUSTING).plane
+    release.use(policy())
+    made = cluster({"worker.cpu": "2"}, *(group(f"g{number}") for number in range(17)), suspend=True)
+    made["metadata"]["labels"] = {QUEUE_LABEL: "team"}
+    queued = plane.create(made, "default")
+    try:
+        running = deepcopy(queued)
+        running["spec"]["suspend"] = False
+        for each in groups_of(running):
+            put("template", "metadata", "labels", PODSET, value="main")(each)
+            put("template", "metadata", "annotations", "example.com/slot", value="7")(each)
+        running = plane.replace(running)
+        release.outage()
+        forged = deepcopy(queued["spec"])
+        forged["workerGroupSpecs"][16]["template"]["spec"]["nodeSelector"] = {"pool": "other"}
+        assert "failed calling webhook" in plane.send("PUT", plane.path(running), running | {"spec": forged}).text
+        assert plane.replace(running | {"spec": queued["spec"]})["spec"] == queued["spec"]
+    finally:
+        plane.delete(queued)
