@@ -4,7 +4,7 @@ PRODUCT := .venv/.product
 READY := .venv/.ready
 FUZZ_SECONDS ?= 60
 
-.PHONY: run test quick-test property-test ecosystem-test lint image-test bench fuzz lock schemas
+.PHONY: run test quick-test property-test ecosystem-test node-test lint image-test bench fuzz lock schemas
 
 run: $(PRODUCT)
 	$(BIN)/raypolicy serve
@@ -24,6 +24,10 @@ property-test: $(READY)
 ecosystem-test: $(READY)
 	$(BIN)/python -m tests.support.go_tools
 	unshare --map-root-user --net $(BIN)/pytest tests/ecosystem $(PYTEST_ARGS)
+
+# A real kubelet, with the chart, the operator and Ray as containers. Needs root, cgroup v1, buildah and debootstrap.
+node-test: $(READY)
+	@$(BIN)/python -m tests.support.one_node $(PYTEST_ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -32,7 +32,7 @@ class RefusedError(Exception):
 
 
 class ControlPlane:
-    def __init__(self, folder):
+    def __init__(self, folder, other_hosts=()):
         self.folder = folder
         self.processes = []
         self._local = threading.local()
@@ -40,7 +40,7 @@ class ControlPlane:
         self._port = free_port()
         self.url = f"https://127.0.0.1:{self._port}"
         authority = pki.make_authority(timedelta(days=1))
-        leaf = pki.make_leaf(authority, ["127.0.0.1"], timedelta(days=1))
+        leaf = pki.make_leaf(authority, ["127.0.0.1", *other_hosts], timedelta(days=1))
         files = {"ca.crt": authority.certificate_pem, "tls.crt": leaf.certificate_pem, "tls.key": leaf.key_pem}
         pki.write_files(folder, files | {"tokens": f"{self._token},admin,admin,system:masters\n".encode()})
         self.kubeconfig = self.kubeconfig_for("admin", self._token)

@@ -11,6 +11,8 @@ ROOT = Path(__file__).parents[2]
 _CONTROL_PLANE = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16")
 _PACKAGES = {
     **dict.fromkeys(("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"), _CONTROL_PLANE),
+    **dict.fromkeys(("kubelet", "kube-proxy"), _CONTROL_PLANE),
+    "coredns": ("coredns=1.8.4",),
     "go": ("go-nocgo=1.26",),
     "helm": ("kubernetes-helm=4.2.0",),
     "prometheus": ("prometheus=2.34.0",),
