@@ -11,11 +11,13 @@ import orjson
 from webhook.engine import Outcome, decide, relaying
 from webhook.files.nodes import MAX_DEPTH
 from webhook.kube.objects import Object, dig, is_deeper, list_at, map_at, text_at
+from webhook.notes import Note
 from webhook.policy import proposals
 from webhook.policy.namespaces import unlabelled
 from webhook.policy.policy_set import PolicySet
 from webhook.policy.proposals import ExistingPolicies
 from webhook.policy.schema import CATALOG_KIND, KINDS
+from webhook.record import PREFIX
 from webhook.text import one_line
 
 API_VERSION = "admission.k8s.io/v1"
@@ -25,6 +27,8 @@ _LONGEST_WARNING = 1000
 _LONGEST_REFUSAL = 64 * 1024
 _LONGEST_AUDIT_ANNOTATION = 16 * 1024
 _WRITES = ("CREATE", "UPDATE")
+# `raypolicy doctor` sends a pod with this annotation, and is told which policies the replica serves.
+PROBE, SERVING = PREFIX + "doctor-probe", "this replica serves policy revision"
 _ALONE = ExistingPolicies({}, None, unlabelled)
 
 Result = Literal["patched", "unchanged", "refused", "error"]
@@ -132,6 +136,8 @@ def _mutate(
         response["patchType"] = "JSONPatch"
         response["patch"] = base64.b64encode(orjson.dumps(patch)).decode()
         result = "patched"
+    if PROBE in map_at(document, "metadata", "annotations"):
+        outcome.warnings.insert(0, Note(f"{SERVING} {policies.revision}"))
     if outcome.warnings or outcome.audit:
         response["warnings"] = _fitted(outcome.notices)
     if outcome.audit:

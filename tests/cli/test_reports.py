@@ -229,3 +229,11 @@ def test_no_command_passes_a_terminal_escape_on(run, write, output):
     for result in results:
         assert result.output and not set(result.output) & set("\x1b\x07\x9b\u202e")
         assert not any(line.strip().startswith("warning: forged") for line in result.output.splitlines())
+
+
+def test_available_has_the_partitions_and_what_a_pod_gets(run):
+    shown = " ".join(
+        run("available", "-n", "vision-a", "--policies", ROOT / "policies/examples/gpu-team").stdout.split()
+    )
+    assert "A100 1g.5gb 1g.10gb 2g.10gb" in shown
+    assert "worker worker.when[0].defaults.perAccelerator.cpu 12" in shown

@@ -40,10 +40,10 @@ def read_manifests(names: Sequence[str]) -> list[Manifest]:
     return [manifest for file in read_files(names) for manifest in file.manifests]
 
 
-def decide_on(content: Object, policies: PolicySet, namespace: str | None) -> Outcome:
+def decide_on(content: Object, policies: PolicySet, namespace: str | None, default: str = "default") -> Outcome:
     """Decide on an object from a file. Slips of typing are mended, and the object may go to its target namespace."""
     own = as_text(dig(content, ("metadata", "namespace")))
-    outcome = decide(typos.mended(content), policies, own or namespace or "default", may_move=True)
+    outcome = decide(typos.mended(content), policies, own or namespace or default, may_move=True)
     outcome.original = content
     if reason := typos.why_passed_over(content):
         outcome.warnings.append(Note(reason))

@@ -29,6 +29,14 @@ class Source:
         """Whether the user named any policies. If not, the command chooses its own default."""
         return bool(self.path) or self.from_cluster
 
+    def default_namespace(self) -> str:
+        """Return the namespace of an object that names none: with the cluster's policies, the one kubectl would use."""
+        if not self.from_cluster:
+            return "default"
+        from webhook.cluster.api import Api
+
+        return Api(self.kubeconfig).namespace
+
     def load(self, inputs: Iterable[Object] = (), *, lookup: Lookup | None = None) -> PolicySet:
         """Read the policies and print their warnings. Labels come from a Namespace in `inputs`, or from `lookup`."""
         policies = self.read()

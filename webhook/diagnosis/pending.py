@@ -89,7 +89,7 @@ def setter_of(pod: PodUnderEdit, requirement: Requirement, queues: Queues) -> st
 def requests_of(pod: PodUnderEdit) -> dict[str, str]:
     """Word how much of each resource a pod requests, with the source that set the amount."""
     return {
-        name: f"{quantity.spell(name, amount)} of {name} (set by {pod.cause_of(REQUESTS(name)) or _AUTHOR})"
+        name: f"{quantity.readable(name, amount)} of {name} (set by {pod.cause_of(REQUESTS(name)) or _AUTHOR})"
         for name, amount in _needs(pod).items()
     }
 
@@ -115,7 +115,7 @@ def _scheduler_says(pod: PodUnderEdit) -> str:
 def _too_large(pod: PodUnderEdit, nodes: Nodes, labelled: NodeSet, lacking: list[str]) -> Reason:
     most, requests = {name: nodes.largest(name, labelled) for name in lacking}, requests_of(pod)
     details = "; ".join(
-        f"it requests {requests[name]} and the largest has {quantity.spell(name, most[name])}" for name in lacking
+        f"it requests {requests[name]} and the largest has {quantity.readable(name, most[name])}" for name in lacking
     )
     if not any(most.values()):
         return Reason(f"{details}. A pool at zero may yet bring a node with it.")

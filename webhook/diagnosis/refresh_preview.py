@@ -7,9 +7,11 @@ from typing import Literal, NamedTuple
 from webhook.cluster import installation
 from webhook.cluster.api import FORBIDDEN, ClusterError
 from webhook.cluster.installation import Installation
+from webhook.diagnosis import exposure
 from webhook.diagnosis.reader import Reader
 from webhook.engine import decide, differences
 from webhook.engine.differences import Difference
+from webhook.engine.outcome import Audit
 from webhook.engine.workloads.update import with_refresh
 from webhook.families import RAY
 from webhook.files.source import InputError
@@ -31,6 +33,8 @@ class Preview(NamedTuple):
     changes: tuple[Difference, ...] = ()
     refusal: str | None = None
     warnings: tuple[str, ...] = ()
+    # By policy. It is None if the policies could not be read.
+    audits: dict[str, Audit] | None = None
 
 
 class Previewer:
@@ -46,14 +50,21 @@ class Previewer:
         """Work out a refresh of a workload, and change nothing."""
         installed, namespace = self._installed, resource["metadata"]["namespace"]
         if installed and namespace in installed.excluded_namespaces:
-            return Preview("current")
+            return Preview("current", audits={})
         if self._policies is None:
             return self._dry_run(resource)
         write = installed is None or installed.writes_templates
         outcome = decide(with_refresh(resource), self._policies, namespace, old=resource, write_templates=write)
         if outcome.problems:
-            return Preview("refused", refusal=outcome.refusal)
-        return _compared(resource, outcome.result, outcome.notices)
+            return Preview("refused", refusal=outcome.refusal, audits=outcome.audits)
+        return _compared(resource, outcome.result, outcome.notices)._replace(audits=outcome.audits)
+
+    def exposure_of(self, workload: Object, clusters: list[Object]) -> tuple[str | None, str | None]:
+        """Return why a workload's new pods would be refused, and why the workload belongs elsewhere, if known."""
+        installed, policies = self._installed, self._policies
+        if policies is None or (installed and workload["metadata"]["namespace"] in installed.excluded_namespaces):
+            return None, None
+        return exposure.refusal_of_new_pods(clusters, policies, installed), exposure.misplacement(workload, policies)
 
     def _served_policies(self) -> PolicySet | None:
         installed = self._installed

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from webhook import families, kueue, stand_ins
-from webhook.diagnosis import pending
+from webhook.diagnosis import failing, pending
 from webhook.diagnosis.nodes import Nodes
 from webhook.diagnosis.queues import Queues
 from webhook.diagnosis.reader import Reader
@@ -23,8 +23,8 @@ _LIVE_RAY_PODS = {
 }
 _REFUSALS = ("FailedToCreateRayCluster", "FailedToCreateHeadPod", "FailedToCreateWorkerPod")
 
-State = Literal["blocked", "pending", "queued", "running", "finished"]
-_WORST_FIRST: tuple[State, ...] = ("blocked", "pending", "queued", "running", "finished")
+State = Literal["blocked", "failing", "pending", "queued", "running", "finished"]
+_WORST_FIRST: tuple[State, ...] = ("blocked", "failing", "pending", "queued", "running", "finished")
 
 
 class WorkloadStatus(NamedTuple):
@@ -111,11 +111,17 @@ class Survey:
 
     def groups_behind(self, resource: Object) -> list[str]:
         """Name the groups with pods that lack what raypolicy has since written in the group's template."""
-        clusters = [resource] if resource["kind"] == "RayCluster" else self._made_by(resource)
+        clusters = self.clusters_of(resource)
         pods = (families.pod_set_of(pod) for cluster in clusters for pod in self._pods_by_owner[_uid(cluster)])
         templates = {template.key: template for template in RAY.templates(resource) if not faults_in(template)}
         behind = (pod for pod in pods if pod and pod.key in templates and differences.predates(pod, templates[pod.key]))
         return list(dict.fromkeys(pod.title for pod in behind))
+
+    def clusters_of(self, resource: Object) -> list[Object]:
+        """List the RayClusters from whose templates the operator makes a workload's pods now."""
+        if resource["kind"] == "RayCluster":
+            return [resource]
+        return [cluster for owned in self._made_by(resource) for cluster in self.clusters_of(owned)]
 
     def real_of(self, stand_in: Object) -> Object | None:
         """Read a stand-in's real object, if there is one and the caller has the rights."""
@@ -145,7 +151,10 @@ class Survey:
         # Operators before 1.3 set no conditions, and leave only an event.
         if missing > 0 and not conditions and (refusal := self._refusals.get(_uid(cluster))):
             return WorkloadStatus("blocked", (refusal,))
-        waiting = [pod for pod in pods if text_at(pod, "status", "phase") != "Running"]
+        waiting = [pod for pod in pods if not failing.is_ready(pod)]
+        pod_sets = filter(None, map(families.pod_set_of, waiting))
+        if failures := [reason for pod_set in pod_sets for reason in failing.reasons_for(pod_set)]:
+            return WorkloadStatus("failing", tuple(dict.fromkeys(failures)))
         reasons = [f"{missing} of its pods have not been made yet."] if missing > 0 else []
         reasons += dict.fromkeys(map(self._why_pending, waiting)) if explain else ()
         return WorkloadStatus("pending" if waiting or missing > 0 else "running", tuple(reasons))

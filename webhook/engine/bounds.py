@@ -26,7 +26,8 @@ def check(pod: PodUnderEdit, plan: Plan) -> None:
         _check_selectors(pod)
     if pod.spec.get("resources"):
         _check_pod_level_resources(pod)
-    for cap in plan.caps:
+    # The accelerators size the CPUs and the memory, and the memory sizes /dev/shm. A cause comes before what follows.
+    for cap in sorted(plan.caps, key=lambda cap: (cap.resource != "accelerators", cap.resource == "shm")):
         _check_cap(pod, plan, cap)
     if plan.allowed_accounts:
         _check_account(pod, plan)
@@ -91,7 +92,7 @@ def _check_cap(pod: PodUnderEdit, plan: Plan, cap: Cap) -> None:
         amount = max(total(pod.spec, measure), ceiling_in(pod.spec.get("resources"), name) or 0)
         fields = [LIMITS(name), REQUESTS(name)]
     if amount is None or amount > cap.most:
-        size = "without a limit" if amount is None else quantity.spell(name, amount)
+        size = "without a limit" if amount is None else quantity.readable(name, amount)
         origin = Cause.joint(filter(None, map(pod.cause_of, fields))) or Cause("the pod spec")
         advice = _advice(pod, cap, measure) if measure else f"Ask for at most {quantity.spell(name, cap.most)}."
         pod.refuse(f"{name} {size} (from {origin}) is above the maximum of {cap.cause}. {advice}", origin)

@@ -1,5 +1,7 @@
 """Decides what becomes of one object: the entry point of the engine."""
 
+from collections.abc import Collection
+
 import orjson
 
 from webhook import checked_sizes, families
@@ -44,8 +46,12 @@ def decide(
     )
     matcher = Matcher(policies, namespace)
     outcome = _decide(document, matcher, request)
+
+    def decide_with(names: Collection[str]) -> Outcome:
+        return _decide(document, Matcher(policies, namespace, enforce_audit=True, on_trial=names), request)
+
     if matcher.saw_audit:
-        audit.add_trial(outcome, lambda: _decide(document, Matcher(policies, namespace, enforce_audit=True), request))
+        audit.add_trial(outcome, decide_with, matcher.audits_seen)
     return outcome
 
 

@@ -1,7 +1,7 @@
 """Finds which policies apply to a pod, and what the pod's annotations ask."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from webhook.families.base import SUBMITTER, PodSet, faults_in
@@ -35,6 +35,12 @@ class Matcher:
     namespace: str
     enforce_audit: bool = False
     saw_audit: bool = False
+    # The audit policies that have matched and, for a trial, the only ones to enforce. None is all.
+    audits_seen: set[str] = field(default_factory=set)
+    on_trial: Collection[str] | None = None
+
+    def _enforces(self, policy: Policy) -> bool:
+        return not policy.audit or (self.enforce_audit and (self.on_trial is None or policy.name in self.on_trial))
 
     @property
     def covering(self) -> tuple[Policy, ...]:
@@ -71,13 +77,15 @@ class Matcher:
         matched = []
         for policy in self.covering:
             if policy.is_wanted(intent) and policy.selects(labels):
-                self.saw_audit |= policy.audit
-                if self.enforce_audit or not policy.audit:
+                if policy.audit:
+                    self.saw_audit = True
+                    self.audits_seen.add(policy.name)
+                if self._enforces(policy):
                     matched.append(policy)
         matched = without_unallowed_teams(matched)
         unknown = self._check_names(named, labels, intent, warnings) if named else []
         # With presets on offer, a misspelt one is refused even if no other policy matches.
-        if matched or (unknown and any(self.enforce_audit or not preset.audit for preset in self._presets())):
+        if matched or (unknown and any(map(self._enforces, self._presets()))):
             return Match(tuple(matched), intent, layer, problems + unknown, warnings)
         ignored = [PREFIX + short for short in texts if _is_idle(short, scopes)]
         if ignored:

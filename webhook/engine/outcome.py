@@ -26,11 +26,20 @@ class PodReport(NamedTuple):
     policies: tuple[Policy, ...]
     # Everything that its record lists afterwards, earlier passes included.
     changes: Sequence[Change]
+    is_refused: bool = False
 
     @property
     def title(self) -> str:
         """The pod set's name in messages."""
         return title_of(self.role, self.group)
+
+
+class Audit(NamedTuple):
+    """What one policy in audit mode would do to an object, and the roles that it would do that to."""
+
+    findings: list[str]
+    refuses: bool
+    roles: list[str]
 
 
 @dataclass(slots=True)
@@ -47,24 +56,26 @@ class Outcome:
     # What the policies in audit mode would add.
     audit: list[str] = field(default_factory=list)
     audit_refuses: bool = False
-    # Each role and audit policy that matched.
+    # Each audit policy with a finding, and each role that one of its findings is about.
     audit_matches: list[tuple[str, str]] = field(default_factory=list)
     moved_by: str | None = None
     # The namespace, if it is refused for being in another.
     belongs_in: str | None = None
+    audits: dict[str, Audit] = field(default_factory=dict)
 
     def report(
         self, pod_set: PodSet, match: Match, pod: PodUnderEdit | None = None, faults: Sequence[Fault] = ()
     ) -> None:
         """Add what became of one pod or template."""
         changes = pod.changes if pod else ()
-        self.pods.append(PodReport(pod_set.role, pod_set.group, pod_set.labels, match.intent, match.policies, changes))
         problems = match.problems + (pod.problems if pod else [])
         warnings = match.warnings + (pod.warnings if pod else [])
         # A malformed pod that no policy matches is not ours to refuse.
         (problems if match.policies else warnings).extend(
             Note(str(fault), path=pod_set.path_to(fault.path)[len(pod_set.path) :]) for fault in faults
         )
+        report = (pod_set.role, pod_set.group, pod_set.labels, match.intent, match.policies, changes)
+        self.pods.append(PodReport(*report, is_refused=bool(problems)))
         self.problems += (note.under(pod_set.title, pod_set.path) for note in dict.fromkeys(problems))
         self.warnings += (note.under(pod_set.title, pod_set.path) for note in dict.fromkeys(warnings))
 
@@ -84,8 +95,9 @@ class Outcome:
 
     @property
     def notices(self) -> list[Note]:
-        """The warnings and the audit findings, as a user sees them."""
-        return [*self.warnings, *(Note(f"audit: {finding}") for finding in self.audit)]
+        """The warnings as a user sees them, with one more for each audit policy that has a finding."""
+        audits = [_summary(name, audit.findings) for name, audit in self.audits.items()] or self.audit[:1]
+        return [*self.warnings, *(Note(f"audit: {summary}") for summary in audits)]
 
     @property
     def refusal(self) -> str:
@@ -97,3 +109,8 @@ class Outcome:
     def policies_in_force(self) -> str:
         """The sentence that names the matching policies in a refusal."""
         return f"Policies in force: {listed(policy.name for policy in self.policies)}." if self.policies else ""
+
+
+def _summary(policy: str, findings: list[str]) -> str:
+    more = f" (and {len(findings) - 1} more by policy {policy}; `raypolicy status --audit` lists them)"
+    return findings[0] + (more if findings[1:] else "")

@@ -13,7 +13,7 @@ from webhook.mutations import env, identity, placement, plain, resources, shm, v
 from webhook.mutations.accelerators import accelerator, conditions, held_devices, overruled_selectors, policy_shares
 from webhook.mutations.pod import PodUnderEdit
 from webhook.mutations.ray.pod import RayPod
-from webhook.policy.annotations import annotations_in
+from webhook.policy.annotations import annotations_in, near_misses
 from webhook.policy.plan import Plan
 from webhook.policy.settings import Setting
 from webhook.rank import Rank
@@ -104,6 +104,7 @@ def encoded(pod: PodUnderEdit, made: record.Record) -> str | None:
 def render_pod(outcome: Outcome, matcher: Matcher, pod_set: PodSet) -> None:
     """Decide on a pod that is being created, and put the result in the outcome."""
     annotations = annotations_in(pod_set.document)
+    outcome.warnings += near_misses(pod_set.document)
     match = matcher.match_pod_set(with_own_labels(pod_set), annotations)
     if (faults := faults_in(pod_set)) or not match.policies:
         outcome.report(pod_set, match, faults=faults)

@@ -13,6 +13,7 @@ _DECIMAL = {suffix: 1000**power for power, suffix in enumerate("kMGTPE", 1)}
 _FRACTIONS = {suffix: Fraction(1, 1000**power) for power, suffix in enumerate("mun", 1)}
 _SCALES: dict[str, int | Fraction] = {"": 1, **_FRACTIONS, **_BINARY, **_DECIMAL}
 _SYNTAX = re.compile(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE]([+-]?[0-9]{1,2})|([A-Za-z]{0,2}))")
+_SIZES = ("memory", "ephemeral-storage", "shm")
 _LONGEST = 64
 _LEAST_SIZE = 10**6 * UNIT
 LARGEST = (2**63 - 1) * UNIT  # The API server silently caps anything above.
@@ -76,10 +77,19 @@ def spell(resource: str, amount: int) -> str:
     units, thousandths = divmod(amount, UNIT)
     if thousandths:
         return f"{amount}m"
-    if units == 0 or resource not in ("memory", "ephemeral-storage", "shm"):
+    if units == 0 or resource not in _SIZES:
         return str(units)
     exact = (f"{units // scale}{suffix}" for suffix, scale in (_BINARY | _DECIMAL).items() if units % scale == 0)
     return min((*exact, str(units)), key=len)
+
+
+def readable(resource: str, amount: int) -> str:
+    """Spell an amount for a message. A size with many digits is rounded, and says so."""
+    exact = spell(resource, amount)
+    scales = [(suffix, scale * UNIT) for suffix, scale in _BINARY.items() if amount >= scale * UNIT]
+    if resource not in _SIZES or not scales or len(exact.rstrip("ikKMGTPE")) <= 4:
+        return exact
+    return f"about {amount / scales[-1][1]:.4g}{scales[-1][0]}"
 
 
 def tiny_size_warning(value: object) -> str | None:

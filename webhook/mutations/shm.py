@@ -71,7 +71,7 @@ def _warn_if_above_memory(pod: PodUnderEdit, cause: Cause) -> None:
     limit = pod.amount(MEMORY_LIMIT)
     sizes = [size_of(volume) or 0 for volume in mounted_volumes(pod).values() if is_memory(volume)]
     if limit and max(sizes, default=0) > limit:
-        memory, shm = (quantity.spell("memory", amount) for amount in (limit, max(sizes)))
+        memory, shm = (quantity.readable("memory", amount) for amount in (limit, max(sizes)))
         effect = "The pod is killed if it fills that. Ask for more memory, or for a smaller shm."
         pod.warn(f"the memory limit of {memory} (from {cause}) is below the {shm} of the pod's {PATH}. {effect}", cause)
 

@@ -78,6 +78,25 @@ def annotations_in(document: Json) -> dict[str, str]:
     }
 
 
+def near_misses(document: Json) -> list[Note]:
+    """Warn of each annotation whose prefix is nearly raypolicy's, as such an annotation does nothing."""
+    meant = ((key, _meant_key(key)) for key in map_at(document, "metadata", "annotations") if key[:1] in "rR")
+    causes = ((Cause.of_annotation(key[:_LONGEST_VALUE]), right) for key, right in meant if right)
+    return [
+        Note(f"{cause}: no effect, as its prefix is wrong. Did you mean {right}?", cause) for cause, right in causes
+    ]
+
+
+@lru_cache(maxsize=256)
+def _meant_key(key: str) -> str | None:
+    if key.startswith((PREFIX, "ray.io/", "relay." + PREFIX)):
+        return None
+    parts = re.fullmatch(
+        r"(ray[._-]?[a-z]{4,9})(?:\.(?:dev|io|com|org|ai|k8s\.io))*[/.:_-](.{1,200})", key, re.IGNORECASE
+    )
+    return PREFIX + parts[2] if parts and nearest(parts[1].replace(".", ""), ["raypolicy"]) else None
+
+
 def asks_for_something(texts: Mapping[str, str]) -> bool:
     """Whether any annotation is more than a switch. Such an annotation opts in every role."""
     return any(Key.parse(short).name != "enabled" for short in texts)

@@ -1,5 +1,7 @@
 """Works out what a namespace may ask for, by the policies that hold for every pod there that opts in."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from webhook.families.base import HEAD, SUBMITTER, WORKER
@@ -8,6 +10,7 @@ from webhook.policy import candidates
 from webhook.policy.plan import plan_for
 from webhook.policy.policy_set import PolicySet
 from webhook.policy.rules import Cap, Policy, without_unallowed_teams
+from webhook.policy.settings import Setting
 
 
 class Entitlement(NamedTuple):
@@ -17,6 +20,9 @@ class Entitlement(NamedTuple):
     models: list[str]
     accounts: list[str]
     caps: list[Cap]
+    # The MIG profiles or TPU topologies by model, and the defaults and overrides that win, `when` entries included.
+    partitions: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    settings: tuple[Setting, ...] = ()
 
 
 def by_pods(policies: PolicySet, namespace: str) -> list[Entitlement]:
@@ -51,4 +57,8 @@ def _entitlement(
     models = [] if has_none else [model.name for model in candidates.permitted(catalog, plan.allowed_models)]
     lists = [set(bound.names) for bound in plan.allowed_accounts]
     accounts = sorted(plan.chosen_accounts.union(set.intersection(*lists) if lists else ()))
-    return Entitlement(title, models, accounts, sorted(caps.values()))
+    divisions = ((name, catalog.models[name].mig_profiles + catalog.models[name].topologies) for name in models)
+    plans = [plan, *(plan.given(0, frozenset([condition])) for condition in plan.conditions)]
+    settings = {setting.cause: setting for variant in plans for setting in variant.settings.values()}
+    partitions = {name: names for name, names in divisions if names}
+    return Entitlement(title, models, accounts, sorted(caps.values()), partitions, tuple(settings.values()))

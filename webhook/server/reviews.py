@@ -131,10 +131,9 @@ def _count(answer: Answer, kind: str, seconds: float) -> None:
     counted = {(pod.role, "(team)" if policy.team else policy.name) for pod in pods for policy in pod.policies}
     for role, policy in counted or {(pod.role, "") for pod in pods} or {("", "")}:
         metrics.decisions(kind, role, policy, answer.result).inc()
-    if answer.outcome and answer.outcome.audit:
-        would = "would-refuse" if answer.outcome.audit_refuses else "would-patch"
-        for role, policy in answer.outcome.audit_matches:
-            metrics.decisions(kind, role, policy, would).inc()
+    for name, audit in answer.outcome.audits.items() if answer.outcome else ():
+        for role in audit.roles:
+            metrics.decisions(kind, role, name, "would-refuse" if audit.refuses else "would-patch").inc()
 
 
 def _log(answer: Answer, kind: str, revision: str, seconds: float) -> None:

@@ -47,8 +47,9 @@ def remove(cgroups):
                 time.sleep(0.1)
             Path(folder).rmdir()
     if (STATE / "logs").exists():
-        shutil.rmtree(FOLDER / "logs", ignore_errors=True)
-        (STATE / "logs").rename(FOLDER / "logs")
+        (FOLDER / "logs").mkdir(exist_ok=True)
+        for log in (STATE / "logs").glob("*.log"):
+            log.replace(FOLDER / "logs" / log.name)
     shutil.rmtree(STATE, ignore_errors=True)
 
 

@@ -19,7 +19,7 @@ from webhook.text import listed
 @sources.option("the cluster's")
 @options.output()
 def command(namespace: str | None, source: Source, output: str) -> None:
-    """List the models, presets, accounts and caps that a namespace may ask for.
+    """List the models, partitions, presets, accounts and caps that a namespace may ask for, and its defaults.
 
     \b
     Examples:
@@ -28,11 +28,7 @@ def command(namespace: str | None, source: Source, output: str) -> None:
     """
     source = source if source.path else replace(source, from_cluster=True)
     policies = source.load()
-    if not namespace and source.from_cluster:
-        from webhook.cluster.api import Api
-
-        namespace = Api(source.kubeconfig).namespace
-    namespace = namespace or "default"
+    namespace = namespace or source.default_namespace()
     enforcing = entitlements.enforcing(policies, namespace)
     report = {
         "namespace": namespace,
@@ -55,7 +51,12 @@ def command(namespace: str | None, source: Source, output: str) -> None:
 
 def _as_json(entitlement: entitlements.Entitlement) -> Object:
     caps = {cap.resource: {"max": entitlements.spelled(cap), "by": cap.cause} for cap in entitlement.caps}
-    return {"pods": entitlement.pods, "models": entitlement.models, "accounts": entitlement.accounts, "caps": caps}
+    return {"pods": entitlement.pods, "models": entitlement.models, "accounts": entitlement.accounts, "caps": caps} | {
+        "partitions": entitlement.partitions,
+        "settings": [
+            {"key": given.cause.policy_key, "value": given.typed, "by": given.cause} for given in entitlement.settings
+        ],
+    }
 
 
 def _settings(preset: Policy) -> list[str]:
@@ -70,6 +71,12 @@ def _print(report: Object) -> None:
         table(("pods", "models", "accounts", "at most"), rows)
     else:
         say(f"No policy covers every pod in namespace {report['namespace']}, so annotations alone have no effect.")
+    if partitions := {model: names for pods in report["pods"] for model, names in pods["partitions"].items()}:
+        say("\nPartitions, for the annotation raypolicy.dev/partition:")
+        table(("model", "partitions"), ((model, " ".join(names)) for model, names in partitions.items()))
+    if given := [(pods["pods"], one["key"], one["value"]) for pods in report["pods"] for one in pods["settings"]]:
+        say("\nWhat a pod gets. Your own value beats a default, and not an override:")
+        table(("pods", "setting", "value"), given)
     if report["presets"]:
         say("\nPresets, for the annotation raypolicy.dev/policy:")
         table(("name", "sets"), ((preset["name"], "; ".join(preset["sets"])) for preset in report["presets"]))

@@ -74,7 +74,10 @@ def command(
     else:
         _print(workloads)
         changes = {name: totals[1][name] - totals[0][name] for name in _TOTALS}
-        rows = ((name, *spelled[name], _signed(name, changes[name])) for name in _TOTALS)
+        rows = (
+            (name, *(quantity.readable(name, total[name]) for total in totals), _signed(name, changes[name]))
+            for name in _TOTALS
+        )
         table(("requested", "old", "new", "change"), rows)
     if any(workload["result"] == "becomes refused" for workload in workloads):
         sys.exit(1)
@@ -143,7 +146,7 @@ def _requests(outcome: Outcome, catalog: Catalog, roles: set[str]) -> Counter[st
 
 
 def _signed(name: str, change: int) -> str:
-    return "-" if change == 0 else "+-"[change < 0] + quantity.spell(name, abs(change))
+    return "-" if change == 0 else "+-"[change < 0] + quantity.readable(name, abs(change)).replace("about ", "")
 
 
 def _print(workloads: list[Object]) -> None:

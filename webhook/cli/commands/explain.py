@@ -1,6 +1,8 @@
 """`raypolicy explain` shows each change with its cause."""
 
 import sys
+from collections.abc import Callable
+from functools import partial
 
 import click
 
@@ -11,7 +13,7 @@ from webhook.cli.output import cell, heading, print_json, say, status, table, tr
 from webhook.cli.sources import Source
 from webhook.engine import Outcome, PodReport
 from webhook.families import RAY
-from webhook.families.base import PodSet, faults_in
+from webhook.families.base import SUBMITTER, PodSet, faults_in
 from webhook.files.manifests import Manifest
 from webhook.kube import quantity
 from webhook.kube.draft import Change
@@ -19,6 +21,7 @@ from webhook.kube.objects import Object, dig, text_at
 from webhook.mutations.accelerators import holding
 from webhook.policy.catalog import Catalog
 from webhook.policy.policy_set import PolicySet
+from webhook.policy.rules import Policy
 from webhook.text import one_line
 
 _MOST_UNMATCHED_SHOWN = 20
@@ -41,10 +44,9 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
     """
     manifests = inputs.read_manifests(files)
     policies = source.load(manifest.content for manifest in manifests)
-    explained = (
-        _explain(manifest, policies, namespace, are_given=source.is_given)
-        for manifest in track(manifests, "Explaining")
-    )
+    decide = partial(inputs.decide_on, namespace=namespace, default=source.default_namespace())
+    chosen = track(manifests, "Explaining")
+    explained = (_explain(manifest, policies, decide, are_given=source.is_given) for manifest in chosen)
     reports = [report for report in explained if report["pods"] or report["warnings"]]
     if output == "json":
         print_json(reports)
@@ -57,13 +59,13 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
         sys.exit(1)
 
 
-def _explain(manifest: Manifest, policies: PolicySet, namespace: str | None, *, are_given: bool) -> Object:
+def _explain(manifest: Manifest, policies: PolicySet, decide: Callable[..., Outcome], *, are_given: bool) -> Object:
     """Report on one object. Unless policies `are_given`, a live object is explained by its record alone."""
     content = manifest.content
     is_live = any(dig(content, ("metadata", key)) for key in ("uid", "resourceVersion"))
     if is_live and not are_given:
         policies = PolicySet((), policies.catalog, revision="", places={}, warnings=[])
-    outcome = inputs.decide_on(content, policies, namespace)
+    outcome = decide(content, policies)
     warnings = list(outcome.warnings) if are_given or not is_live else []
     shown = {pod_set.key: pod_set for pod_set in families.every_pod_set(content if is_live else outcome.result)}
     return {
@@ -108,13 +110,21 @@ def _explain_pod(report: PodReport, pod_set: PodSet | None, outcome: Outcome, po
         ]
     others = (other for other in policies.policies if other not in report.policies)
     reasons = {
-        policy: policies.why_not(policy, outcome.namespace, report.labels, report.intent) or "it is in audit mode"
+        policy: policies.why_not(policy, outcome.namespace, report.labels, report.intent)
+        or _other_reason(policy, report)
         for policy in others
         if policy.team in (None, outcome.namespace)
     }
     unmatched = [{"policy": other.name, "place": other.place, "reason": reason} for other, reason in reasons.items()]
     names = [policy.name for policy in report.policies]
     return {"pod": report.title, "policies": names, "changes": changes, "unmatched": unmatched}
+
+
+def _other_reason(policy: Policy, report: PodReport) -> str:
+    """Word why a policy that selects a pod is not applied all the same."""
+    if report.role == SUBMITTER and SUBMITTER not in policy.roles:
+        return "it has no submitter section, and `all` does not reach the submitter"
+    return "it is in audit mode" if policy.audit else "no enforcing RayPolicy for this pod has allowTeamPolicies: true"
 
 
 def _explain_change(change: Change, policies: PolicySet) -> Object:

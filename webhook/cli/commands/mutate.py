@@ -35,7 +35,8 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
     read = [file for file in inputs.read_files(files) if file.manifests]
     manifests = [manifest for file in read for manifest in file.manifests]
     policies = source.load(manifest.content for manifest in manifests)
-    decided = [_patch_for(manifest, policies, namespace) for manifest in track(manifests, "Patching")]
+    default = source.default_namespace()
+    decided = [_patch_for(manifest, policies, namespace, default) for manifest in track(manifests, "Patching")]
     patches = [patch for patch in decided if patch is not None]
     if len(patches) < len(decided):
         sys.exit(1)
@@ -59,9 +60,9 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
         write_document("---\n".join(_yaml(file, contents) for file, contents in results))
 
 
-def _patch_for(manifest: Manifest, policies: PolicySet, namespace: str | None) -> Patch | None:
+def _patch_for(manifest: Manifest, policies: PolicySet, namespace: str | None, default: str) -> Patch | None:
     """Print an object's warnings and problems, and return its patch, or None for a refusal."""
-    outcome = inputs.decide_on(manifest.content, policies, namespace)
+    outcome = inputs.decide_on(manifest.content, policies, namespace, default)
     for note in outcome.notices:
         warn(inputs.located(manifest, note))
     for problem in outcome.problems:

@@ -6,7 +6,7 @@ import click
 
 from webhook import stand_ins
 from webhook.cli import options, sources
-from webhook.cli.output import change_row, print_json, say, table, track, warn
+from webhook.cli.output import change_row, heading, print_json, say, table, track, warn
 from webhook.cli.sources import Source
 from webhook.families import RAY
 from webhook.kube.objects import Object
@@ -16,6 +16,7 @@ from webhook.text import did_you_mean, listed, one_line, shown
 if TYPE_CHECKING:
     from webhook.diagnosis.refresh_preview import Previewer
     from webhook.diagnosis.survey import Survey
+    from webhook.engine.outcome import Audit
 
 _COLUMNS = ("namespace", "kind", "name", "policy", "state")
 
@@ -38,10 +39,16 @@ def _kind_and_name(context: click.Context, parameter: click.Parameter, text: str
 @click.argument("workload", metavar="[KIND/NAME]", required=False, callback=_kind_and_name)
 @options.namespace("Without it, the kubeconfig's namespace.")
 @click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
+@click.option("--audit", is_flag=True, help="For each audit policy, list what it would change or refuse.")
 @sources.option("the cluster's")
 @options.output()
 def command(
-    workload: tuple[str, str] | None, namespace: str | None, all_namespaces: bool, source: Source, output: str
+    workload: tuple[str, str] | None,
+    namespace: str | None,
+    all_namespaces: bool,
+    source: Source,
+    output: str,
+    audit: bool = False,
 ) -> None:
     """Show whether each live workload is up to date with the policies, and whether it runs.
 
@@ -51,6 +58,7 @@ def command(
     Examples:
       raypolicy status -n research
       raypolicy status rayjob/training
+      raypolicy status -A --audit
       raypolicy status -A --policies branch/policies
     """
     from webhook.cluster.api import Api, ClusterError
@@ -84,14 +92,24 @@ def command(
     if workload and not rows:
         raise click.ClickException(f"there is no {'/'.join(workload)} in {where}. `raypolicy status -A` lists all.")
     rows.sort(key=lambda row: [row[column] for column in _COLUMNS])
-    if output == "json":
+    audits = [(row, row.pop("audits")) for row in rows]
+    if audit:
+        _report_audits(audits, output)
+    elif output == "json":
         print_json({"workloads": rows, "unread": reader.unread})
     elif not rows:
         say(f"There is no Ray workload in {where}.", err=True)
     else:
-        columns = (*_COLUMNS, "target") if any("target" in row for row in rows) else _COLUMNS
-        table(columns, ([row.get(column, "-") for column in columns] for row in rows))
-        for row in rows if workload else ():
+        _print(rows, detailed=bool(workload))
+
+
+def _print(rows: list[Object], *, detailed: bool) -> None:
+    columns = [*_COLUMNS, *(extra for extra in ("target", "replacements") if any(extra in row for row in rows))]
+    table(columns, ([row.get(column, "-") for column in columns] for row in rows))
+    for row in rows:
+        if "misplaced" in row:
+            warn(f"{row['kind']}/{row['name']}: {row['misplaced']}")
+        if detailed:
             _print_details(row)
 
 
@@ -114,6 +132,10 @@ def _row(resource: Object, survey: "Survey", previewer: "Previewer", *, detailed
     cells = (metadata["namespace"], resource["kind"], metadata["name"], preview.policy, status.state)
     row = dict(zip(_COLUMNS, cells, strict=True))
     row |= {"target": stand_ins.target_of(resource)} if is_stand_in else {}
+    refusal, misplacement = previewer.exposure_of(resource, survey.clusters_of(resource))
+    row |= {"replacements": "refused", "replacementRefusal": refusal} if refusal else {}
+    row |= {"misplaced": misplacement} if misplacement else {}
+    row["audits"] = preview.audits
     if not detailed:
         return row
     return row | {
@@ -130,6 +152,8 @@ def _print_details(row: Object) -> None:
         say(f"\nWhy it is {row['state']}:\n" + "\n".join(f"  {reason}" for reason in row["reasons"]))
     if row["behind"]:
         say(f"\nThese have pods that lack an edit of their template: {listed(row['behind'])}.")
+    if "replacements" in row:
+        say(f"\nA lost pod would not be replaced:\n  {row['replacementRefusal']}")
     if row["refusal"]:
         say(f"\nA refresh would be refused:\n  {row['refusal']}")
     if row["warnings"]:
@@ -140,3 +164,26 @@ def _print_details(row: Object) -> None:
         table(("pod", "field", "now", "then", "cause"), rows, indent=2)
         target = f"-n {row['namespace']} {row['kind'].lower()}/{row['name']}"
         say(f'\nTo refresh it:\n  kubectl annotate --overwrite {target} {REFRESH}="$(date +%s)"')
+
+
+def _report_audits(audits: list[tuple[Object, "dict[str, Audit] | None"]], output: str) -> None:
+    if all(found is None for _, found in audits) and audits:
+        raise click.ClickException("an audit report needs the policies, which cannot be read. Give --policies.")
+    report: dict[str, list[Object]] = {}
+    for row, found in audits:
+        for policy, audit in (found or {}).items():
+            effect = {"would": "refuse" if audit.refuses else "change", "findings": audit.findings}
+            report.setdefault(policy, []).append({key: row[key] for key in _COLUMNS[:3]} | effect)
+    if output == "json":
+        print_json({"audits": [{"policy": policy, "workloads": report[policy]} for policy in sorted(report)]})
+        return
+    for policy, workloads in sorted(report.items()):
+        refused = sum(workload["would"] == "refuse" for workload in workloads)
+        heading(
+            f"Policy {policy} would refuse {refused} and change {len(workloads) - refused} of {len(audits)} workloads"
+        )
+        for workload in workloads:
+            say("  {namespace}/{kind}/{name}".format_map(workload))
+            say("\n".join(f"    {one_line(finding)}" for finding in workload["findings"]))
+    if not report:
+        say(f"No audit policy would change or refuse any of {len(audits)} workloads.")

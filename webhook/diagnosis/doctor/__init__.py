@@ -35,9 +35,9 @@ def examine(
     if survey.pods is None and survey.node_list is None and configurations is None:
         raise ClusterError(reader.unread["pods"], FORBIDDEN)
     installed = Installation.among(configurations)
-    findings = install.check(api, installed, reader.namespace or "default", is_hidden=configurations is None)
+    findings, revision = install.check(api, installed, reader.namespace or "default", is_hidden=configurations is None)
     if policies is None:
-        policies, source = install.served_policies(api, installed, is_hidden=configurations is None)
+        policies, source = install.served_policies(api, installed, revision, is_hidden=configurations is None)
         findings.append(source)
     if installed:
         findings += operators.check(reader, installed)
@@ -51,6 +51,7 @@ def examine(
             track(survey.pods), survey, policies, installed.excluded_namespaces if installed else set()
         )
     findings += pods.blocked_workloads(survey)
+    findings += pods.workloads_at_odds(survey, policies, installed) if policies else ()
     findings += pods.unserved_stand_ins(survey, relay_is_off=installed is not None and not installed.relays)
     findings += (Finding("unknown", "rights", what, f"not checked: {cause}") for what, cause in reader.unread.items())
     return Diagnosis(findings, catalog)

@@ -1,15 +1,17 @@
 """Checks that the webhook is registered, trusted and answering, and finds the policies that the webhook serves."""
 
+import re
+
+from webhook import admission
 from webhook.cluster.api import Api, ClusterError
 from webhook.cluster.installation import Installation
 from webhook.diagnosis.doctor.finding import Finding
 from webhook.files.source import InputError
 from webhook.policy import loader
 from webhook.policy.policy_set import PolicySet
-from webhook.record import PREFIX
 
 # No such setting exists, so a webhook that answers must name it, in a refusal or a warning, whatever its policies.
-_PROBE_KEY = PREFIX + "doctor-probe"
+_PROBE_KEY = admission.PROBE
 _PROBE = {
     "apiVersion": "v1",
     "kind": "Pod",
@@ -22,23 +24,32 @@ _PROBE = {
 }
 
 
-def check(api: Api, installed: Installation | None, namespace: str, *, is_hidden: bool) -> list[Finding]:
-    """Try the webhook with a dry run. `is_hidden` says that the webhook configurations may not be read."""
-    if is_hidden:
-        return [_probe(api, "", namespace)]
-    if installed is None:
-        return [
-            Finding("fault", "webhook", "", "not registered: no webhook is named *.raypolicy.dev. Install the chart.")
-        ]
-    registered = Finding("ok", "webhook", installed.name, "registered")
-    if namespace in installed.excluded_namespaces:
+def check(api: Api, installed: Installation | None, namespace: str, *, is_hidden: bool) -> tuple[list[Finding], str]:
+    """Try the webhook with a dry run, and return the findings and the revision of the replica that answered, if any.
+
+    `is_hidden` says that the webhook configurations may not be read.
+    """
+    if installed is None and not is_hidden:
+        cause = "not registered: no webhook is named *.raypolicy.dev. Install the chart."
+        return [Finding("fault", "webhook", "", cause)], ""
+    registered = [Finding("ok", "webhook", installed.name, "registered")] if installed else []
+    if installed and namespace in installed.excluded_namespaces:
         cause = f"not tried, as namespace {namespace} is excluded from it. Choose another with -n."
-        return [registered, Finding("unknown", "webhook", installed.name, cause)]
-    return [registered, _probe(api, installed.name, namespace)]
+        return [*registered, Finding("unknown", "webhook", installed.name, cause)], ""
+    try:
+        path = f"/api/v1/namespaces/{namespace}/pods"
+        failure, warnings = "", api.request("POST", path, _PROBE, {"dryRun": "All"}).warnings
+    except ClusterError as error:
+        failure, warnings = str(error), error.warnings
+    revision = re.search(rf"{admission.SERVING} (\w+)", warnings)
+    finding = _judge_probe(installed.name if installed else "", namespace, failure, warnings)
+    return [*registered, finding], revision[1] if revision else ""
 
 
-def served_policies(api: Api, installed: Installation | None, *, is_hidden: bool) -> tuple[PolicySet | None, Finding]:
-    """Read the install's policies, and report on their state or on why the read failed."""
+def served_policies(
+    api: Api, installed: Installation | None, served: str = "", *, is_hidden: bool
+) -> tuple[PolicySet | None, Finding]:
+    """Read the install's policies, and compare their revision with the one that a replica has `served`."""
     unread = "so the catalog and missed pods are not checked. Give --policies."
     if is_hidden:
         return None, Finding("unknown", "policies", "", f"the install cannot be read, {unread}")
@@ -55,15 +66,14 @@ def served_policies(api: Api, installed: Installation | None, *, is_hidden: bool
         return None, Finding("fault", "policies", reference, cause)
     if made.broken:
         return policies, Finding("fault", "policies", reference, f"not in force: {'; '.join(made.broken)}")
-    return policies, Finding("ok", "policies", reference, f"{len(policies.policies)} at revision {policies.revision}")
+    stored = f"{len(policies.policies)} at revision {policies.revision}"
+    if served and served != policies.revision:
+        lag = "The kubelet takes a minute or two to update the files. If this lasts, read the replicas' logs."
+        return policies, Finding("warning", "policies", reference, f"{stored}, but a replica serves {served}. {lag}")
+    return policies, Finding("ok", "policies", reference, stored if served else f"{stored}, as stored")
 
 
-def _probe(api: Api, name: str, namespace: str) -> Finding:
-    try:
-        path = f"/api/v1/namespaces/{namespace}/pods"
-        failure, warnings = "", api.request("POST", path, _PROBE, {"dryRun": "All"}).warnings
-    except ClusterError as error:
-        failure, warnings = str(error), error.warnings
+def _judge_probe(name: str, namespace: str, failure: str, warnings: str) -> Finding:
     if _PROBE_KEY in failure + warnings:
         return Finding("ok", "webhook", name, "trusted and answering")
     if "raypolicy.dev" in failure and ("x509" in failure or "certificate" in failure):

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from webhook import checked_sizes, families, stand_ins
-from webhook.diagnosis import pending
+from webhook.cluster.installation import Installation
+from webhook.diagnosis import exposure, pending
 from webhook.diagnosis.doctor.finding import Finding
 from webhook.diagnosis.survey import Survey
 from webhook.engine import decide, render
@@ -30,9 +31,24 @@ def check(pods: Iterable[Object], survey: Survey, policies: PolicySet | None, ex
 
 
 def blocked_workloads(survey: Survey) -> list[Finding]:
-    """Report each workload for which the operator cannot create a cluster or a pod."""
+    """Report each workload for which the operator cannot create a cluster or a pod, or whose containers fail."""
     statuses = ((_subject(workload), *survey.status_of(workload)) for workload in survey.workloads)
-    return [Finding("fault", "blocked", name, " ".join(why)) for name, state, why in statuses if state == "blocked"]
+    faults = ("blocked", "failing")
+    return [Finding("fault", state, name, " ".join(why)) for name, state, why in statuses if state in faults]
+
+
+def workloads_at_odds(survey: Survey, policies: PolicySet, installed: Installation | None) -> list[Finding]:
+    """Report each live workload that belongs in another namespace, or that could not replace a lost pod."""
+    findings = []
+    for workload in survey.workloads:
+        if installed and key_of(workload)[0] in installed.excluded_namespaces:
+            continue
+        subject = _subject(workload)
+        if said := exposure.misplacement(workload, policies):
+            findings.append(Finding("warning", "misplaced", subject, said))
+        if said := exposure.refusal_of_new_pods(survey.clusters_of(workload), policies, installed):
+            findings.append(Finding("warning", "replacements", subject, f"a lost pod would not be replaced: {said}"))
+    return findings
 
 
 def _subject(resource: Object) -> str:
@@ -53,11 +69,12 @@ def unserved_stand_ins(survey: Survey, *, relay_is_off: bool) -> list[Finding]:
 def _missed(pod: Object, policies: PolicySet, namespace: str, subject: str) -> list[Finding]:
     outcome = decide(pod, policies, namespace)
     if outcome.problems:
-        today = f"today it would be refused: {outcome.refusal}"
+        advice = "Do not delete it, as its replacement would be refused too. Edit its workload, or the policy, first."
+        today = f"today it would be refused: {outcome.refusal} {advice}"
     elif outcome.patch():
         fields = dict.fromkeys(change.field for report in outcome.pods for change in report.changes)
-        today = f"today's policies would change {listed(fields)}."
+        today = f"today's policies would change {listed(fields)}. Delete it to have it made again."
     else:
         return []
     cause = "missed: it was created before its policy or while the webhook was down"
-    return [Finding("fault", "missed", subject, f"{cause}; {today} Delete it to have it made again.")]
+    return [Finding("fault", "missed", subject, f"{cause}; {today}")]

@@ -14,7 +14,7 @@ from webhook.families.base import SUBMITTER, PodSet
 from webhook.kube.editor import Editor
 from webhook.kube.objects import as_text, dig, labels_of
 from webhook.notes import Cause, Note
-from webhook.policy.annotations import REFRESH, Key, annotations_in
+from webhook.policy.annotations import REFRESH, Key, annotations_in, near_misses
 from webhook.policy.rules import Policy
 from webhook.record import PREFIX, has_record
 
@@ -40,6 +40,9 @@ class Workload:
     def render(self) -> None:
         """Put the workload with its rendered templates, its problems and its warnings in the outcome."""
         outcome, request, editor = self._outcome, self._request, Editor(self._resource)
+        outcome.warnings += near_misses(self._resource)
+        for group in self._pod_sets:
+            outcome.warnings += (note.under(group.title, group.path) for note in near_misses(group.pod))
         has_queue = kueue.has_queue(self._resource)
         renderer = TemplateRenderer(
             self._matcher, self._inheritance, request.write_templates, self._empty_record(), has_queue, self._update

@@ -1,5 +1,6 @@
 """Where a Ray resource keeps its cluster, and what the resource says outside its groups."""
 
+import re
 from typing import NamedTuple
 
 import orjson
@@ -23,12 +24,19 @@ class Cluster(NamedTuple):
     overwrites_command: bool = False
     # The groups whose pods the autoscaler resizes in place.
     resized_groups: frozenset[str] = frozenset()
+    # The major and minor version of Ray, or (0, 0) if neither rayVersion nor the head's image says.
+    ray_version: tuple[int, ...] = (0, 0)
 
     @classmethod
     def of(cls, resource: Object) -> "Cluster":
         """Read the value from a Ray resource."""
         autoscales = bool(dig(resource, (*cluster_path(resource), "enableInTreeAutoscaling")))
-        return cls(autoscales, overwrites_command(resource), _resized_groups(resource))
+        return cls(
+            autoscales,
+            overwrites_command(resource),
+            _resized_groups(resource),
+            _ray_version(resource) if autoscales else (0, 0),
+        )
 
 
 def cluster_path(resource: Object) -> Path:
@@ -49,3 +57,11 @@ def _resized_groups(resource: Object) -> frozenset[str]:
         return frozenset(map_at(orjson.loads(text or "{}"), "groups"))
     except orjson.JSONDecodeError:
         return frozenset()
+
+
+def _ray_version(resource: Object) -> tuple[int, ...]:
+    cluster = dig(resource, cluster_path(resource))
+    image = text_at(cluster, "headGroupSpec", "template", "spec", "containers", 0, "image")
+    tagged = re.search(r"/ray(?:-ml|-llm)?:([0-9]{1,3})\.([0-9]{1,3})", image)
+    found = tagged or re.match(r"([0-9]{1,3})\.([0-9]{1,3})", text_at(cluster, "rayVersion"))
+    return tuple(map(int, found.groups())) if found else (0, 0)

@@ -6,6 +6,7 @@ made or has a command of its own; then it is told through RAY_OVERRIDE_RESOURCES
 
 import orjson
 
+from webhook.families.base import WORKER
 from webhook.families.ray import kuberay, start
 from webhook.families.ray.fields import (
     CUSTOM_RESOURCES,
@@ -19,23 +20,29 @@ from webhook.families.ray.fields import (
 from webhook.families.ray.start import FLAGS, STORE, TYPE_LABEL, Launch, Start
 from webhook.kube.fields import LIMITS, Field
 from webhook.kube.objects import map_at
+from webhook.kube.pods import ceiling_in
 from webhook.mutations.pod import PodUnderEdit
 from webhook.mutations.ray import node_resources
 from webhook.mutations.ray.node_resources import Updates, Wanted
 from webhook.notes import Cause
 from webhook.policy.plan import Grant, Plan
 from webhook.rank import Rank
+from webhook.record import PREFIX
 
 _UNREADABLE = {
     RESOURCE_OVERRIDES: "RAY_OVERRIDE_RESOURCES comes from elsewhere or is not a JSON map",
     CUSTOM_RESOURCES: "rayStartParams.resources is not a plain JSON map",
 }
+# An older Ray does not read a group's labels, and a much older one does not start with them.
+_LABELS_SINCE = (2, 52)
 _USE_EVAL = f'Have the command run `eval "${GENERATED_COMMAND.key}"`.'
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
     """Tell Ray and its autoscaler of each resource and label that the other mutations have changed."""
     wanted = node_resources.wanted_for(pod, plan)
+    if pod.pod_set.shared.autoscales:
+        _check_cpus(pod)
     if not (wanted.updates or plan.grant):
         return
     if pod.is_template:
@@ -44,6 +51,7 @@ def apply(pod: PodUnderEdit, plan: Plan) -> None:
         _tell_node(pod, node_resources.updates_to(pod, plan, wanted, Start.of(pod).advertised, is_for_autoscaler=False))
     if plan.grant:
         _replace_type_label(pod, plan.grant)
+        _add_type_label(pod, plan.grant)
 
 
 def _tell_from_template(pod: PodUnderEdit, plan: Plan, wanted: Wanted) -> None:
@@ -129,3 +137,18 @@ def _replace_type_label(pod: PodUnderEdit, grant: Grant) -> None:
         pod.set(LABEL_OVERRIDES, {"value": orjson.dumps({TYPE_LABEL: grant.ray_type}).decode()}, grant.cause)
     else:
         pod.warn(f"Ray is given the label {TYPE_LABEL}={own}, which {grant.cause} makes false. Remove it.", grant.cause)
+
+
+def _add_type_label(pod: PodUnderEdit, grant: Grant) -> None:
+    """Give an autoscaling group its type as a label, so that a task's label selector can scale the group from zero."""
+    cluster, label = pod.pod_set.shared, GROUP_LABELS(TYPE_LABEL)
+    # KubeRay refuses a group that has labels in both places.
+    is_read = cluster.autoscales and cluster.ray_version >= _LABELS_SINCE and pod.role == WORKER
+    if is_read and pod.get(START_PARAMS("labels")) is None and pod.get(label) is None:
+        pod.set(label, grant.ray_type, grant.cause)
+
+
+def _check_cpus(pod: PodUnderEdit) -> None:
+    if "CPU" not in Start.of(pod).resources and ceiling_in(pod.container.get("resources"), "cpu") is None:
+        fix = f"Give it one, such as {PREFIX}{pod.role}.cpu: 1."
+        pod.warn(f"it has no CPU request or limit, and Ray's autoscaler crashes on such a group. {fix}")

@@ -121,7 +121,7 @@ def _warn_if_false(pod: PodUnderEdit, name: str, own: Json, amount: int, cause: 
     if name in _SIZES and (own < amount or not amount):
         return
     source = FLAGS.get(name) or f"resource {name}"
-    has = f"{quantity.spell(name, amount * quantity.UNIT)} {f'{name}s' if name.isupper() else f'of {name}'}"
+    has = f"{quantity.readable(name, amount * quantity.UNIT)} {f'{name}s' if name.isupper() else f'of {name}'}"
     effect = "hides them from Ray" if not own else "is what Ray is told"
     pod.warn(
         f"the pod gets {has} by {cause}, but its own {source} of {own} {effect}. Remove that, or make it agree.", cause

@@ -77,7 +77,7 @@ class Store(ShmUser):
 
         room, before = room_in(pod.chosen_resources()), room_in(pod.authorship.baselines[-1])
         if room is not None and room <= self._size and (before is None or before > self._size):
-            has, store = (quantity.spell("memory", amount) for amount in (room, self._size))
+            has, store = (quantity.readable("memory", amount) for amount in (room, self._size))
             pod.refuse(
                 f"memory {has} (from {cause}) leaves no room for the object-store-memory of {store}, which is part of "
                 "it. Ask for more memory, or make the store smaller.",

@@ -1,0 +1,87 @@
+"""What `status`, `doctor` and `explain` tell a platform team about workloads that today's policies are at odds with."""
+
+import json
+
+import yaml
+
+from tests.support.commands import ask, rows, run
+from tests.support.neighbours import OPERATOR
+from tests.support.objects import policy
+from tests.support.release import CONFIG_MAP
+from tests.support.team import manifest
+
+VALUES = {"trustedOperators": [OPERATOR]}
+NOWHERE = policy("match: {namespaces: [nowhere]}")
+
+
+def report(team, *flags):
+    return json.loads(ask(team, "status", "-ojson", *flags).stdout)
+
+
+def findings(team, check):
+    return [each for each in json.loads(ask(team, "doctor", "-ojson").stdout)["findings"] if each["check"] == check]
+
+
+def test_a_cluster_that_cannot_replace_a_worker_is_told_from_one_that_can(team):
+    older, newer = (manifest("RayCluster", name=name, queued=False) for name in ("older", "newer"))
+    for made, policies in ((older, NOWHERE), (newer, policy())):
+        team.use(policies)
+        team.apply(made)
+        team.started(made)
+    team.use(policy("worker: {allow: {max: {cpu: 500m}}}"))
+    listed = {row["name"]: (row["policy"], row["state"], row.get("replacements")) for row in report(team)["workloads"]}
+    assert listed == {"older": ("refused", "running", "refused"), "newer": ("refused", "running", None)}
+    assert "A lost pod would not be replaced:\n  group gpu: cpu 1" in ask(team, "status", "raycluster/older").stdout
+    (missed,) = findings(team, "missed")
+    assert ("Do not delete it" in missed["message"], "Delete it to" in missed["message"]) == (True, False)
+
+    workers = team.pods("worker")
+    for worker in workers:
+        team.plane.delete(worker)
+    team.running("worker", of="newer", but_not=workers)
+    team.wait_for(lambda: rows(team)["RayCluster/older"] == ("refused", "blocked"), "the older one to be blocked")
+
+
+def test_a_workload_that_belongs_elsewhere_is_reported(team):
+    team.use(policy())
+    team.apply(manifest("RayCluster", queued=False))
+    team.use(policy({"match": {"namespaces": [team.namespace]}, "targetNamespace": "elsewhere"}))
+    said = f"it runs in namespace {team.namespace}, but belongs in elsewhere by policy test (targetNamespace)"
+    assert said in ask(team, "status").stderr
+    assert said in findings(team, "misplaced")[0]["message"]
+
+
+def test_the_audit_report_and_the_counts(team):
+    sizes = policy("{mode: audit, worker: {overrides: {memory: 3Gi, cpu: 2}}}", "sizes")
+    team.use(sizes + policy("{mode: audit, worker: {allow: {max: {accelerators: 0}}}}", "caps") + policy())
+    assert team.apply(manifest("RayJob", name="plain", queued=False)).stderr.count("audit:") == 1
+    assert team.apply(manifest("RayJob", {"accelerator": "T4"}, name="gpus", queued=False)).stderr.count("audit:") == 2
+    listed = {
+        audit["policy"]: [(each["name"], each["would"]) for each in audit["workloads"]]
+        for audit in report(team, "--audit")["audits"]
+    }
+    assert listed == {"caps": [("gpus", "refuse")], "sizes": [("gpus", "change"), ("plain", "change")]}
+    assert "group gpu: would set requests.cpu to 2, by policy sizes" in ask(team, "status", "--audit").stdout
+    (replica,) = team.release.replicas
+    counts = [replica.metric("raypolicy_decisions_total", policy="sizes", role=role) for role in ("head", "worker")]
+    assert counts == [0, 2]
+
+
+def test_doctor_says_when_a_replica_serves_another_revision(team):
+    team.use(policy())
+    assert findings(team, "policies")[0]["status"] == "ok"
+    team.plane.call("PATCH", CONFIG_MAP, {"data": {"default.yaml": NOWHERE}}, "application/merge-patch+json")
+    (lagging,) = findings(team, "policies")
+    served = team.release.replicas[0].request("GET", "/readyz")[1].split()[-1]
+    assert (lagging["status"], f"but a replica serves {served}" in lagging["message"]) == ("warning", True)
+
+
+def test_explain_uses_the_contexts_namespace_and_names_the_true_reason(team, tmp_path):
+    team.use(policy({"match": {"namespaces": [team.namespace]}}, "ours") + policy("submitter: {defaults: {cpu: 2}}"))
+    kubeconfig = yaml.safe_load(team.plane.kubeconfig.read_text())
+    kubeconfig["contexts"][0]["context"]["namespace"] = team.namespace
+    (tmp_path / "config").write_text(json.dumps(kubeconfig))
+    flags = ("--from-cluster", "--kubeconfig", tmp_path / "config", "-ojson")
+    (explained,) = json.loads(run("explain", "-", *flags, stdin=json.dumps(manifest("RayJob"))).stdout)
+    assert (explained["namespace"], explained["pods"][0]["policies"]) == (team.namespace, ["ours", "test"])
+    assert "no submitter section" in explained["pods"][-1]["unmatched"][0]["reason"]
