@@ -15,9 +15,10 @@ from webhook.kube.objects import Json, Object, Path, as_text, dig, list_at, map_
 API_GROUP = "kueue.x-k8s.io"
 _PREFIX = API_GROUP + "/"
 QUEUE_LABEL = _PREFIX + "queue-name"
+PRIORITY_LABEL = _PREFIX + "priority-class"
 POD_SET_LABEL = _PREFIX + "podset"
 WORKLOAD = _PREFIX + "workload"
-_ELASTIC = _PREFIX + "elastic-job"
+ELASTIC = _PREFIX + "elastic-job"
 
 _LABELS: Path = ("metadata", "labels")
 _ANNOTATIONS: Path = ("metadata", "annotations")
@@ -35,7 +36,7 @@ _MARKS = {
         "autoscaling.x-k8s.io/consume-provisioning-request",
         "autoscaling.x-k8s.io/provisioning-class-name",
     },
-    _GATES: {_PREFIX + "topology", _ELASTIC},
+    _GATES: {_PREFIX + "topology", ELASTIC},
 }
 
 
@@ -66,7 +67,7 @@ class Entry(NamedTuple):
     @property
     def outlasts_admission(self) -> bool:
         """Whether the entry is an elastic workload's gate, which Kueue adds at creation and insists on."""
-        return self.key == _ELASTIC
+        return self.key == ELASTIC
 
 
 def has_queue(resource: Object) -> bool:
@@ -76,7 +77,7 @@ def has_queue(resource: Object) -> bool:
 
 def is_elastic(resource: Object) -> bool:
     """Whether a workload is elastic. Kueue then compares only the replica counts with what Kueue queued."""
-    return text_at(resource, *_ANNOTATIONS, _ELASTIC) == "true"
+    return text_at(resource, *_ANNOTATIONS, ELASTIC) == "true"
 
 
 def is_admitted(pod: Object) -> bool:

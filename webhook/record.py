@@ -14,6 +14,8 @@ from webhook.text import one_line
 
 PREFIX = "raypolicy.dev/"
 RECORD = PREFIX + "applied"
+# On a template that a policy with `match.kinds` matched: the workload's kind, which a pod does not show.
+KIND = PREFIX + "kind"
 RECORD_FIELD = ANNOTATIONS(RECORD)
 VERSION = 1
 # Far deeper than any value we write, and shallow enough to be written back.
@@ -53,7 +55,7 @@ def encode(
     ).decode()
 
 
-def decode(text: object) -> Record | None:
+def decode(text: object, *, of_resource: bool = False) -> Record | None:
     """Parse a record. Anyone can write one, so a malformed record is none, and an impossible change is left out."""
     if not isinstance(text, str) or len(text) > _LONGEST_TEXT:
         return None
@@ -79,9 +81,8 @@ def decode(text: object) -> Record | None:
         for name, old, new, by in entries
         if (field := families.field_named(name))
     )
-    return Record(
-        tuple(filter(_is_possible, changes)), stored["asked"], before_kueue, stored.get("generated") is True, keys
-    )
+    possible = (change for change in changes if _is_possible(change, of_resource))
+    return Record(tuple(possible), stored["asked"], before_kueue, stored.get("generated") is True, keys)
 
 
 def has_record(pod: Object) -> bool:
@@ -105,7 +106,7 @@ def _is_shallow(value: Json, depth: int = _DEEPEST_VALUE) -> bool:
     return not isinstance(value, list) or (depth > 0 and all(_is_shallow(item, depth - 1) for item in value))
 
 
-def _is_possible(change: Change) -> bool:
+def _is_possible(change: Change, of_resource: bool) -> bool:
     field, old, new, _ = change
     if not (field.accepts(old) and field.accepts(new)) or old == new or field == RECORD_FIELD:
         return False
@@ -113,6 +114,6 @@ def _is_possible(change: Change) -> bool:
         return (old is None or new is None) and bool(old or new)
     if field.kind.form is Form.NAMED_ITEM:
         return field.kind.name_key not in (old or ()) and field.kind.name_key not in (new or ())
-    if field.kind in (ANNOTATIONS, LABELS):
+    if field.kind in (ANNOTATIONS, LABELS) and not of_resource:
         return is_copied_annotation(change) or not families.owner_of_key(field.key)
     return True

@@ -237,3 +237,15 @@ def test_available_has_the_partitions_and_what_a_pod_gets(run):
     )
     assert "A100 1g.5gb 1g.10gb 2g.10gb" in shown
     assert "worker worker.when[0].defaults.perAccelerator.cpu 12" in shown
+
+
+def test_diff_and_available_know_the_whole_workload(run, tmp_path):
+    folder = ROOT / "policies/examples/cost-control"
+    (tmp_path / "more.yaml").write_text(policy("{worker: {overrides: {cpu: 3}}, workload: {defaults: {queue: other}}}"))
+    shown = " ".join(run("diff", folder, tmp_path / "more.yaml", folder / "tests/job.yaml").stdout.split())
+    assert "workload labels.kueue.x-k8s.io/queue-name default other" in shown
+    assert "cpu at most, in all: from 10 to 14" in shown
+    shown = " ".join(run("available", "--policies", folder).stdout.split())
+    assert "workload - - accelerators 32" in shown
+    assert "raypolicy.dev/queue may name: default, batch-*." in shown
+    assert "Policy job-lifetimes also applies to a RayJob: workload.defaults.ttlSecondsAfterFinished: 600" in shown

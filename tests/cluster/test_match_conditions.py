@@ -16,6 +16,10 @@ PODSET = "kueue.x-k8s.io/podset"
 SENDING = policy("{match: {namespaces: [source]}, targetNamespace: default}", "sending")
 BEFORE = policy("{match: {namespaces: [default]}, worker: {defaults: {memory: 2Gi, shm: 50%}}}") + SENDING
 # Under these, any group that is rendered again changes, and a job with a submitter pod gets a template.
+WHOLE = (
+    "{match: {namespaces: [default]}, workload: {overrides: {ttlSecondsAfterFinished: 5, labels: {a: b}}, allow: %s}}"
+)
+BEFORE += policy(WHOLE % "{}", "whole")
 AFTER = (
     policy(
         "{match: {namespaces: [default]}, all: {overrides: {cpu: 3, memory: 4Gi}}, submitter: {overrides: {cpu: 2}}}"
@@ -23,7 +27,7 @@ AFTER = (
     + SENDING
 )
 
-
+AFTER += policy(WHOLE % "{queues: [team], max: {pods: 1, activeDeadlineSeconds: 1}}", "whole")
 ONE_WORKER = {"replicas": 1, "workers": 1}
 TRUSTING = ONE_WORKER | {"trustedOperators": [OPERATOR]}
 
@@ -104,6 +108,11 @@ EDITS |= {
     "autoscaling": put(cluster_spec, "enableInTreeAutoscaling", value=True),
     "autoscaler": put(cluster_spec, "autoscalerOptions", "resources", value={"limits": {"cpu": "64"}}),
     "cluster-suspended": put(cluster_spec, "suspend", value=True),
+    "no-label": put("metadata", "labels", "a", value=None),
+    "ttl": put("spec", "ttlSecondsAfterFinished", value=9),
+    "no-shutdown": put("spec", "shutdownAfterJobFinishes", value=None),
+    "deadline": put("spec", "activeDeadlineSeconds", value=9),
+    "deletion": put("spec", "deletionStrategy", value={"deletionRules": []}),
     "new-group": lambda resource: cluster_spec(resource)["workerGroupSpecs"].append(group("new")),
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from webhook.families.base import PodSetDraft
 from webhook.kube import selectors
 from webhook.kube.draft import Change
-from webhook.kube.fields import PULL_SECRETS, REQUIRED, VOLUMES, Base, Field, Form
+from webhook.kube.fields import CAPABILITIES, ENV_FROM, PULL_SECRETS, REQUIRED, VOLUMES, Base, Field, Form
 from webhook.kube.objects import Json
 from webhook.kube.pods import containers_in
 from webhook.record import RECORD_FIELD
@@ -77,8 +77,8 @@ def _less_our_entries(draft: PodSetDraft, change: Change, value: Json) -> Json:
     field, old, new, _ = change
     if field == REQUIRED:
         return selectors.without(value, selectors.added(old, new).__contains__)
-    if field == PULL_SECRETS:
-        return [secret for secret in value if secret not in new or secret in (old or ())] or None
+    if field.of_main in (PULL_SECRETS, ENV_FROM, CAPABILITIES):
+        return [member for member in value if member not in new or member in (old or ())] or None
     return draft.pod_set.family.without_our_entries(change, value)
 
 

@@ -25,6 +25,7 @@ class Additions(NamedTuple):
         marks = kueue.bookkeeping_in(pod)
         # A pod also has the operator's labels, which are not Kueue's.
         if record and record.keys_before_kueue is not None and pod.get("kind") != "Pod":
+            marks = [entry for entry in marks if entry.key_name not in record.keys_before_kueue]
             known = {*record.keys_before_kueue, *(entry.key_name for entry in marks)}
             marks += (entry for entry in kueue.labels_and_annotations(pod) if _is_new(entry, known))
         if record and record.before_kueue is not None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import filterfalse
 
+import orjson
+
 from webhook import kueue
 from webhook.authorship import applies, history
 from webhook.authorship.kueue_additions import Additions
@@ -218,9 +220,18 @@ class Authorship:
     def _was_filled_in(self, field: Field, value: Json) -> bool:
         if field == SCHEDULER:
             return bool(value == "default-scheduler")
-        if self.pod_set.is_template or field not in (PRIORITY_CLASS, fields.PULL_SECRETS):
+        if self.pod_set.is_template:
             return False
-        return pods.was_filled_in(self.pod_set.pod, field)
+        pod, container = self.pod_set.pod, field.kind.container
+        if field.of_main == fields.PULL_POLICY:
+            name = orjson.dumps({"name": container or self.arrived.container.get("name")}).decode()
+            return all(
+                pods.was_filled_in(pod, part, f"k:{name}", "f:imagePullPolicy")
+                for part in ("containers", "initContainers")
+            )
+        if container:
+            return field.of_main in pods.limit_range_defaults(pod, container)
+        return field in (PRIORITY_CLASS, fields.PULL_SECRETS) and pods.was_filled_in(pod, field)
 
     def _is_operators_shm(self, field: Field, volume: Json) -> bool:
         if self.pod_set.is_template or field != self.pod_set.family.shm_volume:

@@ -9,10 +9,11 @@ from typing import Any, Literal
 from pydantic import Field
 
 from webhook import families
+from webhook.authorship.resource import ResourceDraft, can_open
 from webhook.cli import inputs
 from webhook.cli.output import cell
 from webhook.engine import Outcome, render
-from webhook.families.base import HEAD, SUBMITTER, WORKER, faults_in
+from webhook.families.base import HEAD, SUBMITTER, WORKER, WORKLOAD, faults_in
 from webhook.files import nodes, source
 from webhook.files.manifests import ManifestFile
 from webhook.files.source import InputError
@@ -44,6 +45,7 @@ class Expectation(schema.Strict):
     audit: list[schema.Text] = Field(default_factory=list)
     namespace: schema.Text | None = None
     unchanged: bool = False
+    workload: dict[str, Any] = Field(default_factory=dict)
     head: dict[str, Any] = Field(default_factory=dict)
     worker: dict[str, Any] = Field(default_factory=dict)
     submitter: dict[str, Any] = Field(default_factory=dict)
@@ -150,7 +152,7 @@ def _read_case(document: Document, file: Path) -> Case:
 
 def _check_expectation(document: Document, expect: Expectation) -> None:
     where = ("spec", "expect")
-    sections: dict[tuple[str, ...], Object] = {(role,): getattr(expect, role) for role in _ROLES}
+    sections: dict[tuple[str, ...], Object] = {(role,): getattr(expect, role) for role in (*_ROLES, WORKLOAD)}
     sections |= {("groups", name): fields for name, fields in expect.groups.items()}
     about_result = expect.namespace or expect.unchanged or any(sections.values())
     if not (about_result or expect.warnings or expect.audit or expect.refused is not None):
@@ -174,6 +176,11 @@ def _missing(what: str, expected: list[str], actual: Sequence[str]) -> Iterator[
 
 
 def _field_failures(expect: Expectation, outcome: Outcome, catalog: Catalog) -> Iterator[str]:
+    own = ResourceDraft(outcome.result) if can_open(outcome.result) else None
+    for field, wanted in expect.workload.items():
+        actual = own.get(named) if own and (named := families.field_named(field)) else None
+        if not _contains(actual, wanted):
+            yield _failure(WORKLOAD, field, wanted, actual)
     every = [pod_set for pod_set in families.every_pod_set(outcome.result) if not faults_in(pod_set)]
     sections = [(role, [t for t in every if t.role == role], getattr(expect, role)) for role in _ROLES]
     sections += [
@@ -187,8 +194,12 @@ def _field_failures(expect: Expectation, outcome: Outcome, catalog: Catalog) -> 
             for field, wanted in expected.items():
                 actual = _actual(pod, field, catalog)
                 if not _agrees(field, wanted, actual):
-                    shown = (_ABSENT if side is None else cell("", side) for side in (wanted, actual))
-                    yield "{}: {}: expected {}, got {}".format(pod_set.title, field, *shown)
+                    yield _failure(pod_set.title, field, wanted, actual)
+
+
+def _failure(title: str, field: str, *values: Json) -> str:
+    wanted, actual = (_ABSENT if value is None else cell("", value) for value in values)
+    return f"{title}: {field}: expected {wanted}, got {actual}"
 
 
 def _actual(pod: PodUnderEdit, field: str, catalog: Catalog) -> Json:
@@ -203,14 +214,14 @@ def _actual(pod: PodUnderEdit, field: str, catalog: Catalog) -> Json:
     value = pod.get(named) if named else None
     if named == REQUIRED and value:
         return " or ".join(selectors.describe(selectors.term_of(term)) for term in value)
-    return value["value"] if named and named.kind is ENV and value and "value" in value else value
+    return value["value"] if named and named.of_main.kind is ENV and value and "value" in value else value
 
 
 def _agrees(field: str, wanted: Json, actual: Json) -> bool:
     if field == "models":
         return sorted(map(str, wanted if isinstance(wanted, list) else filter(None, [wanted]))) == sorted(actual)
     named = families.field_named(field)
-    if (field == "shm" or (named and named.kind in (REQUESTS, LIMITS))) and (
+    if (field == "shm" or (named and named.of_main.kind in (REQUESTS, LIMITS))) and (
         amount := quantity.parse_or_none(wanted)
     ) is not None:
         return amount == quantity.parse_or_none(actual)

@@ -59,7 +59,7 @@ def _describe(change: Change) -> str:
     if change.new is None:
         return f"remove {change.field}, by {change.cause}"
     # Findings are logged, and env values never are.
-    if change.field.kind is ENV:
+    if change.field.of_main.kind is ENV:
         return f"set {change.field}, by {change.cause}"
     value = change.new if isinstance(change.new, str) else orjson.dumps(change.new).decode()
     return f"set {change.field} to {value}, by {change.cause}"

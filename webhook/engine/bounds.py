@@ -89,13 +89,23 @@ def _check_cap(pod: PodUnderEdit, plan: Plan, cap: Cap) -> None:
         fields = holding.of_main(pod, plan.catalog).fields
     else:
         measure = partial(_authors_ceiling, pod, name)
-        amount = max(total(pod.spec, measure), ceiling_in(pod.spec.get("resources"), name) or 0)
+        amount = size_of(pod, name)
         fields = [LIMITS(name), REQUESTS(name)]
     if amount is None or amount > cap.most:
         size = "without a limit" if amount is None else quantity.readable(name, amount)
         origin = Cause.joint(filter(None, map(pod.cause_of, fields))) or Cause("the pod spec")
         advice = _advice(pod, cap, measure) if measure else f"Ask for at most {quantity.spell(name, cap.most)}."
         pod.refuse(f"{name} {size} (from {origin}) is above the maximum of {cap.cause}. {advice}", origin)
+
+
+def size_of(pod: PodUnderEdit, name: str) -> int:
+    """Return the most of a resource that a pod may use. A container of the operator's counts if someone sized it."""
+    spec = pod.spec | {"containers": _running_containers(pod)}
+    return max(total(spec, partial(_authors_ceiling, pod, name)), ceiling_in(spec.get("resources"), name) or 0)
+
+
+def _running_containers(pod: PodUnderEdit) -> list[Object]:
+    return [*pod.spec["containers"], *pod.pod_set.family.sized_containers(pod.pod_set._replace(document=pod.document))]
 
 
 def _authors_ceiling(pod: PodUnderEdit, name: str, container: Object) -> int | None:
@@ -105,7 +115,7 @@ def _authors_ceiling(pod: PodUnderEdit, name: str, container: Object) -> int | N
 def _advice(pod: PodUnderEdit, cap: Cap, measure: Callable[[Object], int | None]) -> str:
     """Word the way under a cap. The cap is on the whole pod, while the author asked for the main container's part."""
     sidecars = [init for init in pod.spec.get("initContainers") or () if init.get("restartPolicy") == "Always"]
-    others = (container for container in (*pod.spec["containers"], *sidecars) if container is not pod.container)
+    others = (container for container in (*_running_containers(pod), *sidecars) if container is not pod.container)
     shares = [(container.get("name"), amount) for container in others if (amount := measure(container))]
     spell = partial(quantity.spell, cap.resource)
     left = cap.most - sum(amount for _, amount in shares)

@@ -15,6 +15,7 @@ from webhook.kube.editor import Editor
 from webhook.kube.objects import Object, map_at, name_of, text_at
 from webhook.notes import Note
 from webhook.policy.policy_set import PolicySet
+from webhook.record import KIND
 from webhook.text import listed
 
 # etcd stores 1.5 MiB, and some of that must be left for the metadata and the status.
@@ -79,6 +80,8 @@ def _decide(document: Object, matcher: Matcher, request: Request) -> Outcome:
 
 def _render(document: Object, matcher: Matcher, request: Request) -> Outcome:
     outcome = Outcome(document, document, matcher.namespace)
+    if matcher.policies.has_kinds:
+        matcher.kind = families.kind_of(document, text_at(document, "metadata", "annotations", KIND))
     if pod_set := families.pod_set_of(document):
         if request.old is None and not (request.is_from_trusted_operator and checked_sizes.is_checked(document)):
             render.render_pod(outcome, matcher, pod_set)
@@ -98,7 +101,8 @@ def _render_wrapped(outcome: Outcome, matcher: Matcher, request: Request) -> Non
     editor = Editor(outcome.original)
     for path, workload in families.wrapped_in(outcome.original):
         inner, title = Outcome(workload, workload, outcome.namespace), f"{workload['kind']} {name_of(workload)}"
-        Workload(inner, matcher, request).render()
+        matcher.kind = workload["kind"]
+        Workload(inner, matcher, request._replace(is_wrapped=True)).render()
         outcome.pods += inner.pods
         outcome.problems += (problem.under(title, path) for problem in inner.problems)
         outcome.warnings += (warning.under(title, path) for warning in inner.warnings)

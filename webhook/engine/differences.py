@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from webhook import families
 from webhook.authorship import Authorship
-from webhook.families.base import PodSet, faults_in
+from webhook.authorship.resource import ResourceDraft, can_open
+from webhook.families.base import WORKLOAD, PodSet, faults_in
 from webhook.kube.fields import Field
 from webhook.kube.normal_form import normalized
 from webhook.kube.objects import Json, Object
@@ -31,6 +32,11 @@ def predates(pod: PodSet, template: PodSet) -> bool:
 
 def between(old: Object, new: Object) -> Iterator[Difference]:
     """Yield each field that raypolicy changed in either rendering, if the two values differ."""
+    if can_open(old) and can_open(new):
+        first, second = ResourceDraft(old), ResourceDraft(new)
+        for field in sorted({*first.changed_fields, *second.changed_fields}):
+            if first.get(field) != second.get(field):
+                yield Difference(WORKLOAD, field, first.get(field), second.get(field), second.cause_of(field))
     earlier = {pod_set.key: pod_set for pod_set in families.every_pod_set(old)}
     for pod_set in families.every_pod_set(new):
         other = earlier.get(pod_set.key)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from webhook.families.base import SUBMITTER, PodSet, faults_in
+from webhook.families.base import SUBMITTER, WORKLOAD, PodSet, faults_in
 from webhook.mutations.accelerators import holding
 from webhook.notes import Note
 from webhook.policy import annotations
@@ -38,14 +38,19 @@ class Matcher:
     # The audit policies that have matched and, for a trial, the only ones to enforce. None is all.
     audits_seen: set[str] = field(default_factory=set)
     on_trial: Collection[str] | None = None
+    # The kind that `match.kinds` sees. It is empty for an operator's pod whose template did not say.
+    kind: str = ""
 
     def _enforces(self, policy: Policy) -> bool:
         return not policy.audit or (self.enforce_audit and (self.on_trial is None or policy.name in self.on_trial))
 
     @property
     def covering(self) -> tuple[Policy, ...]:
-        """The policies for the namespace, weakest first."""
-        return self.policies.covering(self.namespace)
+        """The policies for the namespace and the kind, weakest first."""
+        covering = self.policies.covering(self.namespace)
+        if not self.policies.has_kinds:
+            return covering
+        return tuple(policy for policy in covering if not policy.kinds or self.kind in policy.kinds)
 
     def match_pod_set(self, pod_set: PodSet, texts: Mapping[str, str]) -> Match:
         """Match a pod set. `texts` are raypolicy's annotations on the pod set, without the prefix."""
@@ -66,6 +71,11 @@ class Matcher:
         return plan_for(match.policies, pod_set.role, pod_set.group, self.policies.catalog).for_pod(
             match.layer, self.policies.namespace(self.namespace)
         )
+
+    def plan_workload(self, match: Match) -> Plan:
+        """Merge a match's policies and annotations into the plan for the resource itself."""
+        plan = plan_for(match.policies, WORKLOAD, "", self.policies.catalog)
+        return plan.for_pod(match.layer, self.policies.namespace(self.namespace))
 
     def match(self, texts: Mapping[str, str], scopes: tuple[str, ...], labels: Mapping[str, str]) -> Match:
         """Read the annotations in `scopes`, and find the policies that those and the labels select."""

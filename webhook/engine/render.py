@@ -9,17 +9,21 @@ from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
 from webhook.families.base import SUBMITTER, PodSet, faults_in
 from webhook.kube.fields import ACCOUNT, MOUNTS, Field
-from webhook.mutations import env, identity, placement, plain, resources, shm, volumes
+from webhook.mutations import env, identity, other_containers, placement, plain, resources, shm, volumes
 from webhook.mutations.accelerators import accelerator, conditions, held_devices, overruled_selectors, policy_shares
 from webhook.mutations.pod import PodUnderEdit
 from webhook.mutations.ray.pod import RayPod
+from webhook.mutations.ray.workload import RayWorkload
+from webhook.mutations.workload import WorkloadUnderEdit
 from webhook.policy.annotations import annotations_in, near_misses
 from webhook.policy.plan import Plan
-from webhook.policy.settings import Setting
+from webhook.policy.settings import ForContainers, Member, Setting
 from webhook.rank import Rank
 
 # The upper half of the family table: for each family, the class that answers the mutations for the framework.
 _POD_CLASSES: dict[str, type[PodUnderEdit]] = {"ray": RayPod}
+
+WORKLOAD_CLASSES: dict[str, type[WorkloadUnderEdit]] = {"ray": RayWorkload}
 
 Mutation = Callable[[PodUnderEdit, Plan], Plan | None]
 # The accelerator must see every selector, `when` the accelerator, shm the memory, and the framework everything.
@@ -35,13 +39,14 @@ MUTATIONS: tuple[Mutation, ...] = (
     plain.apply,
     env.apply,
     volumes.apply,
+    other_containers.apply,
     shm.apply,
     lambda pod, plan: pod.tell_framework(plan),
 )
 _FOR_SUBMITTERS: tuple[Mutation, ...] = (
     *_UP_TO_WHEN,
     held_devices.warn_submitter,
-    *(step.apply for step in (resources, identity, plain, env, volumes)),
+    *(step.apply for step in (resources, identity, plain, env, volumes, other_containers)),
 )
 # Half of what the API server allows for all annotations together.
 _LARGEST_RECORD = 128 * 1024
@@ -74,7 +79,9 @@ def _run(mutations: tuple[Mutation, ...], pod: PodUnderEdit, plan: Plan) -> Plan
 
 
 def _writer_of(pod: PodUnderEdit, key: str) -> Rank:
-    """Return who wrote the value that a text setting would replace. Only the account's setting is not a field."""
+    """Return who wrote the value that a text setting would replace."""
+    if isinstance(key, Member | ForContainers):
+        return Rank.NOBODY
     field = key if isinstance(key, Field) else ACCOUNT
     fields = volumes.mounts_at(pod, field.key) if field.kind is MOUNTS else [field]
     return max(map(pod.writer, fields), default=Rank.NOBODY)

@@ -15,3 +15,5 @@ class Request(NamedTuple):
     trusts_operators: bool
     is_from_trusted_operator: bool
     is_stand_in: bool = False
+    # Whether the workload is inside an AppWrapper, which has the queue.
+    is_wrapped: bool = False

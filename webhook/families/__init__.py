@@ -1,15 +1,20 @@
 """The table of workload families, and the questions that are put to every family. `base` has the seam."""
 
+import re
+
 from webhook.families.base import Family, PodSet, is_wrapper
 from webhook.families.ray.family import Ray
-from webhook.kube.fields import POD_KINDS, Field
-from webhook.kube.objects import Json, Object, Path, dig, list_at
+from webhook.kube.fields import POD_KINDS, Base, Field, in_container
+from webhook.kube.objects import Json, Object, Path, dig, list_at, text_at
 
 RAY = Ray()
 FAMILIES: tuple[Family, ...] = (RAY,)
 
 KINDS = {kind: family for family in FAMILIES for kind in family.kinds}
 FIELD_KINDS = {kind.name: kind for family in FAMILIES for kind in (*POD_KINDS, *family.field_kinds)}
+FIELD_KINDS |= {field.kind.name: field.kind for family in FAMILIES for field in family.workload_fields}
+# An author or a policy says by these which topology a pod set needs.
+_TOPOLOGY_KEY = re.compile(r"kueue\.x-k8s\.io/podset-(?:[a-z-]+-topology|slice-size)")
 _RESERVED_ENV = {"RAYPOLICY_*": "raypolicy", "NVIDIA_VISIBLE_DEVICES": "raypolicy, for hideGpus"}
 _RESERVED_ENV |= {name: owner for family in FAMILIES for name, owner in family.reserved_env.items()}
 _RESERVED_KEYS = {
@@ -30,6 +35,15 @@ def wrapped_in(document: Object) -> list[tuple[Path, Object]]:
     components = list_at(document, "spec", "components") if is_wrapper(document) else ()
     places = (("spec", "components", index, "template") for index in range(len(components)))
     return [(place, dig(document, place)) for place in places if of(dig(document, place))]
+
+
+def kind_of(document: Object, noted: str) -> str:
+    """Return the kind by which policies match an object. `noted` is the kind that a pod's template noted, if any."""
+    owners = [text_at(owner, "kind") for owner in list_at(document, "metadata", "ownerReferences") if of(owner)]
+    if document.get("kind") == "Pod":
+        return noted if owners else "Pod"
+    family = of(document)
+    return owners[0] if family and owners and family.is_part(document) else text_at(document, "kind")
 
 
 def pod_set_of(document: Object) -> PodSet | None:
@@ -60,6 +74,10 @@ def every_pod_set(document: Object) -> list[PodSet]:
 def field_named(name: str) -> Field | None:
     """Return the field that a record or a test case names, if any family has such a field."""
     kind_name, dot, key = name.partition(".")
+    if kind_name == "containers":
+        container, _, rest = key.partition(".")
+        field = None if rest.startswith("containers.") else field_named(rest)
+        return in_container(container, field) if container and field and field.kind.base is Base.CONTAINER else None
     kind = FIELD_KINDS.get(kind_name)
     return kind(key) if kind and (key if kind.has_keys else not dot) else None
 
@@ -76,5 +94,7 @@ def is_operators_env(name: str) -> bool:
 
 def owner_of_key(key: str) -> str | None:
     """Return who depends on a label or an annotation, so that a policy must not set the key."""
+    if _TOPOLOGY_KEY.fullmatch(key):
+        return None
     domain = f".{key.rpartition('/')[0]}/"
     return next((owner for own, owner in _RESERVED_KEYS.items() if own == key or domain.endswith("." + own)), None)

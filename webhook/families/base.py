@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 from webhook.families import limits
 from webhook.kube import shape
 from webhook.kube.draft import Change, Draft
+from webhook.kube.editor import Editor
 from webhook.kube.fields import Field, FieldKind
 from webhook.kube.objects import Json, Object, Path, dig, list_at, map_at, text_at
 
 HEAD = "head"
 WORKER = "worker"
 SUBMITTER = "submitter"
+# No pod has this role. The settings under it are for the resource itself.
+WORKLOAD = "workload"
 
 
 class PodSet(NamedTuple):
@@ -69,6 +72,10 @@ class PodSetDraft(Draft):
         pod_path = ("template",) if self.is_template else ()
         super().__init__(pod_set.document, pod_path, pod_set.family.main_container(pod_set), changes)
 
+    def _place_of(self, name: str) -> Path | None:
+        added = self.pod_set.family.added_containers(self.pod_set).get(name)
+        return super()._place_of(name) or added
+
 
 class Family:
     """The answers for a family whose operator adds nothing to a pod, and whose workloads raypolicy does not patch."""
@@ -90,6 +97,8 @@ class Family:
     # What a policy must not set, each with its owner: env names or `PREFIX_*`, and metadata keys or `domain/`.
     reserved_env: Mapping[str, str] = {}
     reserved_keys: Mapping[str, str] = {}
+    # The fields of the resource itself that `workload` settings write.
+    workload_fields: tuple[Field, ...] = ()
 
     def pod_set_of(self, pod: Object) -> PodSet | None:
         """Return a pod with its role and group, or None for a pod of another family."""
@@ -102,6 +111,26 @@ class Family:
     def operator_wrote_container(self, pod_set: PodSet, container: Object) -> bool:
         """Whether the operator added a container. Bounds leave such a container out."""
         return False
+
+    def added_containers(self, pod_set: PodSet) -> Mapping[str, Path]:
+        """Return, by name, where a group has the settings of each container that the operator may add to its pods."""
+        return {}
+
+    def sized_containers(self, pod_set: PodSet) -> list[Object]:
+        """Return the containers that the operator will add to a group's pods, if someone has given them a size."""
+        return []
+
+    def store(self, editor: Editor, pod_set: PodSet) -> None:
+        """Write a group back into its workload."""
+        editor.set(pod_set.path, pod_set.document)
+
+    def most_pods(self, pod_set: PodSet) -> int | None:
+        """Return how many pods a group can come to have, or None if nothing limits the group."""
+        return self.pod_count(pod_set)
+
+    def cluster_path(self, workload: Object) -> Path:
+        """Return where a workload has the spec that holds its groups."""
+        return ("spec",)
 
     def operator_wrote_account(self, pod_set: PodSet, account: str) -> bool:
         """Whether the operator chose a service account. Bounds let such an account pass."""
@@ -128,6 +157,11 @@ class Family:
         """Whether another workload of the family, or an AppWrapper, made a workload."""
         owners = list_at(workload, "metadata", "ownerReferences")
         return any(self.is_workload(owner) or is_wrapper(owner) for owner in owners)
+
+    def is_part(self, workload: Object) -> bool:
+        """Whether a workload is only a part of its owner, whose queue and totals cover the part."""
+        owners = list_at(workload, "metadata", "ownerReferences")
+        return any(map(is_wrapper, owners)) or (self.is_made_by_operator(workload["kind"]) and self.is_owned(workload))
 
     def is_made_by_operator(self, kind: str) -> bool:
         """Whether the operator makes workloads of a kind, from templates that have been admitted already."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from webhook.kube.editor import Editor
 from webhook.kube.fields import ENV, Field, FieldKind
 from webhook.kube.normal_form import fingerprint, normalized
-from webhook.kube.objects import Json, Object, Path, dig, list_at
+from webhook.kube.objects import Json, Object, Path, dig, list_at, map_at
 from webhook.notes import Cause
 
 
@@ -76,7 +76,7 @@ class Draft:
     def get(self, field: Field) -> Json:
         """Return a field's value, or None. A named item comes without its name."""
         kind = field.kind
-        value = dig(self._bases[kind.base], kind.path)
+        value = dig(self.container_named(kind.container) if kind.container else self._bases[kind.base], kind.path)
         if value is None or not kind.has_keys:
             return value
         if not kind.name_key:
@@ -87,6 +87,17 @@ class Draft:
         item = value[index].copy()
         del item[kind.name_key]
         return item
+
+    def container_named(self, name: str) -> Object:
+        """Return a container or an init container, for reading only. One that the pod lacks is empty."""
+        place = self._place_of(name)
+        return map_at(self.document, *place) if place else {}
+
+    def _place_of(self, name: str) -> Path | None:
+        for part in ("containers", "initContainers"):
+            if (index := last_named(self.spec.get(part) or [], "name", name)) is not None:
+                return (*self._pod_path, "spec", part, index)
+        return None
 
     def has_member(self, field: Field, member: Object) -> bool:
         """Whether a set has a member, in any spelling."""
@@ -135,6 +146,10 @@ class Draft:
         """Write a field without noting a change."""
         kind = field.kind
         base, path = self._bases[kind.base], kind.path
+        if kind.container:
+            if (place := self._place_of(kind.container)) is None:
+                return
+            base = self._editor.writable(self.document, place)
         if kind.name_key:
             value = _with_named_item(list_at(base, *path), kind, field.key, value) or None
         elif kind.has_keys:
@@ -190,7 +205,7 @@ def _with_named_item(items: list[Object], kind: FieldKind, name: str, value: Obj
         return items[:index] + replacement + items[index + 1 :]
     # An env entry has to come before those that use it.
     reference = f"$({name})"
-    for index, item in enumerate(items if kind is ENV else ()):
+    for index, item in enumerate(items if ENV in (kind, kind.of_main) else ()):
         if type(text := item.get("value")) is str and reference in text:
             return items[:index] + replacement + items[index:]
     return items + replacement

@@ -4,7 +4,7 @@ A JSON pointer would not do: controllers and other webhooks add containers, volu
 A name is a kind, then a dot and a key if the kind has keys: `limits.cpu`, `env.HOME`, `serviceAccountName`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, IntEnum, auto
 from functools import cached_property, lru_cache
 
@@ -45,6 +45,9 @@ class FieldKind:
     name_key: str = ""
     # Whether the map stays, empty, when its last entry is removed.
     is_required: bool = False
+    # For a field of another container than the main one: that container's name, and the main container's kind.
+    container: str = ""
+    of_main: "FieldKind | None" = None
 
     @cached_property
     def has_keys(self) -> bool:
@@ -68,6 +71,11 @@ class Field(str):
         """Whether a value has the field's shape."""
         return not shape.faults(value, self.kind.shape)
 
+    @property
+    def of_main(self) -> "Field":
+        """The same field of the main container, or this field if it is of no other container."""
+        return self.kind.of_main(self.key) if self.kind.of_main else self
+
     def same(self, one: Json, other: Json) -> bool:
         """Whether two values of the field are equal, in whatever spelling."""
         if one == other:
@@ -88,6 +96,21 @@ def _field(kind: FieldKind, key: str) -> Field:
     field = Field(f"{kind.name}.{key}" if kind.has_keys else kind.name)
     field.kind, field.key = kind, key
     return field
+
+
+@lru_cache(maxsize=4096)
+def in_container(name: str, field: Field) -> Field:
+    """Return another container's version of a field of the main container, such as `containers.logs.env.HOME`."""
+    return (
+        _kind_in(name, field.kind)(field.key)
+        if field.kind.base is Base.CONTAINER and not field.kind.container
+        else field
+    )
+
+
+@lru_cache(maxsize=4096)
+def _kind_in(name: str, kind: FieldKind) -> FieldKind:
+    return replace(kind, name=f"containers.{name}.{kind.name}", container=name, of_main=kind)
 
 
 def _in_spec(name: str, value_shape: shape.Shape, form: Form = Form.VALUE, name_key: str = "") -> FieldKind:
@@ -122,7 +145,16 @@ RUNTIME_CLASS = _in_spec("runtimeClassName", str)()
 OVERHEAD = _in_spec("overhead", shape.MapOf(shape.Quantity))()
 SCHEDULER = _in_spec("schedulerName", str)()
 
+POD_SECURITY = FieldKind("podSecurityContext", Base.SPEC, ("securityContext",), Form.MAP_ENTRY, object)
+PULL_POLICY = FieldKind("imagePullPolicy", Base.CONTAINER, ("imagePullPolicy",), Form.VALUE, str)()
+# raypolicy adds members to these lists, as to the pull secrets, and leaves the author's.
+ENV_FROM = FieldKind("envFrom", Base.CONTAINER, ("envFrom",), Form.VALUE, [dict])()
+CAPABILITIES = FieldKind(
+    "capabilities", Base.CONTAINER, ("securityContext", "capabilities", "add"), Form.VALUE, [str]
+)()
+
 POD_KINDS = (
+    *(POD_SECURITY, PULL_POLICY.kind, ENV_FROM.kind, CAPABILITIES.kind),
     *(REQUESTS, LIMITS, ENV, MOUNTS, VOLUMES, NODE_SELECTOR, ANNOTATIONS, LABELS),
     *(field.kind for field in (TOLERATIONS, REQUIRED, PREFERRED, ACCOUNT, ACCOUNT_ALIAS, PULL_SECRETS)),
     *(field.kind for field in (PRIORITY_CLASS, PRIORITY, PREEMPTION_POLICY, RUNTIME_CLASS, OVERHEAD, SCHEDULER)),

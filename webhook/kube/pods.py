@@ -72,8 +72,10 @@ def limit_range_defaults(pod: Object, container_name: str | None) -> frozenset[F
     return frozenset(found)
 
 
-def was_filled_in(pod: Object, spec_key: str) -> bool:
+def was_filled_in(pod: Object, spec_key: str, *below: str) -> bool:
     """Whether the pod shows that an admission plugin, not the client, gave a key of the spec its value."""
     # The API server notes what the client sent before any admission plugin runs.
     managers = list_at(pod, "metadata", "managedFields")
-    return bool(managers) and all(dig(manager, ("fieldsV1", "f:spec", f"f:{spec_key}")) is None for manager in managers)
+    return bool(managers) and all(
+        dig(manager, ("fieldsV1", "f:spec", f"f:{spec_key}", *below)) is None for manager in managers
+    )

@@ -37,8 +37,9 @@ TOLERATION: Shape = {"key": str, "operator": str, "effect": str}
 PREFERENCE: Shape = {"preference": TERM}
 VOLUME: Shape = {"name": str, "emptyDir": {"sizeLimit": Quantity}}
 MOUNT: Shape = {"name": str, "mountPath": str}
-_COMMAND: dict[str, Shape] = {"command": list, "args": list}
-_CONTAINER: Shape = {"name": str, "resources": RESOURCES, "env": [dict], "volumeMounts": [MOUNT], **_COMMAND}
+_PROCESS: dict[str, Shape] = {"command": list, "args": list, "envFrom": [dict]}
+_PROCESS["securityContext"] = {"capabilities": {"add": [str]}}
+CONTAINER: Shape = {"name": str, "resources": RESOURCES, "env": [dict], "volumeMounts": [MOUNT], **_PROCESS}
 _NODE_AFFINITY: Shape = {
     "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [TERM]},
     "preferredDuringSchedulingIgnoredDuringExecution": [PREFERENCE],
@@ -46,10 +47,11 @@ _NODE_AFFINITY: Shape = {
 POD: Shape = {
     "metadata": {"annotations": dict, "labels": dict},
     "spec": {
-        "containers": [_CONTAINER],
-        "initContainers": [_CONTAINER],
+        "containers": [CONTAINER],
+        "initContainers": [CONTAINER],
         "resources": RESOURCES,
         "volumes": [VOLUME],
+        "securityContext": dict,
         "nodeSelector": MapOf(Scalar),
         "tolerations": [TOLERATION],
         "serviceAccountName": str,

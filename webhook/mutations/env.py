@@ -1,11 +1,18 @@
 """Sets env variables. Touches the main container's env. No message here may quote a value."""
 
+import re
 from graphlib import CycleError, TopologicalSorter
 
-from webhook.kube.fields import ENV
+from webhook.kube.fields import ENV, ENV_FROM
+from webhook.kube.objects import Json, dig, text_at
 from webhook.kube.pods import env_references
 from webhook.mutations.pod import PodUnderEdit
 from webhook.policy.plan import Plan
+from webhook.policy.settings import Setting
+from webhook.rank import Rank
+
+# An author's entry that comes from a Secret or the like moves under this prefix, if a setting refers to the entry.
+_OWN = "RAYPOLICY_OWN_"
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
@@ -24,8 +31,36 @@ def apply(pod: PodUnderEdit, plan: Plan) -> None:
     except CycleError:
         order = list(users)
     for name in order:
-        pod.offer(ENV(name), settings[name])
+        _offer(pod, name, settings[name])
     _warn_of_forward_references(pod, {name for name in settings if pod.changes_to(ENV(name))})
+
+
+def _offer(pod: PodUnderEdit, name: str, setting: Setting) -> None:
+    field = ENV(name)
+    if setting.rank <= pod.writer(field):
+        return
+    authors = next((change.old for change in pod.changes_to(field)), pod.get(field))
+    lists = pod.get(ENV_FROM) or []
+    lists = next((change.old or [] for change in pod.changes_to(ENV_FROM)), lists)
+    is_listed = any(name.startswith(text_at(entry, "prefix")) for entry in lists)
+    value = setting.value
+    if name in env_references(value) and (authors or not is_listed):
+        value = {"value": _with_own_value(name, value["value"], authors)}
+    elif is_listed and setting.rank < Rank.AUTHOR and name not in env_references(value):
+        hides = f"{setting.cause} hides any {name} that the container's envFrom gives"
+        pod.warn(f"{hides}. To keep yours, write it under env.", setting.cause)
+    pod.set(field, value, setting.cause)
+    if _OWN + name in env_references(value):
+        pod.set(ENV(_OWN + name), authors, setting.cause)
+
+
+def _with_own_value(name: str, text: str, authors: Json) -> str:
+    """Fill in an entry's reference to its own name, as the entry replaces the one that it means."""
+    own = f"$({_OWN}{name})" if dig(authors, ("valueFrom",)) else text_at(authors, "value")
+    reference = re.escape(f"$({name})")
+    # With nothing to fill in, a separator goes too, as an empty part of a search path means the working folder.
+    pattern = reference if own else f":{reference}|{reference}:?"
+    return re.sub(rf"(\$\$)|{pattern}", lambda match: match[1] or own, text)
 
 
 def _warn_of_forward_references(pod: PodUnderEdit, ours: set[str]) -> None:

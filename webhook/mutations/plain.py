@@ -1,12 +1,14 @@
 """Applies the settings that are simply a field's value, and the pull secrets. Touches the fields that they name."""
 
-from webhook.kube import fields
+from webhook.kube import fields, selectors
 from webhook.kube.fields import ENV, LABELS, LIMITS, MOUNTS, NODE_SELECTOR, PULL_SECRETS, REQUESTS, RUNTIME_CLASS, Field
 from webhook.kube.pods import was_filled_in
+from webhook.mutations import affinity
 from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
 from webhook.policy.plan import Plan
-from webhook.policy.settings import Setting
+from webhook.policy.settings import Member, Setting
+from webhook.rank import Rank
 
 _HAVE_OWN_MUTATION = (NODE_SELECTOR, ENV, MOUNTS)
 # The API server derived these from the old class, and refuses a pod in which they disagree with the new one.
@@ -17,7 +19,9 @@ def apply(pod: PodUnderEdit, plan: Plan) -> None:
     """Offer each field its setting, and drop the values that the API server derived from a class that is replaced."""
     group_labels = pod.pod_set.family.group_labels if pod.is_template else None
     for kind in plan.fields_by_kind:
-        for field, setting in plan.fields(kind) if kind not in _HAVE_OWN_MUTATION else ():
+        # A pod has its group's fields only in its start command, which is written already.
+        is_plain = kind not in _HAVE_OWN_MUTATION and (pod.is_template or kind.base is not fields.Base.AROUND_TEMPLATE)
+        for field, setting in plan.fields(kind) if is_plain else ():
             if kind is LIMITS:
                 offer_device(pod, field, setting)
             elif kind is LABELS and group_labels and pod.get(group_labels(field.key)) is not None:
@@ -30,6 +34,21 @@ def apply(pod: PodUnderEdit, plan: Plan) -> None:
     for secret, cause in plan.pull_secrets:
         if secret not in (held := pod.get(PULL_SECRETS) or []):
             pod.set(PULL_SECRETS, [*held, secret], cause)
+    for key, setting in plan.settings.items() if plan.has_members_or_containers else ():
+        if isinstance(key, Member):
+            _add_member(pod, key.field, setting)
+
+
+def _add_member(pod: PodUnderEdit, field: Field, setting: Setting) -> None:
+    held = pod.get(field) or []
+    if field == fields.PREFERRED:
+        (wanted,) = term = selectors.term_of_labels(setting.value)
+        own = (needed for preference in held for needed in selectors.term_of(preference.get("preference") or {}))
+        if setting.rank > Rank.AUTHOR or all(needed.key != wanted.key for needed in own):
+            affinity.prefer(pod, term, setting.cause)
+    elif setting.value not in held:
+        # Of two envFrom entries with one key, the later wins.
+        pod.set(field, [setting.value, *held] if setting.rank < Rank.AUTHOR else [*held, setting.value], setting.cause)
 
 
 def offer_device(pod: PodUnderEdit, limit: Field, setting: Setting) -> None:

@@ -7,6 +7,7 @@ from webhook.families.base import PodSetDraft
 from webhook.kube import quantity
 from webhook.kube.fields import Field
 from webhook.kube.objects import Json, Object
+from webhook.kube.pods import containers_in
 from webhook.notes import Cause, Note
 from webhook.policy.plan import Plan
 from webhook.policy.settings import Setting
@@ -46,6 +47,13 @@ class PodUnderEdit(PodSetDraft):
     def is_authors(self, container: Object) -> bool:
         """Whether the author wrote a container, as opposed to the operator."""
         return container is self.container or self.authorship.container_writer(container) is Rank.AUTHOR
+
+    def other_containers(self) -> dict[str, bool]:
+        """Return the name of each container but the main one that a policy may change, and if the operator adds it."""
+        others = (container for container in containers_in(self.spec) if container is not self.container)
+        return {
+            container["name"]: False for container in others if container.get("name") and self.is_authors(container)
+        }
 
     def offer(self, field: Field, setting: Setting, value: Json = None) -> bool:
         """Give a field the setting's value, or `value`, if the setting outranks the field's writer."""

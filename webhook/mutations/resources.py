@@ -56,6 +56,8 @@ def _resolve(pod: PodUnderEdit, name: str, sizing: Setting | None, ratio: Settin
     if request > quantity.LARGEST:
         pod.refuse(f"{cause} comes to more {name} than Kubernetes can hold. Ask for fewer accelerators.")
         return False
+    if sizing and cause is sizing.cause and name != "cpu" and quantity.tiny_size_warning(quantity.spell(name, request)):
+        pod.problems.append(sizing.note(f"no pod can run with so little {name}. Give it a unit, such as Gi."))
     _set(pod, request_field, request, cause)
 
     is_derived = False

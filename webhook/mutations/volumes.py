@@ -2,14 +2,19 @@
 
 import re
 from itertools import count
+from pathlib import PurePosixPath
 
-from webhook.kube.fields import MOUNTS, VOLUMES, Field
-from webhook.kube.objects import Object
+from webhook.kube.fields import MOUNTS, VOLUMES, Field, in_container
+from webhook.kube.objects import Object, dig, text_at
+from webhook.kube.pods import containers_in
 from webhook.mutations.pod import PodUnderEdit
+from webhook.notes import Cause
 from webhook.policy.plan import Plan
 from webhook.policy.schema.sources import MOUNT_OPTIONS
 from webhook.policy.values import plain_path
 from webhook.rank import Rank
+
+_CLAIM = "persistentVolumeClaim"
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
@@ -23,10 +28,37 @@ def apply(pod: PodUnderEdit, plan: Plan) -> None:
         source = {key: value for key, value in setting.value.items() if key not in MOUNT_OPTIONS}
         options = {key: setting.value[key] for key in MOUNT_OPTIONS if setting.value.get(key)}
         volume = _volume_for(pod, field.key, source, mounts)
-        pod.set(volume, source, setting.cause)
-        # The volume that a replaced mount named stays, as another container may use it.
+        if pod.get(volume) is None:
+            pod.set(volume, source, setting.cause)
+        elif _is_read_only(source) and not _is_read_only(pod.get(volume)):
+            options["readOnly"] = True
+        elif _is_read_only(pod.get(volume)) and not (_is_read_only(source) or options.get("readOnly")):
+            pod.warn(f"{setting.cause} is read-only, as the pod's own volume for that claim is.", setting.cause)
         for mount in mounts or [field]:
+            _move_sharers(pod, pod.get(mount), {"name": volume.key, **options}, setting.cause)
             pod.set(mount, {"name": volume.key, **options}, setting.cause)
+
+
+def _is_read_only(source: Object) -> bool:
+    return bool(dig(source, (_CLAIM, "readOnly")))
+
+
+def _move_sharers(pod: PodUnderEdit, old: Object | None, new: Object, cause: Cause) -> None:
+    """Give the new volume to each other container that shared the files of a mount that is being replaced.
+
+    The old volume stays, as a container may use another part of that volume.
+    """
+    if old is None or (old.get("name"), old.get("subPath")) == (new["name"], new.get("subPath")):
+        return
+    folder = PurePosixPath("/", text_at(old, "subPath"))
+    others = [other for other in containers_in(pod.spec) if other.get("name") not in (None, pod.container.get("name"))]
+    for name, mount in [(other["name"], own) for other in others for own in other.get("volumeMounts") or ()]:
+        part = PurePosixPath("/", text_at(mount, "subPath"))
+        if mount.get("name") == old.get("name") and part.is_relative_to(folder) and mount.get("mountPath"):
+            below = "/".join(PurePosixPath(new.get("subPath") or "", part.relative_to(folder)).parts)
+            moved = mount | {"name": new["name"], "subPath": below, "mountPath": None}
+            moved = {key: value for key, value in moved.items() if value not in (None, "")}
+            pod.set(in_container(name, MOUNTS(mount["mountPath"])), moved, cause)
 
 
 def mounts_at(pod: PodUnderEdit, path: str) -> list[Field]:
@@ -44,10 +76,15 @@ def free_volume(pod: PodUnderEdit, name: str) -> Field:
 
 
 def _volume_for(pod: PodUnderEdit, path: str, source: Object, mounts: list[Field]) -> Field:
-    mounted = [VOLUMES(str(pod.get(mount).get("name"))) for mount in mounts]
     # The kubelet cannot start a pod that has two volumes for one claim.
-    every = [VOLUMES(str(volume.get("name"))) for volume in pod.spec.get("volumes") or ()]
-    for field in mounted + (every if "persistentVolumeClaim" in source else []):
-        if field.same(pod.get(field), source):
-            return field
-    return free_volume(pod, "raypolicy-" + (re.sub(r"[^a-z0-9]+", "-", path.lower())[-40:].strip("-") or "volume"))
+    claim = dig(source, (_CLAIM, "claimName"))
+    for volume in pod.spec.get("volumes") or () if claim else ():
+        if dig(volume, (_CLAIM, "claimName")) == claim:
+            return VOLUMES(str(volume.get("name")))
+    name = "raypolicy-" + (re.sub(r"[^a-z0-9]+", "-", path.lower())[-40:].strip("-") or "volume")
+    # Containers that are given one source at one path share one volume.
+    ours = [VOLUMES(name)] if pod.changes_to(VOLUMES(name)) else []
+    mounted = [VOLUMES(str(pod.get(mount).get("name"))) for mount in mounts]
+    return next((field for field in mounted + ours if field.same(pod.get(field), source)), None) or free_volume(
+        pod, name
+    )

@@ -13,12 +13,14 @@ from webhook.policy import settings, values
 from webhook.policy.catalog import Catalog
 from webhook.policy.settings import Layer, Setting
 from webhook.rank import Rank
-from webhook.record import PREFIX, RECORD
+from webhook.record import KIND, PREFIX, RECORD
 from webhook.text import listed, nearest, shown
 
 REFRESH = PREFIX + "refresh"
 GROUP_SCOPE = "group."
 ACCELERATOR_NAMES = ("accelerator", "gpu-memory", "partition")
+# These are for the resource itself. They take no scope, and are not copied to templates.
+WORKLOAD_NAMES = ("namespace", "queue", "queue-priority")
 _LONGEST_VALUE = 512
 
 
@@ -39,6 +41,8 @@ _SETTINGS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "partition": ("partition", values.partition),
     "shm": ("shm", values.shm),
     "service-account": ("serviceAccount", values.object_name),
+    "queue": ("queue", values.queue_name),
+    "queue-priority": ("queuePriority", values.queue_name),
     "policy": ("policy", _policy_names),
     "namespace": ("namespace", values.namespace),
     "enabled": ("enabled", values.switch),
@@ -74,7 +78,7 @@ def annotations_in(document: Json) -> dict[str, str]:
     return {
         key[len(PREFIX) :]: as_text(value)
         for key, value in map_at(document, "metadata", "annotations").items()
-        if key.startswith(PREFIX) and key not in (RECORD, REFRESH)
+        if key.startswith(PREFIX) and key not in (RECORD, REFRESH, KIND)
     }
 
 
@@ -155,8 +159,8 @@ def _parse(short: str, text: str, catalog: Catalog) -> tuple[str, str, Setting, 
     key = Key.parse(short)
     if key.name not in _SETTINGS or not is_scope(key.scope) or str(key) != short:
         raise ValueError(_unknown_key(key))
-    if key.name == "namespace" and key.scope:
-        raise ValueError(f"a namespace is for the whole object and takes no scope. Write {PREFIX}namespace.")
+    if key.name in WORKLOAD_NAMES and key.scope:
+        raise ValueError(f"a {key.name} is for the whole object and takes no scope. Write {PREFIX}{key.name}.")
     if key.scope == SUBMITTER and key.name in (*ACCELERATOR_NAMES[1:], "shm"):
         raise ValueError("a submitter runs no Ray node, so it gets no accelerator and no shm. Use head. or worker.")
     name, parse = _SETTINGS[key.name]
@@ -184,6 +188,8 @@ def _unknown_key(key: Key) -> str:
     if not is_scope(scope):
         scope = nearest(scope, (HEAD, WORKER, SUBMITTER)) or GROUP_SCOPE + scope.split(".", 1)[-1]
     meant = nearest(name, (*_SETTINGS, "refresh"))
-    hint = f" Did you mean {PREFIX}{Key('' if meant in ('namespace', 'refresh') else scope, meant)}?" if meant else ""
+    hint = (
+        f" Did you mean {PREFIX}{Key('' if meant in (*WORKLOAD_NAMES, 'refresh') else scope, meant)}?" if meant else ""
+    )
     scopes = "a scope before one is head., worker., submitter. or group.<name>"
     return f"unknown key.{hint} The settings are {listed(_SETTINGS)}; {scopes}."

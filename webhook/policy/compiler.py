@@ -10,8 +10,8 @@ from webhook import families
 from webhook.families.base import SUBMITTER
 from webhook.files.source import Place, Problem
 from webhook.kube import quantity
-from webhook.kube.fields import MOUNTS, NODE_SELECTOR
-from webhook.kube.objects import Json, Path, dig, dotted
+from webhook.kube.fields import NODE_SELECTOR
+from webhook.kube.objects import Json, Path, dig, dotted, map_at
 from webhook.kube.pods import env_references
 from webhook.kube.selectors import Requirement, Term, term_of_labels
 from webhook.notes import Cause
@@ -19,16 +19,17 @@ from webhook.policy import placeholders, schema, settings, team_limits
 from webhook.policy.annotations import size_warning
 from webhook.policy.catalog import Catalog, Model, accelerator_labels
 from webhook.policy.documents import Document
+from webhook.policy.entries import entries_of
 from webhook.policy.rules import AllowedAccounts, AllowedModels, Cap, Condition, Patterns, Policy, Section
 from webhook.policy.schema.base import as_json
+from webhook.policy.schema.workload import WorkloadAllow
 from webhook.policy.settings import RESOURCES, Layer, Setting
-from webhook.policy.values import plain_path
 from webhook.rank import Rank
 from webhook.record import PREFIX
 
+_AnySection = schema.Section | schema.SubmitterSection | schema.WorkloadSection | schema.When
 _SIZES = ("memory", "ephemeralStorage", "shm")
 _HOLD_SIZES = ("defaults", "overrides", "max", "perAccelerator")
-_BY_RESOURCE = {"limitRatio": settings.ratio_key, "perAccelerator": settings.per_accelerator_key}
 
 
 class Compiled(NamedTuple):
@@ -60,7 +61,13 @@ class Compiler:
     def compile(self) -> Policy:
         """Return the policy, which is usable only if `problems` is empty afterwards."""
         spec, match = self._spec, self._spec.match
-        roles = {"all": spec.all, "head": spec.head, "worker": spec.worker, "submitter": spec.submitter}
+        roles = {
+            "all": spec.all,
+            "head": spec.head,
+            "worker": spec.worker,
+            "submitter": spec.submitter,
+            "workload": spec.workload,
+        }
         named = ((name, source) for name, source in spec.groups.items() if source)
         groups = [(Patterns([name]), self._section(("groups", name), source)) for name, source in named]
         sections = {role: self._section((role,), section) for role, section in roles.items() if section}
@@ -86,11 +93,12 @@ class Compiler:
             target_namespace=spec.target_namespace,
             allowed_targets=Patterns(spec.allow_target_namespaces),
             roles=sections,
+            kinds=frozenset(match.kinds or ()),
             unset_sizes=frozenset(unset),
             groups=tuple(sorted(groups, key=lambda group: (not group[0].has_globs, len(group[0].written[0])))),
         )
 
-    def _section(self, path: Path, source: schema.Section | schema.SubmitterSection | schema.When) -> Section:
+    def _section(self, path: Path, source: _AnySection) -> Section:
         section = Section()
         weak = Rank.PRESET if self._spec.apply == "byName" else Rank.DEFAULT
         if source.defaults:
@@ -115,48 +123,35 @@ class Compiler:
                 self._refuse((*path, name, "nodeSelector", label), cause)
         return Condition(condition.min or 0, condition.max, models or None), section
 
-    def _layer(self, path: Path, source: schema.PodSettings, rank: Rank, section: Section) -> Layer:
+    def _layer(self, path: Path, source: schema.Strict, rank: Rank, section: Section) -> Layer:
         layer: Layer = {}
-        for key, value, steps in self._entries(path, source):
+        for key, value, steps in entries_of(source):
             typed = dig(self._document.data, ("spec", *path, *steps))
-            if steps[0] == "env" or isinstance(typed, dict):
+            if "env" in steps[:3] or isinstance(typed, dict):
                 typed = "its value"  # This text goes into warnings and the log.
+            if key == "accelerator":
+                value = self._models((*path, key), value.models), value.number
             text = f"[{', '.join(typed)}]" if isinstance(typed, list) else typed
             layer[key] = Setting(value, rank, self._cause((*path, *steps)), text)
             self._check_size((*path, *steps))
-        section.tolerations += (
-            (toleration.to_json(), self._cause((*path, "tolerations"))) for toleration in source.tolerations
-        )
-        section.pull_secrets += (
-            (secret, self._cause((*path, "imagePullSecrets"))) for secret in source.image_pull_secrets
-        )
-        self._check_entries(path, source)
+        if isinstance(source, schema.PodSettings):
+            tolerating, pulling = self._cause((*path, "tolerations")), self._cause((*path, "imagePullSecrets"))
+            section.tolerations += ((toleration.to_json(), tolerating) for toleration in source.tolerations)
+            section.pull_secrets += ((secret, pulling) for secret in source.image_pull_secrets)
+            self._check_entries(path, source)
         try:
             return settings.combine_accelerator(layer)
         except ValueError as error:
             self._refuse((*path, "accelerator"), str(error))
             return layer
 
-    def _entries(self, path: Path, source: schema.PodSettings) -> Iterator[tuple[str, object, tuple[str, ...]]]:
-        """Yield each setting's key in a layer, the value, and the setting's place under `path`."""
-        for name, value in source:
-            key, declared = to_camel(name), type(source).model_fields[name].metadata
-            kind = next((marker.kind for marker in declared if isinstance(marker, schema.Sets)), None)
-            if value is None or isinstance(value, list):
-                continue
-            if kind and kind.has_keys:
-                for entry, item in value.items():
-                    yield kind(plain_path(entry) if kind is MOUNTS else entry), as_json(item), (key, entry)
-            elif key in _BY_RESOURCE:
-                for resource in sorted(value.model_fields_set):
-                    entry = to_camel(resource)
-                    yield _BY_RESOURCE[key](RESOURCES[entry]), getattr(value, resource), (key, entry)
-            elif key == "accelerator":
-                yield key, (self._models((*path, key), value.models), value.number), (key,)
-            else:
-                yield kind() if kind else RESOURCES.get(key, key), value, (key,)
-
     def _check_entries(self, path: Path, source: schema.PodSettings) -> None:
+        for key in (
+            {"capabilities", "podSecurityContext"}.intersection(map_at(self._document.data, "spec", *path))
+            if self._team
+            else ()
+        ):
+            self._refuse((*path, key), "a team policy may not set this. Ask your platform team for a RayPolicy.")
         for resource in filter(self._catalog.is_accelerator, source.devices):
             cause = "that is an accelerator. Use the setting accelerator."
             self.missing.append(self._document.problem(("spec", *path, "devices", resource), cause))
@@ -165,13 +160,17 @@ class Compiler:
                 cause = f"KubeRay adds {used} after this, so Kubernetes will not fill it in. Use a fieldRef instead."
                 self.warnings.append(self._document.problem(("spec", *path, "env", name), cause))
 
-    def _bounds(self, path: Path, source: schema.Allow | schema.SubmitterAllow, section: Section) -> None:
-        for name, most in source.max:
-            if most is not None:
-                key = to_camel(name)
-                amount = most * quantity.UNIT if key == "accelerators" else most
-                section.caps.append(Cap(RESOURCES.get(key, key), amount, self._cause((*path, "max", key))))
-                self._check_size((*path, "max", key))
+    def _bounds(
+        self, path: Path, source: schema.Allow | schema.SubmitterAllow | WorkloadAllow, section: Section
+    ) -> None:
+        for key, most in source.max.to_json().items():
+            amount = most * quantity.UNIT if key in ("accelerators", "pods", "activeDeadlineSeconds") else most
+            section.caps.append(Cap(RESOURCES.get(key, key), amount, self._cause((*path, "max", key))))
+            self._check_size((*path, "max", key))
+        if isinstance(source, WorkloadAllow):
+            if source.queues is not None:
+                section.queues = AllowedAccounts(tuple(source.queues), self._cause((*path, "queues")))
+            return
         if source.accelerators is not None:
             where = (*path, "accelerators")
             section.models = AllowedModels(self._models(where, tuple(source.accelerators)), self._cause(where))
@@ -194,7 +193,7 @@ class Compiler:
 
     def _check_size(self, path: Path) -> None:
         typed = dig(self._document.data, ("spec", *path))
-        is_size = path[-1] in _SIZES and path[-2] in _HOLD_SIZES
+        is_size = path[-1] in _SIZES and (path[-2] in _HOLD_SIZES or path[-3:-2] == ("containers",))
         if is_size and (warning := size_warning(typed if isinstance(typed, list) else [typed])):
             self.warnings.append(self._document.problem(("spec", *path), warning))
 

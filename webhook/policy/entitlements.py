@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from webhook.families.base import HEAD, SUBMITTER, WORKER
+from webhook.families.base import HEAD, SUBMITTER, WORKER, WORKLOAD
 from webhook.kube import quantity
 from webhook.policy import candidates
 from webhook.policy.plan import plan_for
@@ -23,17 +23,20 @@ class Entitlement(NamedTuple):
     # The MIG profiles or TPU topologies by model, and the defaults and overrides that win, `when` entries included.
     partitions: Mapping[str, tuple[str, ...]] = MappingProxyType({})
     settings: tuple[Setting, ...] = ()
+    # For the workload: the names and patterns of each policy that lists queues.
+    queues: tuple[tuple[str, ...], ...] = ()
 
 
 def by_pods(policies: PolicySet, namespace: str) -> list[Entitlement]:
     """List the entitlement of each role and group in a namespace."""
-    general = tuple(
-        policy for policy in enforcing(policies, namespace) if policy.apply != "byName" and not policy.selector
-    )
+    wide = (policy for policy in enforcing(policies, namespace) if not (policy.selector or policy.kinds))
+    general = tuple(policy for policy in wide if policy.apply != "byName")
     groups = dict.fromkeys(pattern.written[0] for policy in general for pattern, _ in policy.groups)
     pods = [(HEAD, HEAD, ""), (WORKER, WORKER, ""), *((f"group {name}", WORKER, name) for name in groups)]
     if any(policy.shapes_submitter for policy in general):
         pods.append((SUBMITTER, SUBMITTER, ""))
+    if any(WORKLOAD in policy.roles for policy in general):
+        pods.append((WORKLOAD, WORKLOAD, ""))
     return [_entitlement(policies, general, namespace, *kind) for kind in pods] if general else []
 
 
@@ -53,12 +56,13 @@ def _entitlement(
     catalog = policies.catalog
     plan = plan_for(general, role, group, catalog).for_pod({}, policies.namespace(namespace))
     caps = {cap.resource: cap for cap in sorted(plan.caps, key=lambda cap: -cap.most)}
-    has_none = role == SUBMITTER or ("accelerators" in caps and not caps["accelerators"].most)
+    has_none = role in (SUBMITTER, WORKLOAD) or ("accelerators" in caps and not caps["accelerators"].most)
     models = [] if has_none else [model.name for model in candidates.permitted(catalog, plan.allowed_models)]
     lists = [set(bound.names) for bound in plan.allowed_accounts]
     accounts = sorted(plan.chosen_accounts.union(set.intersection(*lists) if lists else ()))
     divisions = ((name, catalog.models[name].mig_profiles + catalog.models[name].topologies) for name in models)
     plans = [plan, *(plan.given(0, frozenset([condition])) for condition in plan.conditions)]
     settings = {setting.cause: setting for variant in plans for setting in variant.settings.values()}
+    queues = tuple(bound.names for bound in plan.allowed_queues)
     partitions = {name: names for name, names in divisions if names}
-    return Entitlement(title, models, accounts, sorted(caps.values()), partitions, tuple(settings.values()))
+    return Entitlement(title, models, accounts, sorted(caps.values()), partitions, tuple(settings.values()), queues)

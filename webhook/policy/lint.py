@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from webhook.families.base import HEAD, SUBMITTER, WORKER
+from webhook.families.base import HEAD, SUBMITTER, WORKER, WORKLOAD
 from webhook.files.source import Problem
 from webhook.kube import quantity
 from webhook.policy import candidates
@@ -88,6 +88,7 @@ def _sample(pattern: str) -> str:
 
 def _always_holds(other: Policy, policy: Policy) -> bool:
     is_as_wide = other.apply == "always" or (other.apply == "optIn" and policy.apply != "always")
+    is_as_wide &= not other.kinds or bool(policy.kinds and policy.kinds <= other.kinds)
     is_as_wide &= set(other.namespace_selector) <= set(policy.namespace_selector)
     return is_as_wide and set(other.selector) <= set(policy.selector) and (policy.audit or not other.audit)
 
@@ -96,6 +97,7 @@ def _sites(policy: Policy) -> list[_Site]:
     groups = [_Site(section, [(WORKER, _sample(pattern.written[0]))]) for pattern, section in policy.groups]
     workers = [(WORKER, _ANY), *(pod for site in groups for pod in site.pods)]
     pods = {HEAD: [(HEAD, "")], WORKER: workers, "all": [(HEAD, ""), *workers], SUBMITTER: [(SUBMITTER, "")]}
+    pods[WORKLOAD] = [(WORKLOAD, "")]
     return [_Site(section, pods[role]) for role, section in policy.roles.items()] + groups
 
 

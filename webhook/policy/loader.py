@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -103,7 +104,9 @@ def compile_sources(
         raise InputError.at(where, None, _NO_POLICY)
     catalogs = [document for document in documents if document.kind == schema.CATALOG_KIND]
     catalog = _catalog(catalogs, problems) if catalogs or not catalog else catalog
-    policies, warnings = [], []
+    policies = []
+    empty = (file for file, text in sources.items() if not re.search(r"(?m)^[ \t]*(?!---|#)\S", text))
+    warnings = [Problem(file, None, "is empty, so it has no effect. Add a policy, or remove it.") for file in empty]
     places: dict[str, Place] = {}
     defined: dict[str, Document] = {}
     for document in (document for document in documents if document.kind != schema.CATALOG_KIND):

@@ -4,6 +4,7 @@ Each mutation then has only to weigh a setting against the pod's own value: see 
 """
 
 from collections.abc import Collection, Iterable, Iterator
+from fnmatch import fnmatchcase
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from webhook.policy import placeholders
 from webhook.policy.catalog import Catalog, Model
 from webhook.policy.namespaces import Namespace
 from webhook.policy.rules import AllowedAccounts, AllowedModels, Cap, Condition, Policy, Section
-from webhook.policy.settings import RESOURCES, Layer, Setting, merge_scopes, per_accelerator_key
+from webhook.policy.settings import RESOURCES, ForContainers, Layer, Member, Setting, merge_scopes, per_accelerator_key
 from webhook.policy.values import Sizing
 from webhook.rank import Rank
 
@@ -84,6 +85,9 @@ class Plan(NamedTuple):
     # About settings that lost to another that their author may not know of, and about placeholders with no value.
     warnings: tuple[Note, ...] = ()
     problems: tuple[Note, ...] = ()
+    allowed_queues: tuple[AllowedAccounts, ...] = ()
+    # Whether any setting adds a member to a list, or is for other containers.
+    has_members_or_containers: bool = False
     # The settings whose placeholder has no value, each with the problem if the setting is ever applied.
     unfilled: tuple[tuple[str, Rank, Note], ...] = ()
     of_pod: tuple[Layer, Namespace] | None = None
@@ -102,6 +106,13 @@ class Plan(NamedTuple):
     def without(self, keys: Collection[str]) -> "Plan":
         """Return the plan without some settings."""
         return self._replace(settings={key: setting for key, setting in self.settings.items() if key not in keys})
+
+    def for_container(self, name: str, *, by_name_only: bool = False) -> "Plan":
+        """Return the plan for another container. Of two patterns with settings of one rank, the narrower wins."""
+        keys = [key for key in self.settings if isinstance(key, ForContainers) and fnmatchcase(name, key.pattern)]
+        keys.sort(key=lambda key: (self.settings[key].rank, key.pattern == name, len(key.pattern)))
+        settings = {key.key: self.settings[key] for key in keys if key.pattern == name or not by_name_only}
+        return self._replace(settings=settings, fields_by_kind=_fields_by_kind(settings))
 
     def for_pod(self, annotations: Layer, namespace: Namespace) -> "Plan":
         """Return the plan with one pod's annotations weighed in, and the placeholders filled from the namespace."""
@@ -144,10 +155,6 @@ def _merged(origin: Source, catalog: Catalog, count: int | Fraction, met: frozen
     platforms = (part for policy, own in zip(policies, by_policy, strict=True) if not policy.team for part in own)
     layers = [layer for section in platforms for layer in (section.defaults, section.overrides)]
     settings = _strongest(sources)
-    fields_by_kind: dict[FieldKind, list[Field]] = {}
-    for key in settings:
-        if type(key) is Field:
-            fields_by_kind.setdefault(key.kind, []).append(key)
     conditions = tuple(condition for section in sections for condition, _ in section.when)
     plan = Plan(
         catalog=catalog,
@@ -158,21 +165,32 @@ def _merged(origin: Source, catalog: Catalog, count: int | Fraction, met: frozen
         allowed_accounts=tuple(section.accounts for section in sections if section.accounts),
         chosen_accounts=frozenset(layer["serviceAccount"].value for layer in layers if "serviceAccount" in layer),
         pull_secrets=tuple(secret for section in sections for secret in section.pull_secrets),
-        fields_by_kind=fields_by_kind,
+        fields_by_kind=_fields_by_kind(settings),
         source=origin,
         conditions=conditions,
         depends_on_accelerators=bool(conditions) or any(key in settings for key in _PER_ACCELERATOR),
         has_placeholders=False,
+        allowed_queues=tuple(section.queues for section in sections if section.queues),
+        has_members_or_containers=any(isinstance(key, Member | ForContainers) for key in settings),
         unset_sizes=frozenset(size for policy in policies for size in policy.unset_sizes),
         warnings=tuple(_clashes_of_presets(sources, settings)),
     )
     texts = [*settings.values(), plan.tolerations, plan.pull_secrets, plan.allowed_accounts, [*plan.chosen_accounts]]
+    texts.append(plan.allowed_queues)
     return plan._replace(has_placeholders=any(placeholders.templates_in(texts)))
 
 
 _cached = lru_cache(maxsize=4096)(_merged)
 # For when policies have been replaced, which the cached plans would keep in memory.
 forget_plans = _cached.cache_clear
+
+
+def _fields_by_kind(settings: Layer) -> dict[FieldKind, list[Field]]:
+    found: dict[FieldKind, list[Field]] = {}
+    for key in settings:
+        if type(key) is Field:
+            found.setdefault(key.kind, []).append(key)
+    return found
 
 
 def _with_entries(sections: list[Section], met: frozenset[Condition]) -> list[Section]:
@@ -216,6 +234,7 @@ def _filled(plan: Plan, namespace: Namespace) -> Plan:
         tolerations=fill_all(plan.tolerations),
         pull_secrets=fill_all(plan.pull_secrets),
         allowed_accounts=tuple(bound._replace(names=fill_names(bound.names)) for bound in plan.allowed_accounts),
+        allowed_queues=tuple(bound._replace(names=fill_names(bound.names)) for bound in plan.allowed_queues),
         chosen_accounts=frozenset(fill_names(plan.chosen_accounts)),
         problems=tuple(problems),
     )

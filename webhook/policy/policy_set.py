@@ -36,6 +36,7 @@ class PolicySet:
         self.places = places
         self.warnings = warnings
         self.needs_labels = any(policy.needs_labels for policy in self.policies)
+        self.has_kinds = any(policy.kinds for policy in self.policies)
         self._lookup: Lookup = unlabelled
         # By a name or a label that a namespace must have. Under None are those that need neither.
         self._index: dict[str | tuple[str, str] | None, list[Policy]] = defaultdict(list)

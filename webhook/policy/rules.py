@@ -7,7 +7,7 @@ from fnmatch import translate
 from functools import cached_property
 from typing import NamedTuple
 
-from webhook.families.base import SUBMITTER, WORKER
+from webhook.families.base import SUBMITTER, WORKER, WORKLOAD
 from webhook.files.source import Place
 from webhook.kube import selectors
 from webhook.kube.objects import Object
@@ -54,7 +54,7 @@ class AllowedModels(NamedTuple):
 
 
 class AllowedAccounts(NamedTuple):
-    """The service accounts to which one policy keeps a pod."""
+    """The service accounts to which one policy keeps a pod, or the queues to which one keeps a workload."""
 
     names: tuple[str, ...]
     cause: Cause
@@ -81,6 +81,7 @@ class Section:
     models: AllowedModels | None = None
     accounts: AllowedAccounts | None = None
     when: list[tuple[Condition, "Section"]] = field(default_factory=list)
+    queues: AllowedAccounts | None = None
 
 
 class Intent(NamedTuple):
@@ -116,6 +117,8 @@ class Policy:
     # The name without a team's namespace, by which an annotation asks for the policy.
     own_name: str = ""
     is_bundled: bool = False
+    # Empty for every kind.
+    kinds: frozenset[str] = frozenset()
     # For a team policy, how much memory the policy takes, in the unit of `team_limits.weight_of`.
     weight: int = 0
     # Each resource and amount that `treatAsUnset` lists.
@@ -172,7 +175,11 @@ class Policy:
 
     def sections(self, role: str, group: str) -> list[Section]:
         """List the sections that reach a pod, widest first."""
-        found = [self.roles[name] for name in ((role,) if role == SUBMITTER else ("all", role)) if name in self.roles]
+        found = [
+            self.roles[name]
+            for name in ((role,) if role in (SUBMITTER, WORKLOAD) else ("all", role))
+            if name in self.roles
+        ]
         return found if role != WORKER else found + [section for pattern, section in self.groups if group in pattern]
 
 

@@ -1,8 +1,9 @@
 """A setting with its origin, and how the settings of one source combine."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+from webhook.kube.fields import Field
 from webhook.notes import Cause, Note
 from webhook.policy import values
 from webhook.policy.catalog import Model
@@ -46,6 +47,33 @@ class Choice(NamedTuple):
 ANY = Choice()
 # By setting. One that is simply a field's value has that `Field` for its key.
 Layer = dict[str, Setting]
+
+
+class Member(str):
+    """The key of a setting that adds one member to a list. Two sources that add the same member have the same key."""
+
+    __slots__ = ("field",)
+    field: Field
+
+    def __new__(cls, field: Field, name: str) -> Self:
+        """Make the key for the member that `name` tells from the list's others."""
+        key = super().__new__(cls, f"{field}.{name}")
+        key.field = field
+        return key
+
+
+class ForContainers(str):
+    """The key of a setting for the containers whose names match a pattern."""
+
+    __slots__ = ("key", "pattern")
+    pattern: str
+    key: str
+
+    def __new__(cls, pattern: str, key: str) -> Self:
+        """Make the key from the one that the setting has for the main container."""
+        made = super().__new__(cls, f"containers.{pattern}.{key}")
+        made.pattern, made.key = pattern, key
+        return made
 
 
 class ConflictError(ValueError):

@@ -11,6 +11,7 @@ from webhook.kube import quantity
 from webhook.text import shown
 
 NONE = "none"
+HUGE_PAGES = ("hugepages-2Mi", "hugepages-1Gi")
 _DECIMAL = r"(?:[0-9]{1,12}(?:\.[0-9]{0,12})?|\.[0-9]{1,12})"
 _SIZE = re.compile(rf"({_DECIMAL}) *([kmgtpe]i|[kgtp])", re.IGNORECASE)
 _GPU_MEMORY = re.compile(rf"({_DECIMAL}) *(gb?|[gm]ib?)", re.IGNORECASE)
@@ -114,6 +115,23 @@ def count(text: str, *, least: int = 1, most: int = _MOST_ACCELERATORS) -> int:
     return int(text)
 
 
+def device_amount(resource: str, text: str) -> str:
+    """Parse a size of huge pages, or a number of any other device. Some devices are counted in MiB."""
+    if resource not in HUGE_PAGES:
+        return str(count(text, least=0, most=10**9))
+    size, page = amount("memory", text), resource.removeprefix("hugepages-")
+    if size % quantity.parse(page):
+        raise ValueError(f"{shown(text)} is not a whole number of {page} pages. Write a size such as 2Gi.")
+    return quantity.spell("memory", size)
+
+
+def container_pattern(text: str) -> str:
+    """Parse a container's name, or a shell-style pattern for names."""
+    if not re.fullmatch(r"[-a-z0-9*?!\[\]]{1,200}", text):
+        raise ValueError(f"{shown(text)} matches no container. Write a name (autoscaler) or a pattern (fluent*).")
+    return text
+
+
 def accelerator(text: str) -> Accelerator:
     """Parse `MODEL,MODEL:COUNT`, in which either half may be left out, or `none`."""
     text = text.strip()
@@ -182,6 +200,11 @@ def object_name(text: str) -> str:
     if len(name) > 253 or not all(re.fullmatch(_DNS_LABEL, part) for part in name.split(".")):
         raise ValueError(f"{shown(text)} is not a Kubernetes name. Use lower-case letters, digits, '-' and '.'.")
     return name
+
+
+def queue_name(text: str) -> str:
+    """Parse the name of one of Kueue's objects, which must fit in a label."""
+    return label_value(object_name(text))
 
 
 def namespace(text: str) -> str:

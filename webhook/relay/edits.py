@@ -19,7 +19,7 @@ from webhook.kube.objects import Json, Object, dig, list_at, map_at, name_of, te
 _NOT_COPIED = ("kubectl.kubernetes.io/", "applyset.kubernetes.io/", "argocd.argoproj.io/", "meta.helm.sh/")
 _HEAD, _WORKERS = "headGroupSpec", "workerGroupSpecs"
 # raypolicy renders these together, so it must get all of them as their author wrote them.
-_RENDERED = RAY.written_keys
+_RENDERED = RAY.written_keys[:-1]  # The last is not in the group.
 # These must reach the real object even while its target refuses another edit.
 _SCALING = ("suspend", "replicas", "minReplicas", "maxReplicas", "scaleStrategy")
 _LONGEST_WAIT = 2**31 - 1

@@ -64,6 +64,14 @@ spec:
               match:
                 description: Which pods it is for. All parts must hold.
                 properties:
+                  kinds:
+                    description: The kinds of workload. Pod is a Ray pod that no resource made. Without it, all.
+                    items:
+                      description: One of RayCluster, RayJob, RayService, RayCronJob, Pod.
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
                   namespaces:
                     description: Names or patterns. Without it, all.
                     items:
@@ -134,7 +142,7 @@ spec:
                 nullable: true
               treatAsUnset:
                 description: Sizes that a client fills in, which any matching policy's default beats.
-                properties: &id003
+                properties: &id004
                   cpu:
                     x-kubernetes-preserve-unknown-fields: true
                     nullable: true
@@ -146,12 +154,86 @@ spec:
                     nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 nullable: true
+              workload:
+                description: For the resource itself.
+                properties:
+                  defaults:
+                    description: The resource's own fields. A key that a kind has no field for does nothing there.
+                    properties: &id002
+                      queue:
+                        description: Kueue's LocalQueue.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      queuePriority:
+                        description: Kueue's WorkloadPriorityClass.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      labels:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      shutdownAfterJobFinishes:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      ttlSecondsAfterFinished:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      activeDeadlineSeconds:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      idleTimeoutSeconds:
+                        description: The autoscaler's.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  overrides:
+                    description: The resource's own fields. A key that a kind has no field for does nothing there.
+                    properties: *id002
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  allow:
+                    description: Bounds on the whole workload.
+                    properties:
+                      queues:
+                        description: Names or patterns.
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      max:
+                        description: The most for the head, the submitter and every group at its largest, together.
+                        properties:
+                          accelerators:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          cpu:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          memory:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          pods:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          activeDeadlineSeconds:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
               all:
                 description: For heads and workers.
-                properties: &id009
+                properties: &id010
                   defaults:
                     description: Used where neither the pod nor an annotation says otherwise.
-                    properties: &id004
+                    properties: &id005
                       cpu:
                         description: 4, or [request, limit].
                         x-kubernetes-preserve-unknown-fields: true
@@ -165,7 +247,7 @@ spec:
                         nullable: true
                       limitRatio:
                         description: limit = request x ratio; none is no limit.
-                        properties: &id005
+                        properties: &id006
                           cpu:
                             x-kubernetes-preserve-unknown-fields: true
                             nullable: true
@@ -177,70 +259,8 @@ spec:
                             nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
-                      serviceAccount:
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      tolerations:
-                        items:
-                          description: A toleration, as in a pod.
-                          properties: &id006
-                            key:
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
-                            operator:
-                              description: One of Equal, Exists.
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
-                            value:
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
-                            effect:
-                              description: One of NoSchedule, PreferNoSchedule, NoExecute.
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
-                            tolerationSeconds:
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      imagePullSecrets:
-                        description: Added to the pod's own.
-                        items:
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      nodeSelector:
-                        additionalProperties:
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      priorityClassName:
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      runtimeClassName:
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      schedulerName:
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      labels:
-                        additionalProperties:
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      annotations:
-                        additionalProperties:
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
                       env:
-                        description: 'For the Ray container: text, or what goes under valueFrom.'
+                        description: 'By name: text, or what goes under valueFrom.'
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -274,7 +294,7 @@ spec:
                                 items:
                                   items:
                                     description: One key of a Secret or a ConfigMap, as a file.
-                                    properties: &id002
+                                    properties: &id003
                                       key:
                                         x-kubernetes-preserve-unknown-fields: true
                                         nullable: true
@@ -305,7 +325,7 @@ spec:
                                 items:
                                   items:
                                     description: One key of a Secret or a ConfigMap, as a file.
-                                    properties: *id002
+                                    properties: *id003
                                     x-kubernetes-preserve-unknown-fields: true
                                     nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
@@ -469,9 +489,108 @@ spec:
                           nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
-                      devices:
-                        description: Extended resources other than accelerators.
+                      envFrom:
+                        description: Added to the container's own.
+                        items:
+                          description: An entry of `envFrom`, as in a pod.
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      imagePullPolicy:
+                        description: One of Always, IfNotPresent, Never.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      serviceAccount:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      tolerations:
+                        items:
+                          description: A toleration, as in a pod.
+                          properties: &id008
+                            key:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            operator:
+                              description: One of Equal, Exists.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            value:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            effect:
+                              description: One of NoSchedule, PreferNoSchedule, NoExecute.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            tolerationSeconds:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      imagePullSecrets:
+                        description: Added to the pod's own.
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      nodeSelector:
                         additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      priorityClassName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      runtimeClassName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      schedulerName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      labels:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      annotations:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      devices:
+                        description: Huge pages, and extended resources other than accelerators.
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      preferredNodeLabels:
+                        description: Preferred node affinity.
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      capabilities:
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      podSecurityContext:
+                        description: The keys of a pod's securityContext. Each merges on its own.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      containers:
+                        description: The other containers, by name or pattern. autoscaler is KubeRay's.
+                        additionalProperties:
+                          description: What any container can be given.
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                         x-kubernetes-preserve-unknown-fields: true
@@ -484,9 +603,15 @@ spec:
                         description: Hide the node's GPUs from a Ray container that holds none.
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
+                      rayStartParams:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
                       perAccelerator:
                         description: The request is this times the count.
-                        properties: *id003
+                        properties: *id004
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                       accelerator:
@@ -505,7 +630,7 @@ spec:
                     nullable: true
                   overrides:
                     description: Used whatever the pod and its annotations say.
-                    properties: *id004
+                    properties: *id005
                     x-kubernetes-preserve-unknown-fields: true
                     nullable: true
                   allow:
@@ -572,7 +697,7 @@ spec:
                           nullable: true
                         defaults:
                           description: Used where neither the pod nor an annotation says otherwise.
-                          properties: &id008
+                          properties: &id009
                             cpu:
                               description: 4, or [request, limit].
                               x-kubernetes-preserve-unknown-fields: true
@@ -586,7 +711,35 @@ spec:
                               nullable: true
                             limitRatio:
                               description: limit = request x ratio; none is no limit.
-                              properties: *id005
+                              properties: *id006
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            env:
+                              description: 'By name: text, or what goes under valueFrom.'
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            volumes:
+                              description: 'By mount path: a volume source, with optional readOnly and subPath.'
+                              additionalProperties:
+                                description: One volume source, and how it is mounted.
+                                properties: *id007
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            envFrom:
+                              description: Added to the container's own.
+                              items:
+                                description: An entry of `envFrom`, as in a pod.
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            imagePullPolicy:
+                              description: One of Always, IfNotPresent, Never.
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             serviceAccount:
@@ -595,7 +748,7 @@ spec:
                             tolerations:
                               items:
                                 description: A toleration, as in a pod.
-                                properties: *id006
+                                properties: *id008
                                 x-kubernetes-preserve-unknown-fields: true
                                 nullable: true
                               x-kubernetes-preserve-unknown-fields: true
@@ -634,25 +787,34 @@ spec:
                                 nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
-                            env:
-                              description: 'For the Ray container: text, or what goes under valueFrom.'
-                              additionalProperties:
-                                x-kubernetes-preserve-unknown-fields: true
-                                nullable: true
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
-                            volumes:
-                              description: 'By mount path: a volume source, with optional readOnly and subPath.'
-                              additionalProperties:
-                                description: One volume source, and how it is mounted.
-                                properties: *id007
-                                x-kubernetes-preserve-unknown-fields: true
-                                nullable: true
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
                             devices:
-                              description: Extended resources other than accelerators.
+                              description: Huge pages, and extended resources other than accelerators.
                               additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            preferredNodeLabels:
+                              description: Preferred node affinity.
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            capabilities:
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            podSecurityContext:
+                              description: The keys of a pod's securityContext. Each merges on its own.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            containers:
+                              description: The other containers, by name or pattern. autoscaler is KubeRay's.
+                              additionalProperties:
+                                description: What any container can be given.
                                 x-kubernetes-preserve-unknown-fields: true
                                 nullable: true
                               x-kubernetes-preserve-unknown-fields: true
@@ -665,16 +827,22 @@ spec:
                               description: Hide the node's GPUs from a Ray container that holds none.
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
+                            rayStartParams:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
                             perAccelerator:
                               description: The request is this times the count.
-                              properties: *id003
+                              properties: *id004
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                         overrides:
                           description: Used whatever the pod and its annotations say.
-                          properties: *id008
+                          properties: *id009
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -685,12 +853,12 @@ spec:
                 nullable: true
               head:
                 description: For heads.
-                properties: *id009
+                properties: *id010
                 x-kubernetes-preserve-unknown-fields: true
                 nullable: true
               worker:
                 description: For workers.
-                properties: *id009
+                properties: *id010
                 x-kubernetes-preserve-unknown-fields: true
                 nullable: true
               submitter:
@@ -698,7 +866,7 @@ spec:
                 properties:
                   defaults:
                     description: Used where neither the pod nor an annotation says otherwise.
-                    properties: &id010
+                    properties: &id011
                       cpu:
                         description: 4, or [request, limit].
                         x-kubernetes-preserve-unknown-fields: true
@@ -712,7 +880,35 @@ spec:
                         nullable: true
                       limitRatio:
                         description: limit = request x ratio; none is no limit.
-                        properties: *id005
+                        properties: *id006
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      env:
+                        description: 'By name: text, or what goes under valueFrom.'
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      volumes:
+                        description: 'By mount path: a volume source, with optional readOnly and subPath.'
+                        additionalProperties:
+                          description: One volume source, and how it is mounted.
+                          properties: *id007
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      envFrom:
+                        description: Added to the container's own.
+                        items:
+                          description: An entry of `envFrom`, as in a pod.
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      imagePullPolicy:
+                        description: One of Always, IfNotPresent, Never.
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                       serviceAccount:
@@ -721,7 +917,7 @@ spec:
                       tolerations:
                         items:
                           description: A toleration, as in a pod.
-                          properties: *id006
+                          properties: *id008
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                         x-kubernetes-preserve-unknown-fields: true
@@ -760,25 +956,34 @@ spec:
                           nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
-                      env:
-                        description: 'For the Ray container: text, or what goes under valueFrom.'
-                        additionalProperties:
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      volumes:
-                        description: 'By mount path: a volume source, with optional readOnly and subPath.'
-                        additionalProperties:
-                          description: One volume source, and how it is mounted.
-                          properties: *id007
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
                       devices:
-                        description: Extended resources other than accelerators.
+                        description: Huge pages, and extended resources other than accelerators.
                         additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      preferredNodeLabels:
+                        description: Preferred node affinity.
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      capabilities:
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      podSecurityContext:
+                        description: The keys of a pod's securityContext. Each merges on its own.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      containers:
+                        description: The other containers, by name or pattern. autoscaler is KubeRay's.
+                        additionalProperties:
+                          description: What any container can be given.
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                         x-kubernetes-preserve-unknown-fields: true
@@ -791,7 +996,7 @@ spec:
                     nullable: true
                   overrides:
                     description: Used whatever the pod and its annotations say.
-                    properties: *id010
+                    properties: *id011
                     x-kubernetes-preserve-unknown-fields: true
                     nullable: true
                   allow:
@@ -835,7 +1040,7 @@ spec:
                 description: By worker group name or pattern.
                 additionalProperties:
                   description: The settings and bounds for one role or group.
-                  properties: *id009
+                  properties: *id010
                   x-kubernetes-preserve-unknown-fields: true
                   nullable: true
                 x-kubernetes-preserve-unknown-fields: true
@@ -1062,6 +1267,14 @@ spec:
               match:
                 description: Which of the namespace's pods it is for.
                 properties:
+                  kinds:
+                    description: The kinds of workload. Pod is a Ray pod that no resource made. Without it, all.
+                    items:
+                      description: One of RayCluster, RayJob, RayService, RayCronJob, Pod.
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
                   podSelector:
                     description: Selects by the pod's labels.
                     properties:
@@ -1090,6 +1303,43 @@ spec:
                               nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              workload:
+                description: For the resource itself.
+                properties:
+                  defaults:
+                    description: Used where neither the pod nor an annotation says otherwise.
+                    properties:
+                      queue:
+                        description: Kueue's LocalQueue.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      queuePriority:
+                        description: Kueue's WorkloadPriorityClass.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      labels:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      shutdownAfterJobFinishes:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      ttlSecondsAfterFinished:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      activeDeadlineSeconds:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      idleTimeoutSeconds:
+                        description: The autoscaler's.
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                     x-kubernetes-preserve-unknown-fields: true
@@ -1127,70 +1377,8 @@ spec:
                             nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
-                      serviceAccount:
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      tolerations:
-                        items:
-                          description: A toleration, as in a pod.
-                          properties: &id003
-                            key:
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
-                            operator:
-                              description: One of Equal, Exists.
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
-                            value:
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
-                            effect:
-                              description: One of NoSchedule, PreferNoSchedule, NoExecute.
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
-                            tolerationSeconds:
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      imagePullSecrets:
-                        description: Added to the pod's own.
-                        items:
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      nodeSelector:
-                        additionalProperties:
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      priorityClassName:
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      runtimeClassName:
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      schedulerName:
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      labels:
-                        additionalProperties:
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      annotations:
-                        additionalProperties:
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
                       env:
-                        description: 'For the Ray container: text, or what goes under valueFrom.'
+                        description: 'By name: text, or what goes under valueFrom.'
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -1200,7 +1388,7 @@ spec:
                         description: 'By mount path: a volume source, with optional readOnly and subPath.'
                         additionalProperties:
                           description: One volume source, and how it is mounted.
-                          properties: &id004
+                          properties: &id003
                             readOnly:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
@@ -1419,9 +1607,108 @@ spec:
                           nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
-                      devices:
-                        description: Extended resources other than accelerators.
+                      envFrom:
+                        description: Added to the container's own.
+                        items:
+                          description: An entry of `envFrom`, as in a pod.
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      imagePullPolicy:
+                        description: One of Always, IfNotPresent, Never.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      serviceAccount:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      tolerations:
+                        items:
+                          description: A toleration, as in a pod.
+                          properties: &id004
+                            key:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            operator:
+                              description: One of Equal, Exists.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            value:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            effect:
+                              description: One of NoSchedule, PreferNoSchedule, NoExecute.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            tolerationSeconds:
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      imagePullSecrets:
+                        description: Added to the pod's own.
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      nodeSelector:
                         additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      priorityClassName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      runtimeClassName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      schedulerName:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      labels:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      annotations:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      devices:
+                        description: Huge pages, and extended resources other than accelerators.
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      preferredNodeLabels:
+                        description: Preferred node affinity.
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      capabilities:
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      podSecurityContext:
+                        description: The keys of a pod's securityContext. Each merges on its own.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      containers:
+                        description: The other containers, by name or pattern. autoscaler is KubeRay's.
+                        additionalProperties:
+                          description: What any container can be given.
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                         x-kubernetes-preserve-unknown-fields: true
@@ -1432,6 +1719,12 @@ spec:
                         nullable: true
                       hideGpus:
                         description: Hide the node's GPUs from a Ray container that holds none.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      rayStartParams:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                       perAccelerator:
@@ -1504,13 +1797,41 @@ spec:
                               properties: *id002
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
+                            env:
+                              description: 'By name: text, or what goes under valueFrom.'
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            volumes:
+                              description: 'By mount path: a volume source, with optional readOnly and subPath.'
+                              additionalProperties:
+                                description: One volume source, and how it is mounted.
+                                properties: *id003
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            envFrom:
+                              description: Added to the container's own.
+                              items:
+                                description: An entry of `envFrom`, as in a pod.
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            imagePullPolicy:
+                              description: One of Always, IfNotPresent, Never.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
                             serviceAccount:
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             tolerations:
                               items:
                                 description: A toleration, as in a pod.
-                                properties: *id003
+                                properties: *id004
                                 x-kubernetes-preserve-unknown-fields: true
                                 nullable: true
                               x-kubernetes-preserve-unknown-fields: true
@@ -1549,25 +1870,34 @@ spec:
                                 nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
-                            env:
-                              description: 'For the Ray container: text, or what goes under valueFrom.'
-                              additionalProperties:
-                                x-kubernetes-preserve-unknown-fields: true
-                                nullable: true
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
-                            volumes:
-                              description: 'By mount path: a volume source, with optional readOnly and subPath.'
-                              additionalProperties:
-                                description: One volume source, and how it is mounted.
-                                properties: *id004
-                                x-kubernetes-preserve-unknown-fields: true
-                                nullable: true
-                              x-kubernetes-preserve-unknown-fields: true
-                              nullable: true
                             devices:
-                              description: Extended resources other than accelerators.
+                              description: Huge pages, and extended resources other than accelerators.
                               additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            preferredNodeLabels:
+                              description: Preferred node affinity.
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            capabilities:
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            podSecurityContext:
+                              description: The keys of a pod's securityContext. Each merges on its own.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            containers:
+                              description: The other containers, by name or pattern. autoscaler is KubeRay's.
+                              additionalProperties:
+                                description: What any container can be given.
                                 x-kubernetes-preserve-unknown-fields: true
                                 nullable: true
                               x-kubernetes-preserve-unknown-fields: true
@@ -1578,6 +1908,12 @@ spec:
                               nullable: true
                             hideGpus:
                               description: Hide the node's GPUs from a Ray container that holds none.
+                              x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                            rayStartParams:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                               nullable: true
                             perAccelerator:
@@ -1625,13 +1961,41 @@ spec:
                         properties: *id002
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
+                      env:
+                        description: 'By name: text, or what goes under valueFrom.'
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      volumes:
+                        description: 'By mount path: a volume source, with optional readOnly and subPath.'
+                        additionalProperties:
+                          description: One volume source, and how it is mounted.
+                          properties: *id003
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      envFrom:
+                        description: Added to the container's own.
+                        items:
+                          description: An entry of `envFrom`, as in a pod.
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      imagePullPolicy:
+                        description: One of Always, IfNotPresent, Never.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
                       serviceAccount:
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                       tolerations:
                         items:
                           description: A toleration, as in a pod.
-                          properties: *id003
+                          properties: *id004
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                         x-kubernetes-preserve-unknown-fields: true
@@ -1670,25 +2034,34 @@ spec:
                           nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
-                      env:
-                        description: 'For the Ray container: text, or what goes under valueFrom.'
-                        additionalProperties:
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
-                      volumes:
-                        description: 'By mount path: a volume source, with optional readOnly and subPath.'
-                        additionalProperties:
-                          description: One volume source, and how it is mounted.
-                          properties: *id004
-                          x-kubernetes-preserve-unknown-fields: true
-                          nullable: true
-                        x-kubernetes-preserve-unknown-fields: true
-                        nullable: true
                       devices:
-                        description: Extended resources other than accelerators.
+                        description: Huge pages, and extended resources other than accelerators.
                         additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      preferredNodeLabels:
+                        description: Preferred node affinity.
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      capabilities:
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      podSecurityContext:
+                        description: The keys of a pod's securityContext. Each merges on its own.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      containers:
+                        description: The other containers, by name or pattern. autoscaler is KubeRay's.
+                        additionalProperties:
+                          description: What any container can be given.
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                         x-kubernetes-preserve-unknown-fields: true

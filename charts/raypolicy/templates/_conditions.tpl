@@ -7,15 +7,19 @@
 {{/* Has an annotation of ours other than the record, a refresh and an opt-out. */}}
 {{- define "raypolicy.cel.asks" -}}
 {{ include "raypolicy.cel.annotations" . }}.exists(key,
-  key.startsWith('raypolicy.dev/') && key != 'raypolicy.dev/applied' && key != 'raypolicy.dev/refresh' &&
+  key.startsWith('raypolicy.dev/') && !(key in ['raypolicy.dev/applied', 'raypolicy.dev/refresh', 'raypolicy.dev/kind']) &&
   !(key.endsWith('enabled') && string({{ . }}.metadata.annotations[key]).trim().lowerAscii() == 'false'))
+{{- end }}
+
+{{/* A list of one: the cluster's spec in any Ray resource. */}}
+{{- define "raypolicy.cel.cluster" -}}
+[{{ . }}.?spec.orValue({})].map(spec,
+  spec.?rayClusterSpec.or(spec.?rayClusterConfig).or(spec.?jobTemplate.?rayClusterSpec).or(spec.?jobTemplate.?spec.?rayClusterSpec).orValue(spec))
 {{- end }}
 
 {{/* The head's and the workers' group specs of any Ray resource. */}}
 {{- define "raypolicy.cel.groups" -}}
-[{{ . }}.?spec.orValue({})].map(spec,
-  spec.?rayClusterSpec.or(spec.?rayClusterConfig).or(spec.?jobTemplate.?rayClusterSpec).or(spec.?jobTemplate.?spec.?rayClusterSpec).orValue(spec)
-).map(cluster, [cluster.?headGroupSpec.orValue({})] + cluster.?workerGroupSpecs.orValue([]))[0]
+{{ include "raypolicy.cel.cluster" . }}.map(cluster, [cluster.?headGroupSpec.orValue({})] + cluster.?workerGroupSpecs.orValue([]))[0]
 {{- end }}
 
 {{/* A job's submitter as one more group, if it has a template. Its mode stands in for a name. */}}
@@ -57,6 +61,22 @@ tests/cluster/test_match_conditions.py compares the two.
     : []))
 {{- end }}
 
+{{/* The resource's own fields that a policy can bound and, if the stored one has a record, those that it can set. */}}
+{{- define "raypolicy.cel.ownFields" -}}
+{{ include "raypolicy.cel.cluster" . }}.map(cluster, [
+  dyn(cluster.?enableInTreeAutoscaling.orValue(false)), dyn(cluster.?autoscalerOptions.orValue({})),
+  dyn({{ . }}.?spec.?activeDeadlineSeconds.orValue(0)), dyn({{ . }}.?spec.?ttlSecondsAfterFinished.orValue(0)),
+  dyn({{ . }}.?spec.?shutdownAfterJobFinishes.orValue(false)), dyn({{ . }}.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue(''))] +
+  ({{ include "raypolicy.cel.marked" "oldObject" }} ? [dyn({{ . }}.metadata.?labels.orValue({})), dyn({{ . }}.?spec.?deletionStrategy.hasValue())] : []))
+{{- end }}
+
+{{/* The most pods of each group. With no maxReplicas that is its replicas, unless it autoscales. */}}
+{{- define "raypolicy.cel.mostPods" -}}
+{{ include "raypolicy.cel.cluster" . }}.map(cluster, cluster.?workerGroupSpecs.orValue([]).map(group, [dyn(group.?numOfHosts.orValue(1))] +
+  (group.?maxReplicas.orValue(2147483647) != 2147483647 || cluster.?enableInTreeAutoscaling.orValue(false) == true
+    ? [dyn(group.?maxReplicas.orValue(2147483647))] : [dyn(group.?replicas.orValue(0)), dyn(group.?minReplicas.orValue(0))])))
+{{- end }}
+
 {{/* The first object has an annotation of ours that the second has not, or not with that value. */}}
 {{- define "raypolicy.cel.annotationDiffers" -}}
 {{ include "raypolicy.cel.annotations" (first .) }}.exists(key, key.startsWith('raypolicy.dev/') &&
@@ -80,6 +100,10 @@ request.operation == 'CREATE' ? request.kind.kind != 'AppWrapper' || size({{ inc
 {{- end }}
 {{ include "raypolicy.cel.annotationDiffers" (list "object" "oldObject") }} ||
 {{ include "raypolicy.cel.annotationDiffers" (list "oldObject" "object") }} ||
+{{ include "raypolicy.cel.ownFields" "object" }} !=
+{{ include "raypolicy.cel.ownFields" "oldObject" }} ||
+{{ include "raypolicy.cel.mostPods" "object" }} !=
+{{ include "raypolicy.cel.mostPods" "oldObject" }} ||
 {{ include "raypolicy.cel.templates" "object" }} !=
 {{ include "raypolicy.cel.templates" "oldObject" }}))
 {{- end }}
@@ -143,6 +167,8 @@ request.operation == 'UPDATE' && object.?spec.?suspend.or(object.?spec.?rayClust
 !({{ include "raypolicy.cel.annotationDiffers" (list "object" "oldObject") }}) &&
 !({{ include "raypolicy.cel.annotationDiffers" (list "oldObject" "object") }}) &&
 ['ray.io/ippr', 'ray.io/overwrite-container-cmd'].all(key, object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]) &&
+{{ include "raypolicy.cel.ownFields" "object" }} == {{ include "raypolicy.cel.ownFields" "oldObject" }} &&
+{{ include "raypolicy.cel.mostPods" "object" }} == {{ include "raypolicy.cel.mostPods" "oldObject" }} &&
 size({{ include "raypolicy.cel.submitters" "object" }}) == size({{ include "raypolicy.cel.submitters" "oldObject" }}) &&
 [{{ include "raypolicy.cel.groupsAndSubmitter" "oldObject" }}].all(stored, size(stored) <= 18 &&
 {{ include "raypolicy.cel.groupsAndSubmitter" "object" }}.all(now, stored.exists(was,

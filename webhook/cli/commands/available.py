@@ -37,6 +37,9 @@ def command(namespace: str | None, source: Source, output: str) -> None:
             {"name": policy.own_name, "sets": _settings(policy)} for policy in enforcing if policy.apply == "byName"
         ],
         "targetNamespaces": [pattern for policy in enforcing for pattern in policy.allowed_targets.written],
+        "byKind": [
+            {"name": own.name, "kinds": sorted(own.kinds), "sets": _settings(own)} for own in enforcing if own.kinds
+        ],
         "conditional": [
             {"name": policy.name, "pods": selectors.describe(policy.selector)}
             for policy in enforcing
@@ -53,6 +56,7 @@ def _as_json(entitlement: entitlements.Entitlement) -> Object:
     caps = {cap.resource: {"max": entitlements.spelled(cap), "by": cap.cause} for cap in entitlement.caps}
     return {"pods": entitlement.pods, "models": entitlement.models, "accounts": entitlement.accounts, "caps": caps} | {
         "partitions": entitlement.partitions,
+        "queues": entitlement.queues,
         "settings": [
             {"key": given.cause.policy_key, "value": given.typed, "by": given.cause} for given in entitlement.settings
         ],
@@ -62,7 +66,10 @@ def _as_json(entitlement: entitlements.Entitlement) -> Object:
 def _settings(preset: Policy) -> list[str]:
     layers = (layer for section in preset.all_sections for layer in (section.defaults, section.overrides))
     places = ((setting.cause.policy_key, setting.typed) for layer in layers for setting in layer.values())
-    return list(dict.fromkeys(f"{place}: {typed}" for place, typed in places))
+    caps = (
+        (cap.cause.policy_key, entitlements.spelled(cap)) for section in preset.all_sections for cap in section.caps
+    )
+    return list(dict.fromkeys(f"{place}: {typed}" for place, typed in (*places, *caps)))
 
 
 def _print(report: Object) -> None:
@@ -80,6 +87,10 @@ def _print(report: Object) -> None:
     if report["presets"]:
         say("\nPresets, for the annotation raypolicy.dev/policy:")
         table(("name", "sets"), ((preset["name"], "; ".join(preset["sets"])) for preset in report["presets"]))
+    for queues in (queues for pods in report["pods"] for queues in pods["queues"]):
+        say(f"\nThe annotation raypolicy.dev/queue may name: {listed(queues)}.")
+    for policy in report["byKind"]:
+        say(f"\nPolicy {policy['name']} also applies to a {' or '.join(policy['kinds'])}: {'; '.join(policy['sets'])}")
     if report["targetNamespaces"]:
         say(f"\nThe annotation raypolicy.dev/namespace may name: {listed(report['targetNamespaces'])}.")
     for policy in report["conditional"]:

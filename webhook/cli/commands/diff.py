@@ -1,5 +1,6 @@
 """`raypolicy diff` compares what two sets of policies do to the same workloads."""
 
+import math
 import sys
 from collections import Counter
 from pathlib import Path
@@ -7,11 +8,12 @@ from pathlib import Path
 import click
 
 from webhook import families
-from webhook.authorship import Authorship
+from webhook.authorship import Authorship, resource
 from webhook.cli import inputs, options, sources
 from webhook.cli.output import change_row, heading, print_json, say, table, track
 from webhook.cli.sources import Source
 from webhook.engine import Outcome, differences
+from webhook.engine.workloads import totals
 from webhook.families.base import SUBMITTER, faults_in
 from webhook.files.manifests import Manifest
 from webhook.kube import quantity
@@ -55,27 +57,27 @@ def command(
         Source(path, labels=namespace_labels).load(manifest.content for manifest in manifests) for path in (old, new)
     ]
     workloads: list[Object] = []
-    totals: tuple[Counter[str], Counter[str]] = Counter(), Counter()
+    sums: tuple[Counter[str], Counter[str]] = Counter(), Counter()
     for manifest in track(_without_what_others_made(manifests), "Comparing"):
         authored = _as_authored(manifest.content)
         outcomes = [inputs.decide_on(authored, policies, namespace) for policies in sides]
         if outcomes[0].pods:
-            workloads.append(_compare(manifest, *outcomes))
+            workloads.append(_compare(manifest, outcomes[0], outcomes[1], [side.catalog for side in sides]))
             roles = {pod.role for outcome in outcomes for pod in outcome.pods}
             before, after = (
                 _requests(outcome, side.catalog, roles) for outcome, side in zip(outcomes, sides, strict=True)
             )
-            totals[0].update(before)
+            sums[0].update(before)
             # A refusal saves nothing: what runs goes on running, and its author will ask again.
-            totals[1].update(before if outcomes[1].problems else after)
-    spelled = {name: [quantity.spell(name, total[name]) for total in totals] for name in _TOTALS}
+            sums[1].update(before if outcomes[1].problems else after)
+    spelled = {name: [quantity.spell(name, total[name]) for total in sums] for name in _TOTALS}
     if output == "json":
         print_json({"workloads": workloads, "totals": {name: {"old": a, "new": b} for name, (a, b) in spelled.items()}})
     else:
         _print(workloads)
-        changes = {name: totals[1][name] - totals[0][name] for name in _TOTALS}
+        changes = {name: sums[1][name] - sums[0][name] for name in _TOTALS}
         rows = (
-            (name, *(quantity.readable(name, total[name]) for total in totals), _signed(name, changes[name]))
+            (name, *(quantity.readable(name, total[name]) for total in sums), _signed(name, changes[name]))
             for name in _TOTALS
         )
         table(("requested", "old", "new", "change"), rows)
@@ -97,6 +99,7 @@ def _without_what_others_made(manifests: list[Manifest]) -> list[Manifest]:
 
 def _as_authored(content: Object) -> Object:
     """Return a live object without raypolicy's changes, which would otherwise stand under both sets of policies."""
+    content = resource.as_authored(content)
     editor = Editor(content)
     for pod_set in families.every_pod_set(content):
         if faults_in(pod_set) or pod_set.is_generated:
@@ -107,12 +110,14 @@ def _as_authored(content: Object) -> Object:
             return unpatched.pod
         if authorship.authored.is_generated:
             editor.remove(pod_set.path, keep=len(pod_set.path) - 1)
+        elif pod_set.role == SUBMITTER:
+            editor.set(pod_set.path, unpatched.pod)
         else:
-            editor.set(pod_set.path, unpatched.pod if pod_set.role == SUBMITTER else unpatched.document)
+            pod_set.family.store(editor, unpatched)
     return editor.document
 
 
-def _compare(manifest: Manifest, old: Outcome, new: Outcome) -> Object:
+def _compare(manifest: Manifest, old: Outcome, new: Outcome, catalogs: list[Catalog]) -> Object:
     changes = [] if old.problems or new.problems else _changes(old, new)
     audit = [finding for finding in new.audit if finding not in old.audit]
     if new.problems:
@@ -120,7 +125,24 @@ def _compare(manifest: Manifest, old: Outcome, new: Outcome) -> Object:
     else:
         result = "becomes accepted" if old.problems else "changes" if changes else "same"
     place = {"object": manifest.title, "file": manifest.file, "line": manifest.line_of(), "namespace": old.namespace}
-    return place | {"result": result, "changes": changes, "refused": new.problems, "audit": audit}
+    return place | {
+        "totals": _totals(old, new, catalogs),
+        "result": result,
+        "changes": changes,
+        "refused": new.problems,
+        "audit": audit,
+    }
+
+
+def _totals(old: Outcome, new: Outcome, catalogs: list[Catalog]) -> Object:
+    """Spell what the `workload` caps are compared with under each set of policies, if both accept the workload."""
+
+    def spelled(outcome: Outcome, name: str, catalog: Catalog) -> str:
+        total = totals.total_of(totals.parts_of(outcome.result, name, catalog))
+        return "no limit" if total == math.inf else quantity.readable(name, int(total))
+
+    names = () if old.problems or new.problems else totals.RESOURCES
+    return {name: {"old": spelled(old, name, catalogs[0]), "new": spelled(new, name, catalogs[1])} for name in names}
 
 
 def _changes(old: Outcome, new: Outcome) -> list[Object]:
@@ -157,6 +179,9 @@ def _print(workloads: list[Object]) -> None:
         rows = list(map(change_row, workload["changes"]))
         if rows:
             table(("pod", "field", "old", "new"), rows, indent=2)
+        for name, total in workload["totals"].items():
+            if total["old"] != total["new"]:
+                say(f"  {name} at most, in all: from {total['old']} to {total['new']}")
         for note in (*workload["refused"], *(f"audit: {finding}" for finding in workload["audit"])):
             say(f"  {note}")
         say()

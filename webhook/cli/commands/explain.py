@@ -8,12 +8,13 @@ import click
 
 from webhook import families
 from webhook.authorship import Authorship
+from webhook.authorship.resource import ResourceDraft
 from webhook.cli import inputs, options, sources
 from webhook.cli.output import cell, heading, print_json, say, status, table, track
 from webhook.cli.sources import Source
 from webhook.engine import Outcome, PodReport
 from webhook.families import RAY
-from webhook.families.base import SUBMITTER, PodSet, faults_in
+from webhook.families.base import SUBMITTER, WORKLOAD, faults_in
 from webhook.files.manifests import Manifest
 from webhook.kube import quantity
 from webhook.kube.draft import Change
@@ -22,7 +23,8 @@ from webhook.mutations.accelerators import holding
 from webhook.policy.catalog import Catalog
 from webhook.policy.policy_set import PolicySet
 from webhook.policy.rules import Policy
-from webhook.text import one_line
+from webhook.record import KIND
+from webhook.text import listed, one_line
 
 _MOST_UNMATCHED_SHOWN = 20
 
@@ -67,7 +69,7 @@ def _explain(manifest: Manifest, policies: PolicySet, decide: Callable[..., Outc
         policies = PolicySet((), policies.catalog, revision="", places={}, warnings=[])
     outcome = decide(content, policies)
     warnings = list(outcome.warnings) if are_given or not is_live else []
-    shown = {pod_set.key: pod_set for pod_set in families.every_pod_set(content if is_live else outcome.result)}
+    shown = content if is_live else outcome.result
     return {
         "object": manifest.title,
         "file": manifest.file,
@@ -78,9 +80,7 @@ def _explain(manifest: Manifest, policies: PolicySet, decide: Callable[..., Outc
         "refused": [str(inputs.located(manifest, problem)) for problem in outcome.problems],
         "warnings": [*warnings, *(_about_running_pods(content, policies.catalog) if is_live else ())],
         "audit": outcome.audit,
-        "pods": [
-            _explain_pod(report, shown.get((report.role, report.group)), outcome, policies) for report in outcome.pods
-        ],
+        "pods": [_explain_pod(report, shown, outcome, policies) for report in outcome.pods],
     }
 
 
@@ -100,9 +100,13 @@ def _about_running_pods(content: Object, catalog: Catalog) -> list[str]:
     return [note, differs] if running and running != wanted else [note]
 
 
-def _explain_pod(report: PodReport, pod_set: PodSet | None, outcome: Outcome, policies: PolicySet) -> Object:
+def _explain_pod(report: PodReport, document: Object, outcome: Outcome, policies: PolicySet) -> Object:
     changes = []
-    if pod_set and not faults_in(pod_set):
+    pod_set = next((one for one in families.every_pod_set(document) if one.key == (report.role, report.group)), None)
+    if report.role == WORKLOAD:
+        draft = ResourceDraft(document)
+        changes = [_explain_change(one, policies) | {"holds": one in draft.changes} for one in draft.recorded]
+    elif pod_set and not faults_in(pod_set):
         authorship = Authorship.read(pod_set)
         changes = [
             _explain_change(change, policies) | {"holds": authorship.is_in_effect(change)}
@@ -111,7 +115,7 @@ def _explain_pod(report: PodReport, pod_set: PodSet | None, outcome: Outcome, po
     others = (other for other in policies.policies if other not in report.policies)
     reasons = {
         policy: policies.why_not(policy, outcome.namespace, report.labels, report.intent)
-        or _other_reason(policy, report)
+        or _other_reason(policy, report, document)
         for policy in others
         if policy.team in (None, outcome.namespace)
     }
@@ -120,8 +124,11 @@ def _explain_pod(report: PodReport, pod_set: PodSet | None, outcome: Outcome, po
     return {"pod": report.title, "policies": names, "changes": changes, "unmatched": unmatched}
 
 
-def _other_reason(policy: Policy, report: PodReport) -> str:
+def _other_reason(policy: Policy, report: PodReport, document: Object) -> str:
     """Word why a policy that selects a pod is not applied all the same."""
+    kind = families.kind_of(document, text_at(document, "metadata", "annotations", KIND))
+    if policy.kinds and kind not in policy.kinds:
+        return f"it is for the kinds {listed(sorted(policy.kinds))}"
     if report.role == SUBMITTER and SUBMITTER not in policy.roles:
         return "it has no submitter section, and `all` does not reach the submitter"
     return "it is in audit mode" if policy.audit else "no enforcing RayPolicy for this pod has allowTeamPolicies: true"

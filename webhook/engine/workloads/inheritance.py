@@ -35,7 +35,7 @@ class Inheritance:
         self._by_scope: dict[str, dict[str, str]] = {}
         for short, text in self.annotations.items():
             key = Key.parse(short)
-            if key.name != "namespace" and not annotations.read({short: text}, (), catalog).problems:
+            if key.name not in annotations.WORKLOAD_NAMES and not annotations.read({short: text}, (), catalog).problems:
                 self._by_scope.setdefault(key.scope, {})[short] = text
 
     def problems(self) -> list[Note]:

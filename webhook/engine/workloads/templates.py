@@ -21,7 +21,9 @@ from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
 from webhook.policy.annotations import annotations_in, meant_for
 from webhook.policy.plan import Plan
-from webhook.record import PREFIX, RECORD_FIELD, Record, encode, has_record, is_copied_annotation
+from webhook.record import KIND, PREFIX, RECORD_FIELD, Record, encode, has_record, is_copied_annotation
+
+_KIND_CAUSE = Cause("a policy has match.kinds, and a pod does not show its workload's kind")
 
 
 class EmptyRecord(Enum):
@@ -116,6 +118,8 @@ class TemplateRenderer:
         repeats = meant_for(arrived.role, annotations_in(start.pod_set.pod)).keys() - annotations.keys()
         for short in (*sorted(repeats), *copies):
             pod.set(ANNOTATIONS(PREFIX + short), copies.get(short), inheritance.CAUSE)
+        if arrived.role != SUBMITTER and any(policy.kinds for policy in match.policies):
+            pod.set(ANNOTATIONS(KIND), self.matcher.kind, _KIND_CAUSE)
         written: PodSetDraft = (
             pod if self.write else PodSetDraft(arrived._replace(document=pod.snapshot()), pod.changes)
         )

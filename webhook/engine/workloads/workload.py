@@ -2,19 +2,20 @@
 
 from webhook import families, kueue
 from webhook.authorship import with_own_labels
-from webhook.engine.matching import Matcher
+from webhook.authorship.resource import can_open
+from webhook.engine.matching import Match, Matcher
 from webhook.engine.outcome import Outcome, PodReport
 from webhook.engine.request import Request
-from webhook.engine.workloads import submitter, update_rule
+from webhook.engine.workloads import own_fields, submitter, totals, update_rule
 from webhook.engine.workloads.groups import GroupUpdater
 from webhook.engine.workloads.inheritance import Inheritance
 from webhook.engine.workloads.templates import EmptyRecord, TemplateRenderer
 from webhook.engine.workloads.update import Update, asks_for_refresh, consequence_of
-from webhook.families.base import SUBMITTER, PodSet
+from webhook.families.base import SUBMITTER, WORKLOAD, PodSet
 from webhook.kube.editor import Editor
-from webhook.kube.objects import as_text, dig, labels_of
+from webhook.kube.objects import Object, as_text, dig, labels_of
 from webhook.notes import Cause, Note
-from webhook.policy.annotations import REFRESH, Key, annotations_in, near_misses
+from webhook.policy.annotations import REFRESH, WORKLOAD_NAMES, Key, annotations_in, near_misses
 from webhook.policy.rules import Policy
 from webhook.record import PREFIX, has_record
 
@@ -39,6 +40,56 @@ class Workload:
 
     def render(self) -> None:
         """Put the workload with its rendered templates, its problems and its warnings in the outcome."""
+        match = self._match_workload()
+        if match is None:
+            self._render_templates()
+            return
+        outcome, update = self._outcome, self._update
+        plan = self._matcher.plan_workload(match)
+        # The queue comes first, as a queued workload's records note what Kueue will find.
+        draft = own_fields.decide(self._resource, plan, update, may_enqueue=not self._request.is_wrapped)
+        self._resource = outcome.result = draft.finished()
+        self._render_templates()
+        if plan.caps and not outcome.problems:
+            stored = self._as_run(update.old) if update and not update.is_refresh else None
+            draft.problems += totals.problems(self._as_run(outcome.result), stored, plan.caps, plan.catalog)
+        if update is None or update.is_refresh or draft.problems:
+            report = (WORKLOAD, "", labels_of(self._resource), match.intent, match.policies, draft.changes)
+            outcome.pods.append(PodReport(*report, is_refused=bool(draft.problems)))
+        outcome.problems += (problem.under(WORKLOAD) for problem in draft.problems)
+        outcome.warnings += (warning.under(WORKLOAD) for warning in draft.warnings)
+
+    def _match_workload(self) -> Match | None:
+        """Match the resource itself, by the policies of any of its pods. Most resources have no such settings."""
+        old, matcher, annotations = (
+            self._update.old if self._update else {},
+            self._matcher,
+            self._inheritance.annotations,
+        )
+        is_concerned = any(WORKLOAD in policy.roles for policy in matcher.covering) or has_record(old)
+        if not (is_concerned or has_record(self._resource) or annotations.keys() & {"queue", "queue-priority"}):
+            return None
+        if not all(map(can_open, filter(None, (self._resource, old)))) or self._family.is_part(self._resource):
+            return None
+        labels = {key: as_text(value) for key, value in labels_of(self._resource).items()}
+        match = matcher.match(annotations, ("",), labels)
+        of_pods = (self._match(pod_set).policies for pod_set in self._pod_sets)
+        policies = {policy for matched in of_pods for policy in matched} if self._pod_sets else match.policies
+        layer = {key: setting for key, setting in match.layer.items() if key in ("queue", "queuePriority") and policies}
+        return match._replace(policies=tuple(sorted(policies, key=lambda policy: policy.strength)), layer=layer)
+
+    def _match(self, pod_set: PodSet) -> Match:
+        return self._matcher.match_pod_set(with_own_labels(pod_set), self._inheritance.annotations_for(pod_set))
+
+    def _as_run(self, resource: Object) -> Object:
+        """Return a resource with its pods' sizes, which its templates do not have where only pods are patched."""
+        if self._request.write_templates:
+            return resource
+        trial = Outcome(resource, resource, self._outcome.namespace)
+        Workload(trial, self._matcher, self._request._replace(old=None, write_templates=True))._render_templates()
+        return trial.result
+
+    def _render_templates(self) -> None:
         outcome, request, editor = self._outcome, self._request, Editor(self._resource)
         outcome.warnings += near_misses(self._resource)
         for group in self._pod_sets:
@@ -58,7 +109,7 @@ class Workload:
             old, reported = self._old_pod_sets.get(pod_set.key), len(outcome.pods)
             new = pod_set._replace(document=updater.decide(pod_set, old))
             if new.document != pod_set.document:
-                editor.set(pod_set.path, new.document)
+                self._family.store(editor, new)
                 outcome.result = editor.document
             is_ours = old and any(pod.policies or has_record(old.pod) for pod in outcome.pods[reported:])
             if old and is_ours and update_rule.differ(old, new):
@@ -94,11 +145,7 @@ class Workload:
     def _empty_record(self) -> EmptyRecord:
         if not self._request.trusts_operators:
             return EmptyRecord.NONE
-        annotations_for = self._inheritance.annotations_for
-        is_policed = any(
-            self._matcher.match_pod_set(with_own_labels(pod_set), annotations_for(pod_set)).policies
-            for pod_set in self._pod_sets
-        )
+        is_policed = any(self._match(pod_set).policies for pod_set in self._pod_sets)
         return EmptyRecord.CHECKED if is_policed else EmptyRecord.UNJUDGED
 
     def _tell_consequences(self, update: Update, edits: list[tuple[PodSet, PodSet]]) -> None:
@@ -106,6 +153,7 @@ class Workload:
             self._outcome.warnings.append(Note(consequence))
         elif asks_for_refresh(update.old, self._resource):
             said = "refreshed." if edits else "it is up to date, so nothing changes."
+            said = "refreshed." if self._resource is not self._outcome.original else said
             if self._family.is_owned(self._resource):
                 said = "no effect on a resource that another one made. Refresh that one."
             cause = Cause.of_annotation(REFRESH)
@@ -119,7 +167,7 @@ class Workload:
             match = self._matcher.match(annotations, ("",), labels)
             outcome.pods.append(PodReport("resource", "", labels, match.intent, match.policies, ()))
             unscoped = (short for short in annotations if Key.parse(short).scope != SUBMITTER)
-            if idle := [PREFIX + short for short in unscoped if short not in ("namespace", "enabled", "policy")]:
+            if idle := [PREFIX + short for short in unscoped if short not in (*WORKLOAD_NAMES, "enabled", "policy")]:
                 outcome.warnings.append(Note(f"no effect, as this resource has no pod templates: {', '.join(idle)}."))
         if problems := self._inheritance.problems():
             is_policed = policies_in_force(outcome, self._matcher)

@@ -1,11 +1,13 @@
 """Ray as a workload family: how KubeRay's resources hold their templates, and what KubeRay adds to a pod."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from webhook.families.base import HEAD, SUBMITTER, WORKER, Family, PodSet
 from webhook.families.ray import fields, reserved, start
+from webhook.families.ray.fields import AUTOSCALER_OPTIONS
 from webhook.families.ray.resources import CLUSTER_SPECS, GROUP_LABEL, ROLE_LABEL, Cluster, cluster_path
 from webhook.kube.draft import Change, last_named
+from webhook.kube.editor import Editor
 from webhook.kube.fields import VOLUMES
 from webhook.kube.normal_form import normalized
 from webhook.kube.objects import Json, Object, Path, as_text, dig, labels_of, list_at, map_at, name_of, text_at
@@ -26,6 +28,9 @@ _AFTER_EDIT = {
     "RayService": "With the upgradeStrategy None, the service's cluster stays as it was made.",
     "RayCronJob": "The next job gets it.",
 }
+_BESIDE_TEMPLATE = ("rayStartParams", "resources", "labels")
+# What the API server fills in for a group with no maxReplicas.
+_NO_MAXIMUM = 2**31 - 1
 _NO_CLUSTER = Cluster()
 
 
@@ -33,9 +38,18 @@ class Ray(Family):
     """RayCluster, RayJob, RayService and RayCronJob, and the pods that KubeRay makes for them."""
 
     name, role_label, api_version, kinds = "ray", ROLE_LABEL, "ray.io/v1", CLUSTER_SPECS
-    group_shape, written_keys = fields.GROUP_SHAPE, ("template", "rayStartParams", "resources", "labels")
+    group_shape, written_keys = fields.GROUP_SHAPE, ("template", *_BESIDE_TEMPLATE, AUTOSCALER_OPTIONS)
+    workload_fields = (
+        fields.SHUTDOWN,
+        fields.TTL,
+        fields.DEADLINE,
+        fields.IDLE,
+        fields.SUSPEND,
+        fields.CLUSTER_SUSPEND,
+    )
     field_kinds = (fields.START_PARAMS, fields.GROUP_RESOURCES, fields.GROUP_LABELS)
     group_labels, shm_volume = fields.GROUP_LABELS, VOLUMES("shared-mem")
+    derived_parameters = (*start.FLAGS.values(), "resources", "labels", "address", "head", "block", "plasma-directory")
     reserved_env, reserved_keys = reserved.ENV, reserved.KEYS
 
     def pod_set_of(self, pod: Object) -> PodSet | None:
@@ -60,9 +74,44 @@ class Ray(Family):
         if pod_set.is_template:
             # In SidecarMode, a RayJob's submitter is already in the template of the cluster that the job makes.
             return pod_set.is_owned and pod_set.role == HEAD and name == _SUBMITTER
+        if pod_set.role == HEAD and name == _AUTOSCALER:
+            own = normalized(map_at(container, "resources"))
+            return bool(own == normalized(dict.fromkeys(("requests", "limits"), fields.AUTOSCALER_SIZE)))
         if pod_set.role == HEAD:
-            return name in (_AUTOSCALER, _SUBMITTER, _COLLECTOR)
+            return name in (_SUBMITTER, _COLLECTOR)
         return name == _COLLECTOR or (name == "wait-gcs-ready" and not container.get("restartPolicy"))
+
+    def added_containers(self, pod_set: PodSet) -> Mapping[str, Path]:
+        """Return the place of the autoscaler's options, for a head's template."""
+        return {_AUTOSCALER: (AUTOSCALER_OPTIONS,)} if pod_set.is_template and pod_set.role == HEAD else {}
+
+    def sized_containers(self, pod_set: PodSet) -> list[Object]:
+        """Return the autoscaler, if the cluster has one and its options give a size."""
+        size = map_at(pod_set.document, AUTOSCALER_OPTIONS, "resources") if pod_set.shared.autoscales else None
+        return [{"name": _AUTOSCALER, "resources": size}] if size else []
+
+    def store(self, editor: Editor, pod_set: PodSet) -> None:
+        """Write a group back, and return to the cluster's spec the autoscaler's options that a head was lent."""
+        editor.set(pod_set.path, {key: value for key, value in pod_set.document.items() if key != AUTOSCALER_OPTIONS})
+        options = (*pod_set.path[:-1], AUTOSCALER_OPTIONS)
+        for key in fields.AUTOSCALER_KEYS if pod_set.role == HEAD else ():
+            if (value := dig(pod_set.document, (AUTOSCALER_OPTIONS, key))) is not None:
+                editor.set((*options, key), value)
+            elif dig(editor.document, (*options, key)) is not None:
+                editor.remove((*options, key), keep=len(options) - 1)
+
+    def most_pods(self, pod_set: PodSet) -> int | None:
+        """Count a worker group at its maximum. With none, count the replicas, unless the autoscaler may add more."""
+        most, hosts = (dig(pod_set.document, (key,)) for key in ("maxReplicas", "numOfHosts"))
+        if pod_set.role == WORKER and isinstance(most, int) and most < _NO_MAXIMUM:
+            return max(most, 0) * max(hosts or 1, 1)
+        if pod_set.role == WORKER and pod_set.shared.autoscales:
+            return None
+        return self.pod_count(pod_set._replace(document=pod_set.document | {"suspend": False}))
+
+    def cluster_path(self, workload: Object) -> Path:
+        """Return where a resource has its cluster's spec."""
+        return cluster_path(workload)
 
     def operator_wrote_account(self, pod_set: PodSet, account: str) -> bool:
         """Know the account that KubeRay makes for a head pod's autoscaler, which is named after the cluster."""
@@ -101,6 +150,8 @@ class Ray(Family):
 
         def pod_set(role: str, group: str, path: Path) -> PodSet:
             document = dig(workload, path)
+            if role == HEAD and isinstance(document, dict) and (lent := _autoscaler_in(dig(workload, cluster))):
+                document = document | {AUTOSCALER_OPTIONS: lent}
             written = map_at(document, "template", "metadata", "labels") | map_at(document, "labels")
             labels = _KUBERAY_LABELS | {key: as_text(value) for key, value in written.items()}
             # The cluster of a job or a service gets a random suffix, so there only the label's presence is right.
@@ -166,14 +217,20 @@ class Ray(Family):
 
     def beside_template(self, group: Json) -> Json:
         """Return the start parameters, resources, labels and hosts of a group, which may be malformed."""
-        return [*(dig(group, (key,)) or {} for key in self.written_keys[1:]), dig(group, ("numOfHosts",)) or 1]
+        autoscaler = normalized(map_at(group, AUTOSCALER_OPTIONS))
+        return [*(dig(group, (key,)) or {} for key in _BESIDE_TEMPLATE), dig(group, ("numOfHosts",)) or 1, autoscaler]
 
     def render_inputs(self, pod_set: PodSet, changes: Collection[Change] | None) -> Json:
         """Return the group's labels, which decide what policies match, and what the changes were worked out from."""
         launch = start.overwrites_command(pod_set), start.is_resized_in_place(pod_set)
         beside = None if changes is None else self.beside_template(pod_set.document)
         is_told = any(map(start.resources_set_by, changes or ()))
-        return map_at(pod_set.document, "labels"), launch if is_told else None, beside
+        is_head = pod_set.role == HEAD
+        autoscaler = (
+            is_head and changes is not None and pod_set.shared.autoscales,
+            normalized(self.sized_containers(pod_set)),
+        )
+        return map_at(pod_set.document, "labels"), launch if is_told else None, beside, autoscaler
 
     def effect_of_edit(self, workload: Object) -> str:
         """Word the effect by the resource's kind and upgradeStrategy."""
@@ -196,3 +253,8 @@ def generated_submitter(image: Json) -> Object:
     resources = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
     container = {"name": _SUBMITTER, "image": image, "resources": resources}
     return {"spec": {"containers": [container], "restartPolicy": "Never"}}
+
+
+def _autoscaler_in(cluster: Json) -> Object:
+    options = map_at(cluster, AUTOSCALER_OPTIONS)
+    return {key: options[key] for key in fields.AUTOSCALER_KEYS if options.get(key) is not None}

@@ -14,5 +14,19 @@ RESOURCE_OVERRIDES = ENV("RAY_OVERRIDE_RESOURCES")
 LABEL_OVERRIDES = ENV("RAY_OVERRIDE_LABELS")
 GENERATED_COMMAND = ENV("KUBERAY_GEN_RAY_START_CMD")
 
+# The autoscaler's container is in no template. The part of these options that shapes the container is lent to the
+# head's group while that is rendered, so that one record and one update rule serve both.
+AUTOSCALER, AUTOSCALER_OPTIONS = "autoscaler", "autoscalerOptions"
+AUTOSCALER_KEYS = ("resources", "env", "envFrom", "volumeMounts", "imagePullPolicy")
+AUTOSCALER_SIZE = {"cpu": "500m", "memory": "512Mi"}
+
+# The fields of the resource itself. There, the base CONTAINER is the cluster's spec.
+SHUTDOWN, TTL, DEADLINE, SUSPEND = (
+    FieldKind(name, Base.SPEC, (name,), Form.VALUE, int)()
+    for name in ("shutdownAfterJobFinishes", "ttlSecondsAfterFinished", "activeDeadlineSeconds", "suspend")
+)
+CLUSTER_SUSPEND = FieldKind("clusterSuspend", Base.CONTAINER, ("suspend",), Form.VALUE, bool)()
+IDLE = FieldKind("idleTimeoutSeconds", Base.CONTAINER, (AUTOSCALER_OPTIONS, "idleTimeoutSeconds"), Form.VALUE, int)()
+
 _TEXTS = dict.fromkeys(("rayStartParams", "resources", "labels"), shape.MapOf(shape.Scalar))
-GROUP_SHAPE: shape.Shape = {"template": shape.POD, **_TEXTS, "numOfHosts": int}
+GROUP_SHAPE: shape.Shape = {"template": shape.POD, **_TEXTS, "numOfHosts": int, AUTOSCALER_OPTIONS: shape.CONTAINER}

@@ -136,7 +136,7 @@ def measure_for(pod: Object, catalog: Catalog) -> Callable[[Object], int]:
         claims = {text_at(claim, "name") for claim in list_at(container, "resources", "claims")}
         amounts[id(container)] = replace(held, has_claims=not claims <= claimed).count * quantity.UNIT
         claimed |= claims
-    return lambda container: amounts[id(container)]
+    return lambda container: amounts.get(id(container), 0)
 
 
 def total(pod: Object, catalog: Catalog) -> int:

@@ -1,10 +1,11 @@
 """Ray's answers to the questions that the mutations put to a pod's framework."""
 
 from webhook.families.ray import start
+from webhook.families.ray.fields import AUTOSCALER
 from webhook.families.ray.start import TYPE_LABEL, TYPE_PREFIX, Start
 from webhook.kube.objects import Object
 from webhook.mutations.pod import PodUnderEdit
-from webhook.mutations.ray import agreement, node_resources
+from webhook.mutations.ray import agreement, companions, node_resources
 from webhook.mutations.ray.object_store import Store
 from webhook.policy.plan import Plan
 from webhook.rank import Rank
@@ -16,6 +17,10 @@ class RayPod(PodUnderEdit):
     def shm_user(self) -> Store:
         """Return Ray's object store."""
         return Store(self)
+
+    def other_containers(self) -> dict[str, bool]:
+        """Return the author's other containers, and the autoscaler if the pod has or will have one."""
+        return super().other_containers() | ({AUTOSCALER: True} if companions.has_autoscaler(self) else {})
 
     def declines_gpus(self) -> bool:
         """Whether Ray is told of 0 GPUs."""
@@ -30,6 +35,7 @@ class RayPod(PodUnderEdit):
     def tell_framework(self, plan: Plan) -> None:
         """Tell Ray and its autoscaler of the pod's new size and accelerator."""
         agreement.apply(self, plan)
+        companions.keep_in_step(self)
 
     @property
     def start(self) -> Start:

@@ -21,6 +21,7 @@ from webhook.policy.schema.base import (
     scalar,
 )
 from webhook.policy.schema.settings import NodeSettings, Settings, Sizes, SubmitterSettings, Toleration
+from webhook.policy.schema.workload import WorkloadSection
 from webhook.text import shown
 
 API_VERSION = "raypolicy.dev/v1"
@@ -41,6 +42,8 @@ def _topology(text: str) -> str:
 
 NamespacePattern = Annotated[str, scalar(values.namespace_pattern), AS_SCALAR]
 NamespaceName = Annotated[str, scalar(values.namespace), AS_SCALAR]
+Kinds = Annotated[list[Literal["RayCluster", "RayJob", "RayService", "RayCronJob", "Pod"]], Field(min_length=1)]
+KINDS = "The kinds of workload. Pod is a Ray pod that no resource made. Without it, all"
 APPLY = "For every pod, for those with any raypolicy.dev/ annotation, or for those that name it in raypolicy.dev/policy"
 PRIORITY = "Between policies the higher one wins, and then the later name"
 POD_SELECTOR = "Selects by the pod's labels"
@@ -148,6 +151,7 @@ class PodSelector(Strict):
 class Match(Strict):
     """The pods that a policy is for."""
 
+    kinds: Kinds | None = Field(default=None, description=KINDS)
     namespaces: list[NamespacePattern] | None = Field(default=None, description="Names or patterns. Without it, all")
     exclude_namespaces: list[NamespacePattern] = Field(default=[], description="Names or patterns")
     namespace_selector: PodSelector = Field(
@@ -173,6 +177,7 @@ class PolicySpec(Strict):
     treat_as_unset: Sizes = Field(
         default_factory=Sizes, description="Sizes that a client fills in, which any matching policy's default beats"
     )
+    workload: WorkloadSection | None = Field(default=None, description="For the resource itself")
     all: Section | None = Field(default=None, description="For heads and workers")
     head: Section | None = Field(default=None, description="For heads")
     worker: Section | None = Field(default=None, description="For workers")

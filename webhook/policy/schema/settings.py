@@ -5,7 +5,6 @@ A setting marked with `Sets` needs nothing more: it is compiled, applied by prec
 
 import re
 from fractions import Fraction
-from functools import partial
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import (
@@ -36,9 +35,12 @@ from webhook.policy.schema.base import (
     LabelKey,
     Size,
     Strict,
+    Text,
+    fillable,
     scalar,
 )
-from webhook.policy.schema.sources import EnvSource, Volume
+from webhook.policy.schema.security import PodSecurityContext
+from webhook.policy.schema.sources import EnvFrom, EnvSource, Volume
 from webhook.text import shown
 
 _AS_PAIR = WithJsonSchema({"anyOf": [SCALAR, {"type": "array", "items": SCALAR, "minItems": 1, "maxItems": 2}]})
@@ -48,6 +50,12 @@ class Sets(NamedTuple):
     """Marks a setting that is the value of a field of one kind or, for a map, whose entries are such values."""
 
     kind: FieldKind
+
+
+class Adds(NamedTuple):
+    """Marks a setting whose items are added to the list in a field, from every source."""
+
+    field: fields.Field
 
 
 def _pair(resource: str) -> PlainValidator:
@@ -98,9 +106,33 @@ def _mount_path(text: str) -> str:
 
 
 def _device(text: str) -> str:
+    if text in values.HUGE_PAGES:
+        return text
     domain, _, name = values.resource_name(text).partition("/")
     if f".{domain}".endswith(".kubernetes.io") or name.endswith("gpu"):
         raise ValueError(f"{text} is not a device such as vpc.amazonaws.com/efa. For a GPU use accelerator.")
+    return text
+
+
+def _capability(text: str) -> str:
+    if not re.fullmatch(r"[A-Z][A-Z_]{1,40}", name := text.upper().removeprefix("CAP_")):
+        raise ValueError(f"{shown(text)} is not a Linux capability. Write one such as IPC_LOCK.")
+    return name
+
+
+def _start_parameter(text: str) -> str:
+    if not re.fullmatch(r"[a-z][-a-z0-9]*", text):
+        raise ValueError(
+            f"{shown(text)} is not a flag of ray start. Write one such as metrics-export-port, with no --."
+        )
+    if text in families.RAY.derived_parameters:
+        raise ValueError(f"raypolicy or KubeRay works {text} out. Set the pod's sizes, accelerator or shm instead.")
+    return text
+
+
+def _shell_word(text: str) -> str:
+    if not re.fullmatch(r"[-\w.,:/=@+]+", text, re.ASCII):
+        raise ValueError("KubeRay puts this in a shell line, so use only letters, digits and -_.,:/=@+ in it.")
     return text
 
 
@@ -111,8 +143,6 @@ def _pull_secret(value: Json) -> Object:
     return {"name": Template.parse(name, values.object_name)}
 
 
-# Some devices are counted in MiB.
-_Devices = Annotated[int, scalar(partial(values.count, least=0, most=10**9)), AS_SCALAR]
 Ratio = Annotated[Fraction | None, scalar(values.ratio), AS_SCALAR]
 MetadataKey = Annotated[str, scalar(_metadata_key), AS_KEY]
 EnvValue = Annotated[EnvSource, WrapValidator(_env_value, json_schema_input_type=EnvSource | str | float | bool)]
@@ -159,13 +189,8 @@ class Sizes(Strict):
 _HARDWARE_KEYS = ("accelerator", "gpuMemory", "partition")
 
 
-class PodSettings(Strict):
-    """What any pod can be given, a RayJob's submitter too."""
-
-    NOT_HERE: ClassVar[dict[str, str]] = dict.fromkeys(
-        (*_HARDWARE_KEYS, "shm", "hideGpus", "perAccelerator"),
-        "a submitter runs no Ray node. Move it to head or worker.",
-    )
+class ContainerSettings(Strict):
+    """What any container can be given."""
 
     cpu: Annotated[values.Sizing, _pair("cpu"), _AS_PAIR] | None = Field(
         default=None, description="4, or [request, limit]"
@@ -175,6 +200,42 @@ class PodSettings(Strict):
     )
     ephemeral_storage: Annotated[values.Sizing, _pair("memory"), _AS_PAIR] | None = None
     limit_ratio: LimitRatio = Field(default_factory=LimitRatio, description="limit = request x ratio; none is no limit")
+    env: Annotated[dict[Annotated[str, scalar(_env_name), AS_KEY], EnvValue], Sets(fields.ENV)] = Field(
+        default={}, description="By name: text, or what goes under valueFrom"
+    )
+    volumes: Annotated[dict[Annotated[str, scalar(_mount_path), AS_KEY], Volume], Sets(fields.MOUNTS)] = Field(
+        default={}, description="By mount path: a volume source, with optional readOnly and subPath"
+    )
+    env_from: Annotated[list[EnvFrom], Adds(fields.ENV_FROM)] = Field(
+        default=[], description="Added to the container's own"
+    )
+    image_pull_policy: Annotated[Literal["Always", "IfNotPresent", "Never"] | None, Sets(fields.PULL_POLICY.kind)] = (
+        None
+    )
+
+    @field_validator("env", mode="before")
+    @classmethod
+    def _is_no_list(cls, env: Json) -> Json:
+        if isinstance(env, list):
+            raise ValueError("here env is a map, not a list as in a pod. Write each entry as NAME: value.")
+        return env
+
+    @field_validator("volumes")
+    @classmethod
+    def _paths_differ(cls, volumes: dict[str, Volume]) -> dict[str, Volume]:
+        if len(set(map(values.plain_path, volumes))) < len(volumes):
+            raise ValueError("two of these are one path, spelt in two ways. Keep one.")
+        return volumes
+
+
+class PodSettings(ContainerSettings):
+    """What any pod can be given, a RayJob's submitter too."""
+
+    NOT_HERE: ClassVar[dict[str, str]] = dict.fromkeys(
+        (*_HARDWARE_KEYS, "shm", "hideGpus", "perAccelerator", "rayStartParams"),
+        "a submitter runs no Ray node. Move it to head or worker.",
+    )
+
     service_account: FillableName | None = None
     tolerations: list[Toleration] = []
     image_pull_secrets: list[PullSecret] = Field(default=[], description="Added to the pod's own")
@@ -184,22 +245,20 @@ class PodSettings(Strict):
     scheduler_name: Annotated[FillableName | None, Sets(fields.SCHEDULER.kind)] = None
     labels: Annotated[dict[MetadataKey, FillableLabelValue], Sets(fields.LABELS)] = {}
     annotations: Annotated[dict[MetadataKey, FillableText], Sets(fields.ANNOTATIONS)] = {}
-    env: Annotated[dict[Annotated[str, scalar(_env_name), AS_KEY], EnvValue], Sets(fields.ENV)] = Field(
-        default={}, description="For the Ray container: text, or what goes under valueFrom"
+    devices: Annotated[dict[Annotated[str, scalar(_device), AS_KEY], Text], Sets(fields.LIMITS)] = Field(
+        default={}, description="Huge pages, and extended resources other than accelerators"
     )
-    volumes: Annotated[dict[Annotated[str, scalar(_mount_path), AS_KEY], Volume], Sets(fields.MOUNTS)] = Field(
-        default={}, description="By mount path: a volume source, with optional readOnly and subPath"
-    )
-    devices: Annotated[dict[Annotated[str, scalar(_device), AS_KEY], _Devices], Sets(fields.LIMITS)] = Field(
-        default={}, description="Extended resources other than accelerators"
+    preferred_node_labels: dict[LabelKey, FillableLabelValue] = Field(default={}, description="Preferred node affinity")
+    capabilities: Annotated[list[Annotated[str, scalar(_capability), AS_SCALAR]], Adds(fields.CAPABILITIES)] = []
+    pod_security_context: Annotated[PodSecurityContext | None, Sets(fields.POD_SECURITY)] = None
+    containers: dict[Annotated[str, scalar(values.container_pattern), AS_KEY], ContainerSettings] = Field(
+        default={}, description="The other containers, by name or pattern. autoscaler is KubeRay's"
     )
 
-    @field_validator("volumes")
+    @field_validator("devices")
     @classmethod
-    def _paths_differ(cls, volumes: dict[str, Volume]) -> dict[str, Volume]:
-        if len(set(map(values.plain_path, volumes))) < len(volumes):
-            raise ValueError("two of these are one path, spelt in two ways. Keep one.")
-        return volumes
+    def _amounts(cls, devices: dict[str, str]) -> dict[str, str]:
+        return {name: values.device_amount(name, text) for name, text in devices.items()}
 
 
 class SubmitterSettings(PodSettings):
@@ -224,6 +283,10 @@ class NodeSettings(PodSettings):
     hide_gpus: bool | None = Field(
         default=None, description="Hide the node's GPUs from a Ray container that holds none"
     )
+    ray_start_params: Annotated[
+        dict[Annotated[str, scalar(_start_parameter), AS_KEY], Annotated[str, fillable(_shell_word), AS_SCALAR]],
+        Sets(families.FIELD_KINDS["rayStartParams"]),
+    ] = {}
     per_accelerator: Sizes = Field(default_factory=Sizes, description="The request is this times the count")
 
 

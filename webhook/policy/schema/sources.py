@@ -150,6 +150,25 @@ class EnvSource(Strict):
         return self
 
 
+class WholeReference(Reference):
+    """All keys of a Secret or a ConfigMap."""
+
+    optional: bool | None = None
+
+
+class EnvFrom(Strict):
+    """An entry of `envFrom`, as in a pod."""
+
+    prefix: Text | None = None
+    secret_ref: WholeReference | None = None
+    config_map_ref: WholeReference | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        _one_of([key for key in self.to_json() if key != "prefix"], "an envFrom entry", "secretRef")
+        return self
+
+
 class Claim(Strict):
     """A PersistentVolumeClaim."""
 

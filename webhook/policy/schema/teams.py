@@ -8,15 +8,18 @@ from webhook.policy.schema.base import Strict
 from webhook.policy.schema.documents import (
     APPLY,
     DEFAULTS,
+    KINDS,
     POD_SELECTOR,
     PRIORITY,
     WHEN,
     AcceleratorCondition,
+    Kinds,
     Metadata,
     NamespaceName,
     PodSelector,
 )
 from webhook.policy.schema.settings import NodeSettings, Settings, SubmitterSettings
+from webhook.policy.schema.workload import WorkloadSettings
 
 _PLATFORM_KEYS = ("overrides", "allow", "mode", "targetNamespace", "allowTargetNamespaces", "allowTeamPolicies")
 _NAMESPACE_KEYS = ("namespaces", "excludeNamespaces", "namespaceSelector")
@@ -49,9 +52,16 @@ class TeamSubmitterSection(_TeamPart):
     defaults: SubmitterSettings | None = Field(default=None, description=DEFAULTS)
 
 
+class TeamWorkloadSection(_TeamPart):
+    """The defaults for the resource itself."""
+
+    defaults: WorkloadSettings | None = Field(default=None, description=DEFAULTS)
+
+
 class TeamMatch(_TeamPart):
     """The pods of the namespace that a team policy is for."""
 
+    kinds: Kinds | None = Field(default=None, description=KINDS)
     pod_selector: PodSelector = Field(default_factory=PodSelector, description=POD_SELECTOR)
 
 
@@ -61,6 +71,7 @@ class TeamPolicySpec(_TeamPart):
     apply: Literal["always", "optIn", "byName"] = Field(default="always", description=APPLY)
     priority: int = Field(default=0, description=PRIORITY)
     match: TeamMatch = Field(default_factory=TeamMatch, description="Which of the namespace's pods it is for")
+    workload: TeamWorkloadSection | None = Field(default=None, description="For the resource itself")
     all: TeamSection | None = Field(default=None, description="For heads and workers")
     head: TeamSection | None = Field(default=None, description="For heads")
     worker: TeamSection | None = Field(default=None, description="For workers")

@@ -1,0 +1,58 @@
+"""Keeps the containers that KubeRay adds in step with the Ray container, where Ray needs both to agree.
+
+The autoscaler and a worker's init container talk to the head, so both need Ray's TLS settings and the files that those
+name. The autoscaler also reads and writes the head's /tmp/ray.
+"""
+
+from webhook.families.base import HEAD
+from webhook.families.ray.family import runs_autoscaler
+from webhook.families.ray.fields import AUTOSCALER, AUTOSCALER_SIZE
+from webhook.kube.fields import ENV, LIMITS, MOUNTS, REQUESTS, Field, in_container
+from webhook.kube.objects import text_at
+from webhook.mutations.pod import PodUnderEdit
+from webhook.notes import Cause
+from webhook.policy.values import plain_path
+
+_SHARED_ENV = [ENV(f"RAY_{name}") for name in ("USE_TLS", "TLS_SERVER_CERT", "TLS_SERVER_KEY", "TLS_CA_CERT", "TMPDIR")]
+_SESSIONS = "/tmp/ray"
+_WAITER = "wait-gcs-ready"
+_USUAL_SIZE = Cause("KubeRay drops its own sizes for the autoscaler once any is given")
+
+
+def has_autoscaler(pod: PodUnderEdit) -> bool:
+    """Whether a pod is a head that runs the autoscaler, or a template for such a head."""
+    return pod.role == HEAD and (pod.pod_set.shared.autoscales or runs_autoscaler(pod.pod_set))
+
+
+def keep_in_step(pod: PodUnderEdit) -> None:
+    """Give the companion the shared settings, if raypolicy has changed any. KubeRay copies a worker template's."""
+    name = (
+        AUTOSCALER if has_autoscaler(pod) else _WAITER if not pod.is_template and pod.container_named(_WAITER) else ""
+    )
+    if name == AUTOSCALER and pod.is_template:
+        _keep_usual_sizes(pod)
+    if not name or not any(field.kind in (ENV, MOUNTS) for field in pod.changed_fields):
+        return
+    for fields in (_tls_fields(pod), _mounts_above(pod, [_SESSIONS] if name == AUTOSCALER else [])):
+        if cause := pod.cause_of(*fields):
+            for field in fields:
+                pod.set(in_container(name, field), pod.get(field), cause)
+
+
+def _tls_fields(pod: PodUnderEdit) -> list[Field]:
+    entries = [field for field in _SHARED_ENV if pod.get(field) is not None]
+    return entries + _mounts_above(pod, [text_at(pod.get(field), "value") for field in entries])
+
+
+def _mounts_above(pod: PodUnderEdit, files: list[str]) -> list[Field]:
+    paths = (text_at(mount, "mountPath") for mount in pod.container.get("volumeMounts") or ())
+    return [MOUNTS(path) for path in paths if any(f"{file}/".startswith(plain_path(path) + "/") for file in files)]
+
+
+def _keep_usual_sizes(pod: PodUnderEdit) -> None:
+    sides = {name: [in_container(AUTOSCALER, side(name)) for side in (REQUESTS, LIMITS)] for name in AUTOSCALER_SIZE}
+    given = [field for fields in sides.values() for field in fields if pod.get(field) is not None]
+    if given and all(pod.changes_to(field) and pod.changes_to(field)[0].old is None for field in given):
+        for name, fields in sides.items():
+            for field in () if set(fields) & set(given) else fields:
+                pod.set(field, AUTOSCALER_SIZE[name], _USUAL_SIZE)
