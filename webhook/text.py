@@ -11,6 +11,7 @@ _UNSAFE = re.compile("[\\x00-\\x08\\x0b-\\x1f\\x7f-\\x9f\\u2028-\\u202e\\u2066-\
 _MEANINGS = {
     "gpu gpus numgpus gpucount gputype gpumodel tpu tpus model": "accelerator accelerators",
     "vram gpumem gpuram": "gpumemory",
+    "gpufraction fraction vgpu share gpuslice": "gpushare",
     "mig topology": "partition",
     "mem ram": "memory",
     "cpus numcpus vcpu vcpus cores": "cpu",

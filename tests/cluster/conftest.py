@@ -79,3 +79,10 @@ def release(bare_plane, tmp_path):
     made = Release(bare_plane, tmp_path)
     yield made
     made.remove()
+
+
+@pytest.fixture(scope="module")
+def lone_plane(tmp_path_factory):
+    """With no webhook, and with no node but a test's own."""
+    with control_plane(tmp_path_factory, kuberay.minimal_definitions()) as running:
+        yield running

@@ -5,6 +5,7 @@ import json
 import subprocess
 from datetime import timedelta
 
+import pytest
 import yaml
 
 from tests.support.kuberay import pod
@@ -134,3 +135,45 @@ def test_lists_are_read_a_page_at_a_time(bare_plane, monkeypatch):
     names = [each["metadata"]["name"] for each in api.Api(str(bare_plane.kubeconfig)).items(path)]
     assert names == [each["metadata"]["name"] for each in bare_plane.call("GET", path)["items"]]
     assert len(names) > 14
+
+
+PRODUCT, A100 = "nvidia.com/gpu.product", "NVIDIA-A100-SXM4-40GB"
+# A node's labels, annotations and resources, and the catalog lines that fit the node.
+DIVIDED = {
+    "sliced": (
+        ({PRODUCT: "Tesla-T4-SHARED", f"{GPU}.replicas": "4"}, {}, {GPU: "4"}),
+        {"sharing": {"by": "timeSlicing", "replicas": 4}},
+    ),
+    "renamed": (
+        ({PRODUCT: "Tesla-T4", f"{GPU}.replicas": "3"}, {}, {f"{GPU}.shared": "3"}),
+        {"sharing": {"by": "timeSlicing", "replicas": 3, "renamed": True}},
+    ),
+    "hami": (({PRODUCT: "Tesla-T4"}, {"hami.io/node-nvidia-register": "[]"}, {GPU: "10"}), {"sharing": {"by": "hami"}}),
+    "volcano": (({PRODUCT: "Tesla-T4"}, {}, {"volcano.sh/vgpu-number": "10"}), {"sharing": {"by": "volcano"}}),
+    "mixed": (
+        ({PRODUCT: A100}, {}, {"nvidia.com/mig-2g.10gb": "3", "nvidia.com/mig-1g.5gb": "0"}),
+        {"sharing": {"by": "mig"}, "accelerators": {"A100": {"migProfiles": ["2g.10gb"]}}},
+    ),
+    "single": (
+        ({PRODUCT: f"{A100}-MIG-3g.20gb"}, {}, {GPU: "2"}),
+        {"sharing": {"by": "mig"}, "migStrategy": "single", "accelerators": {"A100": {"migProfiles": ["3g.20gb"]}}},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", DIVIDED)
+def test_sharing_is_compared_with_the_nodes_and_the_printed_catalog_fits(tmp_path, lone_plane, name):
+    (labels, annotations, resources), lines = DIVIDED[name]
+    node = lone_plane.patch(add_node(lone_plane, name, labels, resources), {"metadata": {"annotations": annotations}})
+
+    def sharing_under(spec):
+        (tmp_path / "policies.yaml").write_text(policy() + catalog(spec))
+        report = json.loads(doctor(lone_plane.kubeconfig, "--policies", tmp_path, "-o", "json").stdout)
+        return [each["status"] for each in report["findings"] if each["check"] == "sharing"], report["catalog"]
+
+    try:
+        statuses, printed = sharing_under({"sharing": {"by": "timeSlicing", "replicas": 2}})
+        assert (statuses, printed["spec"]) == (["fault"], lines)
+        assert sharing_under(lines) == (["ok"], None)
+    finally:
+        lone_plane.delete(node)

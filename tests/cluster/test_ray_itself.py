@@ -5,7 +5,7 @@ from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscali
 
 from tests.support import network
 from tests.support.kuberay import pod, pod_of
-from tests.support.objects import catalog, cluster, group, groups_of, policy, ray_container, template
+from tests.support.objects import SHARINGS, catalog, cluster, group, groups_of, policy, ray_container, sharing, template
 
 GIB = 2**30
 POLICY = policy("all: {defaults: {cpu: 4, memory: 2Gi, limitRatio: {cpu: 2, memory: 1}}}")
@@ -52,3 +52,32 @@ def test_ray_start_reports_the_patched_resources_and_runs_a_task_on_gpu_memory(p
         "gpu_memory": 80 * GIB,
     }
     assert report["task"]["gpu_memory"] == 30 * GIB
+
+
+SHARE_BYTES = dict.fromkeys(SHARINGS, 7630 * 2**20) | {"mig": 10**10, "timeSlicing": 10 * GIB, "renamed": 10 * GIB}
+
+
+@pytest.mark.parametrize("system", SHARINGS)
+def test_the_autoscaler_sees_one_gpu_with_the_shares_memory(plane, system):
+    plane.server.use(POLICY + sharing(system))
+    groups = [group("flags", replicas=0), group("fields", replicas=0, resources={"mine": "1"})]
+    stored = plane.create(cluster({"gpu-share": "8GB"}, *groups), plane.namespace())
+    seen = _derive_autoscaling_config_from_ray_cr(stored)["available_node_types"]
+    for name in ("flags", "fields"):
+        assert (seen[name]["resources"]["GPU"], seen[name]["resources"]["gpu_memory"]) == (1, SHARE_BYTES[system])
+
+
+# The three ways in which Ray learns of the GPU: KubeRay derives the flag, raypolicy writes it, or the env has it.
+@pytest.mark.parametrize(("system", "patched"), [("hami", "template"), ("kai", "template"), ("volcano", "pod")])
+def test_ray_start_offers_one_gpu_with_the_shares_memory(plane, system, patched):
+    plane.server.use(POLICY + sharing(system))
+    namespace, asking = plane.namespace(), {"head.gpu-share": "8GB", "cpu": "1", "memory": "1Gi"}
+    params = {"object-store-memory": str(100 * 2**20), "include-dashboard": "false"}
+    made = pod(asking, role="head", params=params)
+    if patched == "template":
+        resource = cluster(asking)
+        groups_of(resource)[0]["rayStartParams"] = params
+        made = pod_of(groups_of(plane.create(resource, namespace))[0])
+    report = network.run_with_ray("ray_node", ray_container(plane.create(made, namespace)) | {"taskNeeds": 8 * 10**9})
+    assert (report["resources"]["GPU"], report["resources"]["gpu_memory"]) == (1, SHARE_BYTES[system])
+    assert report["task"]["gpu_memory"] == 8 * 10**9

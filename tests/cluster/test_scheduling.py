@@ -91,6 +91,55 @@ FLEETS = {
         },
         [("A100-80G partition=3g.40gb", "large"), ("gpu-memory=80GB", "whole")],
     ),
+    "{sharing: {by: mig}, available: [A100]}": (
+        {
+            "whole": feature_discovery("NVIDIA-A100-SXM4-40GB"),
+            "small": feature_discovery("NVIDIA-A100-SXM4-40GB", resource="nvidia.com/mig-1g.5gb"),
+            "large": feature_discovery("NVIDIA-A100-SXM4-40GB", resource="nvidia.com/mig-1g.10gb"),
+        },
+        [("gpu-share=4GB", "small"), ("gpu-share=8GB", "large"), ("1", "whole")],
+    ),
+    "{sharing: {by: mig}, migStrategy: single}": (
+        {
+            "whole": feature_discovery("NVIDIA-A100-SXM4-80GB"),
+            "small": feature_discovery("NVIDIA-A100-SXM4-80GB-MIG-1g.10gb"),
+            "large": feature_discovery("NVIDIA-A100-SXM4-80GB-MIG-3g.40gb"),
+        },
+        [("gpu-share=8GB", "small"), ("A100-80G gpu-share=30GB", "large"), ("1", "whole")],
+    ),
+    "sharing: {by: timeSlicing, replicas: 4}": (
+        {
+            "l4": feature_discovery("NVIDIA-L4"),
+            "shared-t4": feature_discovery("Tesla-T4-SHARED"),
+            "shared-l4": feature_discovery("NVIDIA-L4-SHARED"),
+        },
+        [("gpu-share=6GB", "shared-l4"), ("gpu-share=4GB", "shared-t4 shared-l4"), ("L4", "l4"), ("1", "l4")],
+    ),
+    "sharing: {by: timeSlicing, replicas: 4, renamed: true}": (
+        {"l4": feature_discovery("NVIDIA-L4"), "shared": feature_discovery("NVIDIA-L4", resource=f"{GPU}.shared")},
+        [("gpu-share=6GB", "shared"), ("L4", "l4")],
+    ),
+    "{platform: gke, sharing: {by: timeSlicing, replicas: 4}}": (
+        {
+            "l4": gke("nvidia-l4"),
+            "quarters": gke("nvidia-l4", gpu_sharing_strategy="time-sharing", max_shared_clients_per_gpu="4"),
+            "eighths": gke("nvidia-l4", gpu_sharing_strategy="time-sharing", max_shared_clients_per_gpu="8"),
+        },
+        [("gpu-share=6GB", "quarters"), ("1", "l4")],
+    ),
+    "{platform: gke, sharing: {by: mig}}": (
+        {"whole": gke("nvidia-tesla-a100"), "mig": gke("nvidia-tesla-a100", gpu_partition_size="1g.5gb")},
+        [("gpu-share=4GB", "mig"), ("1", "whole")],
+    ),
+    "{platform: eks, sharing: {by: timeSlicing, replicas: 2}}": (
+        {
+            "t4": flyte("nvidia-tesla-t4"),
+            "shared": gpus(
+                {"k8s.amazonaws.com/accelerator": "nvidia-tesla-t4", f"{GPU}.sharing-strategy": "time-slicing"}
+            ),
+        },
+        [("gpu-share=8GB", "shared"), ("T4", "t4")],
+    ),
     "platform: gke": (
         {
             "t4": gke("nvidia-tesla-t4"),

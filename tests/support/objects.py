@@ -157,3 +157,19 @@ def tolerated(pod):
 
 def changes(pod):
     return {each["field"]: each for each in json.loads(pod["metadata"]["annotations"][RECORD])["changes"]}
+
+
+# A catalog's `sharing` for each system. With a T4, an L4 and an A100, each can give 8GB.
+SHARINGS = {
+    "mig": {"by": "mig"},
+    "timeSlicing": {"by": "timeSlicing", "replicas": 4},
+    "renamed": {"by": "timeSlicing", "replicas": 4, "renamed": True},
+    "hami": {"by": "hami"},
+    "kai": {"by": "kai"},
+    "volcano": {"by": "volcano"},
+}
+
+
+def sharing(system, platform="nvidia", **more):
+    """A catalog whose cards are divided by one of the systems."""
+    return catalog({"platform": platform, "available": ["T4", "L4", "A100"], "sharing": SHARINGS[system] | more})

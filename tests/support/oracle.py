@@ -54,7 +54,9 @@ def size_of(pod, name):
     amounts = resources.get("requests", {}) | resources.get("limits", {})
     if name == "accelerators":
         is_shared = "nvidia.com/gpumem" in amounts or "gpu-memory" in pod["metadata"].get("annotations", {})
-        devices = (amount for key, amount in amounts.items() if re.search(r"/(gpu|tpu|mig-.*)$", key))
+        devices = (
+            amount for key, amount in amounts.items() if re.search(r"/(gpu|gpu.shared|vgpu-number|tpu|mig-.*)$", key)
+        )
         return sum(devices) or int(is_shared)
     return amounts.get(name, 0)
 

@@ -22,7 +22,7 @@ def main(container):
         except ConnectionError:
             time.sleep(0.5)
 
-    @ray.remote(num_gpus=1, resources={"gpu_memory": 30 * 2**30})
+    @ray.remote(num_gpus=1, resources={"gpu_memory": container.get("taskNeeds", 30 * 2**30)})
     def assigned():
         return ray.get_runtime_context().get_assigned_resources()
 

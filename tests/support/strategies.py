@@ -3,7 +3,7 @@
 from hypothesis import assume
 from hypothesis import strategies as st
 
-from tests.support.objects import GPU, admit, catalog, cluster, group, load, policy, requiring, template
+from tests.support.objects import GPU, SHARINGS, admit, catalog, cluster, group, load, policy, requiring, template
 from webhook.engine import decide
 from webhook.families.ray.resources import CLUSTER_SPECS
 
@@ -14,9 +14,11 @@ MODEL_LABELS = {
     "karpenter": ("karpenter.k8s.aws/instance-gpu-name", "l4"),
     "eks": ("k8s.amazonaws.com/accelerator", "nvidia-l4"),
 }
-PLATFORMS = st.sampled_from(sorted(MODEL_LABELS))
+# A platform, and the system that divides its cards, if the catalog names one.
+PLATFORMS = st.tuples(st.sampled_from(sorted(MODEL_LABELS)), st.none() | st.sampled_from(sorted(SHARINGS)))
 _HARDWARE = [{"accelerator": each} for each in ("T4", "L4:2", "A100:2", "L4,A100", "2", "none", "none", "v6e:4")]
 _HARDWARE += [{"gpuMemory": "20GB"}, {"accelerator": "A100", "partition": "1g.5gb"}, {"partition": "none"}]
+_HARDWARE += [{"gpuShare": "4GB"}, {"accelerator": "L4,A100", "gpuShare": "5GB"}]
 _TOLERATIONS = [{"key": GPU, "operator": "Exists"}, {"key": "spot", "value": "yes", "effect": "NoSchedule"}]
 
 
@@ -79,7 +81,8 @@ SPECS = st.lists(
 
 
 def policies_of(specs, platform):
-    return load(*(policy(spec, f"p{index}") for index, spec in enumerate(specs)), catalog({"platform": platform}))
+    written = {"platform": platform[0], "sharing": SHARINGS.get(platform[1])}
+    return load(*(policy(spec, f"p{index}") for index, spec in enumerate(specs)), catalog(written))
 
 
 @st.composite
@@ -87,13 +90,16 @@ def annotations(draw):
     asked = {}
     for scope in draw(st.lists(st.sampled_from(["", "head.", "worker.", "group.a."]), max_size=2, unique=True)):
         settings = draw(_with_hardware(some(cpu=["1", "500m,2"], memory=["2Gi", "1.5Gi,3Gi"], shm=["50%", "1Gi"])))
-        asked |= {scope + key.replace("gpuMemory", "gpu-memory"): value for key, value in settings.items()}
+        asked |= {
+            scope + key.replace("gpuMemory", "gpu-memory").replace("gpuShare", "gpu-share"): value
+            for key, value in settings.items()
+        }
     return asked
 
 
 @st.composite
 def templates(draw, platform):
-    label, value = MODEL_LABELS[platform]
+    label, value = MODEL_LABELS[platform[0]]
     spec = draw(
         some(
             nodeSelector=[None, {}, {"pool": "c", "a/b": "c"}, {label: value}],

@@ -43,7 +43,7 @@ class Team:
         """Put these policies in force."""
         self.release.use(text)
 
-    def queue(self, flavors=tuple(PRODUCTS), gpus=8, cpu_flavor=None):
+    def queue(self, flavors=tuple(PRODUCTS), gpus=8, cpu_flavor=None, more=None):
         """A queue of its own. With no `cpu_flavor`, CPUs share the GPUs' flavors, and so a head is placed too."""
 
         def resource_group(quota, names):
@@ -53,7 +53,7 @@ class Team:
                 "flavors": [{"name": each, "resources": resources} for each in names],
             }
 
-        cpus, devices = {"cpu": 200, "memory": "2Ti"}, {GPU: gpus, EFA: 16}
+        cpus, devices = {"cpu": 200, "memory": "2Ti"}, {GPU: gpus, EFA: 16} | (more or {})
         parts = [(cpus, [cpu_flavor]), (devices, flavors)] if cpu_flavor else [(cpus | devices, flavors)]
         spec = {
             "namespaceSelector": {},

@@ -9,9 +9,10 @@ from webhook.kube.fields import LIMITS, MEMORY_LIMIT, NODE_SELECTOR, REQUESTS, R
 from webhook.kube.objects import Object
 from webhook.kube.pods import account_in, amount_in, ceiling_in, total, total_requested
 from webhook.mutations import affinity, shm
-from webhook.mutations.accelerators import holding
+from webhook.mutations.accelerators import card_parts, holding
 from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
+from webhook.policy import share_sizes
 from webhook.policy.plan import Plan
 from webhook.policy.rules import Cap
 from webhook.policy.settings import RESOURCES
@@ -28,7 +29,7 @@ def check(pod: PodUnderEdit, plan: Plan) -> None:
         _check_pod_level_resources(pod)
     # The accelerators size the CPUs and the memory, and the memory sizes /dev/shm. A cause comes before what follows.
     for cap in sorted(plan.caps, key=lambda cap: (cap.resource != "accelerators", cap.resource == "shm")):
-        _check_cap(pod, plan, cap)
+        (_check_share if cap.resource == "gpuShare" else _check_cap)(pod, plan, cap)
     if plan.allowed_accounts:
         _check_account(pod, plan)
 
@@ -96,6 +97,16 @@ def _check_cap(pod: PodUnderEdit, plan: Plan, cap: Cap) -> None:
         origin = Cause.joint(filter(None, map(pod.cause_of, fields))) or Cause("the pod spec")
         advice = _advice(pod, cap, measure) if measure else f"Ask for at most {quantity.spell(name, cap.most)}."
         pod.refuse(f"{name} {size} (from {origin}) is above the maximum of {cap.cause}. {advice}", origin)
+
+
+def _check_share(pod: PodUnderEdit, plan: Plan, cap: Cap) -> None:
+    """Refuse more memory in slices and shares than a cap allows. A request for just the cap passes, rounded up."""
+    catalog, most = plan.catalog, quantity.whole(cap.most)
+    size = sum(card_parts.divided_bytes(pod, catalog, held) for held in holding.of_every(pod, catalog))
+    if size > catalog.sharing.rounded_up(most):
+        origin = pod.cause_of(*holding.of_main(pod, catalog).fields) or Cause("the pod spec")
+        has, advice = share_sizes.spelled(size), f"Ask for a slice or a share of at most {share_sizes.spelled(most)}."
+        pod.refuse(f"gpuShare {has} (from {origin}) is above the maximum of {cap.cause}. {advice}", origin)
 
 
 def size_of(pod: PodUnderEdit, name: str) -> int:

@@ -1,5 +1,6 @@
 """The names under which device plugins offer accelerators."""
 
+NVIDIA = "nvidia.com/gpu"
 MIG_PREFIX = "nvidia.com/mig-"
 # NVIDIA's name for a time-sliced replica, where its plugin is set to rename the resource.
 TIME_SHARE = "nvidia.com/gpu.shared"

@@ -18,7 +18,7 @@ from webhook.text import listed, nearest, shown
 
 REFRESH = PREFIX + "refresh"
 GROUP_SCOPE = "group."
-ACCELERATOR_NAMES = ("accelerator", "gpu-memory", "partition")
+ACCELERATOR_NAMES = ("accelerator", "gpu-memory", "partition", "gpu-share")
 # These are for the resource itself. They take no scope, and are not copied to templates.
 WORKLOAD_NAMES = ("namespace", "queue", "queue-priority")
 _LONGEST_VALUE = 512
@@ -38,6 +38,7 @@ _SETTINGS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "ephemeral-storage": ("ephemeral-storage", lambda text: values.sizing("memory", text.split(","))),
     "accelerator": ("accelerator", values.accelerator),
     "gpu-memory": ("gpuMemory", values.gpu_memory),
+    "gpu-share": ("gpuShare", values.gpu_memory),
     "partition": ("partition", values.partition),
     "shm": ("shm", values.shm),
     "service-account": ("serviceAccount", values.object_name),

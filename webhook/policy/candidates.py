@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from webhook.kube.devices import MIG_PREFIX, NEURON_CORE, NEURON_DEVICES, TPU
+from webhook.kube.devices import MIG_PREFIX, NEURON_CORE, NEURON_DEVICES, NVIDIA, TPU
 from webhook.kube.objects import Object
 from webhook.kube.selectors import Requirement, Term
-from webhook.policy import values
-from webhook.policy.catalog import NVIDIA, Catalog, Model
+from webhook.policy import share_sizes, sharing, values
+from webhook.policy.catalog import Catalog, Model
 from webhook.policy.rules import AllowedModels
 from webhook.policy.settings import Choice
 from webhook.text import listed
@@ -26,6 +26,7 @@ class Candidate(NamedTuple):
     term: Term
     device_bytes: int | None
     tolerations: tuple[Object, ...]
+    profile: str | None = None
 
 
 class Candidates(NamedTuple):
@@ -50,17 +51,22 @@ def candidates_for(
     if choice.models:
         models, passed_over = _named(catalog, choice.models, allowed)
     else:
-        models = _unnamed(catalog, allowed, held, gpus_only=bool(choice.memory or choice.partition))
+        models = _unnamed(catalog, allowed, held, gpus_only=bool(choice.memory or choice.partition or choice.share))
     _check_partition_kind(choice, models)
-    if profile:
-        models = _with_profile(models, profile, catalog)
-    if choice.memory:
-        models = _with_memory(models, choice.memory, profile, permitted(catalog, allowed))
-    models = [model for model in models if model.resource == models[0].resource]
-    guards = _whole_card_guards(catalog, models, profile)
-    found = [_candidate(catalog, model, profile, guards) for model in models]
+    if choice.share:
+        if not (portions := share_sizes.that_fit(catalog, models, choice.share.size)):
+            raise NoCandidateError(share_sizes.shortfall(catalog, models, choice.share, permitted(catalog, allowed)))
+        found = [_share_of(catalog, model, portion) for model, portion in portions]
+    else:
+        if profile:
+            models = _with_profile(models, profile, catalog)
+        if choice.memory:
+            models = _with_memory(models, choice.memory, profile, permitted(catalog, allowed))
+        models = [model for model in models if model.resource == models[0].resource]
+        guards = _whole_card_guards(catalog, models, profile)
+        found = [_candidate(catalog, model, profile, guards) for model in models]
     # An image built for x86 must not get past an Arm node's taint just because the card there is large enough.
-    if choice.models or all(model.tolerations for model in models):
+    if choice.models or all(fit.model.tolerations for fit in found):
         found = [fit._replace(tolerations=fit.tolerations + fit.model.tolerations) for fit in found]
     return Candidates(tuple(found), passed_over)
 
@@ -68,7 +74,7 @@ def candidates_for(
 def any_form_of(catalog: Catalog, model: Model, own: Sequence[Term] = ()) -> Term:
     """Return the labels of a node with the model, whole, shared or divided. `own` is the pod's own placement."""
     first, *rest = model.labels
-    if not (catalog.platform.slices_rename_model and first.key == catalog.platform.model_label):
+    if not _is_named_for_its_form(catalog, model):
         return model.labels
     forms = ["", "-SHARED"]
     # Under the mixed strategy no product is named for a slice, and listing them all would only bloat the pod.
@@ -193,6 +199,9 @@ def _whole_card_guards(catalog: Catalog, models: list[Model], profile: str | Non
         guards.append(Requirement(platform.partition_label, "DoesNotExist"))
     if platform.sharing_label and models[0].resource == NVIDIA:
         guards.append(Requirement(platform.sharing_label, "DoesNotExist"))
+    elif catalog.sharing.by == sharing.TIME_SLICING and models[0].resource == NVIDIA:
+        is_apart = catalog.sharing.is_renamed or all(_is_named_for_its_form(catalog, model) for model in models)
+        guards += [] if is_apart else [Requirement(sharing.STRATEGY_LABEL, "NotIn", (sharing.SLICED,))]
     return tuple(guards)
 
 
@@ -202,12 +211,41 @@ def _candidate(catalog: Catalog, model: Model, profile: str | None, guards: Term
         term += (Requirement(platform.partition_label, "In", (profile,)),)
     elif profile and catalog.mig_strategy == "mixed":
         resource = MIG_PREFIX + profile
-    elif profile and platform.slices_rename_model and term[0].key == platform.model_label:
+    elif profile and _is_named_for_its_form(catalog, model):
         term = (_renamed(term[0], [f"-MIG-{profile}"]), *term[1:])
     elif profile:
         raise NoCandidateError(f"platform {platform.name} has no label for a MIG profile. Use migStrategy: mixed.")
     size = values.profile_bytes(profile) if profile else model.usable_bytes
-    return Candidate(model, resource, term + guards, size, tolerations_for(catalog, model.resource, term))
+    return Candidate(model, resource, term + guards, size, tolerations_for(catalog, model.resource, term), profile)
+
+
+def _share_of(catalog: Catalog, model: Model, portion: sharing.Portion) -> Candidate:
+    """Return the candidate for a part of a card. Its resource is the one that counts shares, which KAI lacks."""
+    guards = _whole_card_guards(catalog, [model], portion.profile)
+    fit = _candidate(catalog, model, portion.profile, guards)
+    if portion.profile:
+        return fit
+    if catalog.sharing.by == sharing.TIME_SLICING:
+        unpartitioned = (guard for guard in guards if guard.key == catalog.platform.partition_label)
+        fit = fit._replace(term=(*_time_sliced(catalog, model), *unpartitioned))
+    return fit._replace(resource=catalog.sharing.system.count_key, device_bytes=portion.size)
+
+
+def _time_sliced(catalog: Catalog, model: Model) -> Term:
+    """Return the labels of a node whose cards of a model are time-sliced. A renamed resource needs no label."""
+    if label := catalog.platform.sharing_label:
+        clients = Requirement(sharing.GKE_CLIENTS_LABEL, "In", (str(catalog.sharing.replicas),))
+        return (*model.labels, Requirement(label, "In", (sharing.GKE_SLICED,)), clients)
+    if catalog.sharing.is_renamed:
+        return model.labels
+    if _is_named_for_its_form(catalog, model):
+        return (_renamed(model.labels[0], ["-SHARED"]), *model.labels[1:])
+    return (*model.labels, Requirement(sharing.STRATEGY_LABEL, "In", (sharing.SLICED,)))
+
+
+def _is_named_for_its_form(catalog: Catalog, model: Model) -> bool:
+    """Tell whether the model's label has a suffix on nodes whose cards are divided."""
+    return catalog.platform.slices_rename_model and model.labels[0].key == catalog.platform.model_label
 
 
 def tolerations_for(catalog: Catalog, resource: str, term: Term = ()) -> tuple[Object, ...]:

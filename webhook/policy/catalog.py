@@ -7,15 +7,15 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from webhook.files import nodes
-from webhook.kube.devices import MIG_PREFIX, NEURON_CORE, NEURON_DEVICES, TIME_SHARE
+from webhook.kube.devices import MIG_PREFIX, NEURON_CORE, NEURON_DEVICES, NVIDIA, TIME_SHARE
 from webhook.kube.objects import Object, map_at
 from webhook.kube.selectors import Requirement, Term, term_of_labels
 from webhook.policy import values
 from webhook.policy.documents import Document
 from webhook.policy.schema import CatalogSpec, ModelSpec
+from webhook.policy.sharing import Sharing
 from webhook.text import did_you_mean, listed, shown
 
-NVIDIA = "nvidia.com/gpu"
 TPU_MODEL_LABEL = "cloud.google.com/gke-tpu-accelerator"
 TPU_TOPOLOGY_LABEL = "cloud.google.com/gke-tpu-topology"
 _OTHER_DEVICES = frozenset({TIME_SHARE, NEURON_CORE, *NEURON_DEVICES})
@@ -85,6 +85,7 @@ class Catalog:
         """Build the catalog. A name in `available` that no model has is left out here, and reported by the loader."""
         self.platform = platforms()[spec.platform]
         self.mig_strategy = spec.mig_strategy
+        self.sharing = Sharing(spec.sharing)
         self._spec = spec
         self.document = document
         self.tolerations = tuple(toleration.to_json() for toleration in spec.tolerations)

@@ -142,7 +142,7 @@ class Compiler:
         try:
             return settings.combine_accelerator(layer)
         except ValueError as error:
-            self._refuse((*path, "accelerator"), str(error))
+            self._refuse((*path, "gpuShare" if getattr(source, "gpu_share", None) else "accelerator"), str(error))
             return layer
 
     def _check_entries(self, path: Path, source: schema.PodSettings) -> None:

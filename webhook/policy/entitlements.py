@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from webhook.families.base import HEAD, SUBMITTER, WORKER, WORKLOAD
 from webhook.kube import quantity
-from webhook.policy import candidates
+from webhook.policy import candidates, share_sizes
+from webhook.policy.catalog import Catalog
 from webhook.policy.plan import plan_for
 from webhook.policy.policy_set import PolicySet
 from webhook.policy.rules import Cap, Policy, without_unallowed_teams
@@ -25,6 +26,8 @@ class Entitlement(NamedTuple):
     settings: tuple[Setting, ...] = ()
     # For the workload: the names and patterns of each policy that lists queues.
     queues: tuple[tuple[str, ...], ...] = ()
+    # The most that `gpu-share` can ask for, if any.
+    largest_share: str | None = None
 
 
 def by_pods(policies: PolicySet, namespace: str) -> list[Entitlement]:
@@ -65,4 +68,16 @@ def _entitlement(
     settings = {setting.cause: setting for variant in plans for setting in variant.settings.values()}
     queues = tuple(bound.names for bound in plan.allowed_queues)
     partitions = {name: names for name, names in divisions if names}
-    return Entitlement(title, models, accounts, sorted(caps.values()), partitions, tuple(settings.values()), queues)
+    share = _largest_share(catalog, models, caps.get("gpuShare"))
+    return Entitlement(
+        title, models, accounts, sorted(caps.values()), partitions, tuple(settings.values()), queues, share
+    )
+
+
+def _largest_share(catalog: Catalog, names: list[str], cap: Cap | None) -> str | None:
+    sizes = [portion.size for _, portion in share_sizes.that_fit(catalog, catalog.find_all(names), None)]
+    if cap:
+        # A system that takes an amount gives any size up to the card's. The others have fixed sizes.
+        most, is_any_size = quantity.whole(cap.most), bool(catalog.sharing.system.memory_key)
+        sizes = [min(size, most) for size in sizes if is_any_size or size <= catalog.sharing.rounded_up(most)]
+    return share_sizes.spelled(max(sizes)) if sizes else None

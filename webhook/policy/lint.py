@@ -108,7 +108,7 @@ def _setting_warnings(key: str, setting: Setting, plan: Plan) -> Iterator[str]:
         except candidates.NoCandidateError as error:
             yield f"every pod that gets it is refused: {error}"
     amount = _largest(key, plan)
-    resource = "accelerators" if key == COUNT else key
+    resource = {COUNT: "accelerators", CHOICE: "gpuShare"}.get(key, key)
     for cap in plan.caps:
         if cap.resource == resource and amount > cap.most:
             size, most = (quantity.spell(resource, value) for value in (amount, cap.most))
@@ -120,6 +120,8 @@ def _largest(key: str, plan: Plan) -> int:
     value = plan.settings[key].value
     if key == COUNT:
         return int(value * quantity.UNIT)
+    if key == CHOICE:
+        return int(value.share.size * quantity.UNIT if value.share else 0)
     if key == "shm":
         return int(value.size or 0)
     if key not in RESOURCES.values():

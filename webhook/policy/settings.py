@@ -10,7 +10,7 @@ from webhook.policy.catalog import Model
 from webhook.rank import Rank
 
 RESOURCES = {"cpu": "cpu", "memory": "memory", "ephemeralStorage": "ephemeral-storage"}
-# `accelerator`, `gpuMemory` and `partition` are resolved as these two.
+# `accelerator`, `gpuMemory`, `partition` and `gpuShare` are resolved as these two.
 CHOICE = "choice"
 COUNT = "count"
 
@@ -37,11 +37,12 @@ class Choice(NamedTuple):
     models: tuple[Model, ...] = ()
     memory: values.GpuMemory | None = None
     partition: str | None = None
+    share: values.GpuMemory | None = None
 
     @property
     def asks_for_device(self) -> bool:
         """Whether the choice only makes sense with at least one accelerator."""
-        return bool(self.models or self.memory) or self.partition not in (None, values.NONE)
+        return bool(self.models or self.memory or self.share) or self.partition not in (None, values.NONE)
 
 
 ANY = Choice()
@@ -95,9 +96,16 @@ def ratio_key(resource: str) -> str:
 
 
 def combine_accelerator(layer: Layer) -> Layer:
-    """Turn the three accelerator settings of one scope into CHOICE and COUNT."""
+    """Turn the accelerator settings of one scope into CHOICE and COUNT."""
     accelerator, memory, partition = [layer.pop(key, None) for key in ("accelerator", "gpuMemory", "partition")]
     models, number = accelerator.value if accelerator else ((), None)
+    if share := layer.pop("gpuShare", None):
+        if rival := memory or partition or (accelerator if number not in (None, 1) else None):
+            raise ConflictError(share.note(f"a share is part of one GPU, so it cannot go with {rival}. Remove one."))
+        typed = f"{share.typed} and {accelerator}" if models else share.typed
+        layer[CHOICE] = share._replace(value=Choice(models, share=share.value), typed=typed)
+        layer[COUNT] = share._replace(value=1)
+        return layer
     choice = Choice(models, memory and memory.value, partition and partition.value)
     if accelerator and number is not None:
         layer[COUNT] = Setting(number, accelerator.rank, accelerator.cause, accelerator.typed)
@@ -112,11 +120,12 @@ def combine_accelerator(layer: Layer) -> Layer:
 
 
 def merge_scopes(layers: Iterable[Layer]) -> Layer:
-    """Merge one source's scopes, widest first. A narrower scope's lone partition divides a wider scope's model."""
+    """Merge one source's scopes, widest first. A narrower scope's lone partition or share divides a wider's model."""
     merged: Layer = {}
     for layer in layers:
         wider, narrower = merged.get(CHOICE), layer.get(CHOICE)
         merged |= layer
-        if wider and narrower and narrower.value.partition and not (narrower.value.models or narrower.value.memory):
+        divides = narrower and (narrower.value.partition or narrower.value.share)
+        if wider and narrower and divides and not (narrower.value.models or narrower.value.memory):
             merged[CHOICE] = narrower._replace(value=narrower.value._replace(models=wider.value.models))
     return merged

@@ -622,6 +622,10 @@ spec:
                         description: 'Least memory on each GPU: 24GB or 20Gi.'
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
+                      gpuShare:
+                        description: 'Part of one GPU, by its memory: 8GB.'
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
                       partition:
                         description: A MIG profile (1g.5gb), a TPU topology (2x2) or none.
                         x-kubernetes-preserve-unknown-fields: true
@@ -663,6 +667,10 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                             nullable: true
                           shm:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                          gpuShare:
+                            description: 'The memory of all its slices and shares: 10GB.'
                             x-kubernetes-preserve-unknown-fields: true
                             nullable: true
                           accelerators:
@@ -1117,6 +1125,31 @@ spec:
                 items:
                   x-kubernetes-preserve-unknown-fields: true
                   nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              sharing:
+                description: How cards are divided. Without it, by MIG.
+                properties:
+                  by:
+                    description: One of mig, timeSlicing, hami, kai, volcano. The default is mig.
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  replicas:
+                    description: 'timeSlicing: how many pods share a card.'
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  renamed:
+                    description: 'timeSlicing: the resource is nvidia.com/gpu.shared.'
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  memoryFactor:
+                    description: 'hami, volcano: the MiB in one unit of memory.'
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  schedulerName:
+                    description: 'hami, kai, volcano: the scheduler, if it was installed under another name.'
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 nullable: true
               tolerations:
@@ -1747,6 +1780,10 @@ spec:
                         nullable: true
                       gpuMemory:
                         description: 'Least memory on each GPU: 24GB or 20Gi.'
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                      gpuShare:
+                        description: 'Part of one GPU, by its memory: 8GB.'
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                       partition:

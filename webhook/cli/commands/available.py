@@ -36,6 +36,7 @@ def command(namespace: str | None, source: Source, output: str) -> None:
         "presets": [
             {"name": policy.own_name, "sets": _settings(policy)} for policy in enforcing if policy.apply == "byName"
         ],
+        "sharing": policies.catalog.sharing.by,
         "targetNamespaces": [pattern for policy in enforcing for pattern in policy.allowed_targets.written],
         "byKind": [
             {"name": own.name, "kinds": sorted(own.kinds), "sets": _settings(own)} for own in enforcing if own.kinds
@@ -57,6 +58,7 @@ def _as_json(entitlement: entitlements.Entitlement) -> Object:
     return {"pods": entitlement.pods, "models": entitlement.models, "accounts": entitlement.accounts, "caps": caps} | {
         "partitions": entitlement.partitions,
         "queues": entitlement.queues,
+        "largestShare": entitlement.largest_share,
         "settings": [
             {"key": given.cause.policy_key, "value": given.typed, "by": given.cause} for given in entitlement.settings
         ],
@@ -81,6 +83,9 @@ def _print(report: Object) -> None:
     if partitions := {model: names for pods in report["pods"] for model, names in pods["partitions"].items()}:
         say("\nPartitions, for the annotation raypolicy.dev/partition:")
         table(("model", "partitions"), ((model, " ".join(names)) for model, names in partitions.items()))
+    if shares := [(pods["pods"], pods["largestShare"]) for pods in report["pods"] if pods["largestShare"]]:
+        say(f"\nParts of a GPU by {report['sharing']}, for the annotation raypolicy.dev/gpu-share:")
+        table(("pods", "up to"), shares)
     if given := [(pods["pods"], one["key"], one["value"]) for pods in report["pods"] for one in pods["settings"]]:
         say("\nWhat a pod gets. Your own value beats a default, and not an override:")
         table(("pods", "setting", "value"), given)

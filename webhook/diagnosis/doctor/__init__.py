@@ -6,7 +6,7 @@ from typing import NamedTuple
 from webhook.cluster import installation
 from webhook.cluster.api import FORBIDDEN, Api, ClusterError
 from webhook.cluster.installation import Installation
-from webhook.diagnosis.doctor import flavors, fleet, install, operators, pods
+from webhook.diagnosis.doctor import flavors, fleet, install, operators, pods, shares
 from webhook.diagnosis.doctor.finding import Finding
 from webhook.diagnosis.reader import Reader
 from webhook.diagnosis.survey import Survey
@@ -45,7 +45,8 @@ def examine(
     if policies and survey.node_list is not None:
         found, catalog = fleet.check(survey.node_list, policies)
         mismatches, catalog = flavors.check(survey.queues.flavors or {}, survey.node_list, policies.catalog, catalog)
-        findings += found + mismatches
+        divisions, catalog = shares.check(survey.node_list, policies.catalog, catalog)
+        findings += found + mismatches + divisions
     if survey.pods is not None:
         findings += pods.check(
             track(survey.pods), survey, policies, installed.excluded_namespaces if installed else set()

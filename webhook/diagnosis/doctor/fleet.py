@@ -5,10 +5,12 @@ from collections import Counter
 from webhook.diagnosis.doctor.finding import Finding
 from webhook.diagnosis.nodes import blocking_taints
 from webhook.kube import quantity, selectors, tolerations
+from webhook.kube.devices import NVIDIA
 from webhook.kube.objects import Object, labels_of, map_at, name_of
 from webhook.policy import candidates, schema
 from webhook.policy.catalog import Catalog, Model, accelerator_labels, platforms
 from webhook.policy.policy_set import PolicySet
+from webhook.policy.sharing import VOLCANO_COUNT
 from webhook.text import listed
 
 # Kubernetes' own taints come and go with a node's health. No catalog should tolerate them.
@@ -70,9 +72,12 @@ def _tolerating_causes(policies: PolicySet, taint: Object) -> list[str]:
 
 def _devices(node: Object, catalog: Catalog) -> list[str]:
     allocatable = map_at(node, "status", "allocatable")
-    return [
-        name for name, value in allocatable.items() if catalog.is_accelerator(name) and quantity.parse_or_none(value)
-    ]
+    offered = (
+        NVIDIA if name == VOLCANO_COUNT else name
+        for name, value in allocatable.items()
+        if quantity.parse_or_none(value)
+    )
+    return list(filter(catalog.is_accelerator, offered))
 
 
 def models_of(nodes: list[Object], catalog: Catalog) -> dict[str, list[Model]]:

@@ -117,7 +117,7 @@ class Inheritance:
 
 
 def _spelled(layer: Layer) -> dict[str, str]:
-    models, memory, partition = layer[CHOICE].value if CHOICE in layer else ANY
+    models, memory, partition, share = layer[CHOICE].value if CHOICE in layer else ANY
     parts = [",".join(model.name for model in models), str(layer[COUNT].value) if COUNT in layer else ""]
-    texts = (":".join(filter(None, parts)), memory and memory.text, partition)
+    texts = (":".join(filter(None, parts)), memory and memory.text, partition, share and share.text)
     return {name: text for name, text in zip(ACCELERATOR_NAMES, texts, strict=True) if text}

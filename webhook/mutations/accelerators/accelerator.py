@@ -5,20 +5,31 @@ Touches the main container's accelerator resources, node affinity, nodeSelector 
 
 from webhook import kueue
 from webhook.kube import selectors
-from webhook.kube.devices import NEURON_CORE, NEURON_DEVICES, TPU
-from webhook.kube.fields import LIMITS, NODE_SELECTOR, PREFERRED, REQUESTS, REQUIRED, TOLERATIONS, Field
+from webhook.kube.devices import NEURON_CORE, NEURON_DEVICES, NVIDIA, TPU
+from webhook.kube.fields import (
+    ANNOTATIONS,
+    LIMITS,
+    NODE_SELECTOR,
+    PREFERRED,
+    REQUESTS,
+    REQUIRED,
+    SCHEDULER,
+    TOLERATIONS,
+    Field,
+)
 from webhook.kube.selectors import Requirement, Term
 from webhook.mutations import affinity
-from webhook.mutations.accelerators import beside_share, holding, own_choice, tpu
-from webhook.mutations.accelerators.holding import Holding
+from webhook.mutations.accelerators import beside_share, holding, own_choice, placing, share, tpu
+from webhook.mutations.accelerators.holding import Holding, set_key
 from webhook.mutations.placement import tolerate
 from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
 from webhook.policy import candidates
 from webhook.policy.candidates import Candidate, NoCandidateError
-from webhook.policy.catalog import NVIDIA, accelerator_labels
+from webhook.policy.catalog import accelerator_labels
 from webhook.policy.plan import Grant, Plan
 from webhook.policy.settings import CHOICE, COUNT, Setting
+from webhook.policy.sharing import MIG, TIME_SLICING
 from webhook.rank import Rank
 from webhook.text import listed
 
@@ -29,12 +40,14 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
     if not (choice or count):
         return None
     # If an earlier pass chose the accelerator, keep its count and placement together, or replace both.
-    if any(_is_part_of_choice(plan, field) for field in pod.changed_fields):
+    if any(_is_part_of_choice(pod, plan, field) for field in pod.changed_fields):
         if max(setting.rank for setting in (choice, count) if setting) < Rank.RECORDED:
             return None
-        pod.withdraw(lambda field: _is_part_of_choice(plan, field))
+        pod.withdraw(lambda field: _is_part_of_choice(pod, plan, field))
     held = holding.of_main(pod, plan.catalog)
     choice, count = own_choice.without_overruled_defaults(pod, plan.catalog, choice, count, held)
+    if choice and choice.value.share:
+        choice, count = share.unless_ruled_out(pod, plan, choice, count, held)
     if count and count.value == 0:
         if choice is None or not choice.value.asks_for_device:
             _remove(pod, plan, held, count.cause)
@@ -43,6 +56,8 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
     source = choice or count
     if source and (count or held.resources or source.value.asks_for_device):
         try:
+            if choice and choice.value.share:
+                return plan._replace(grant=share.give(pod, plan, choice, count, held))
             if beside_share.is_needed(held, choice, count):
                 return plan._replace(grant=beside_share.place(pod, plan, choice, count, held))
             return plan._replace(grant=_provide(pod, plan, source, choice, count, held))
@@ -51,7 +66,9 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
     return None
 
 
-def _is_part_of_choice(plan: Plan, field: Field) -> bool:
+def _is_part_of_choice(pod: PodUnderEdit, plan: Plan, field: Field) -> bool:
+    if field.kind in (REQUESTS, LIMITS, ANNOTATIONS, SCHEDULER.kind) and share.wrote(pod, field):
+        return True
     if field.kind is NODE_SELECTOR:
         return field.key in accelerator_labels() and field not in plan.settings
     return field in (REQUIRED, PREFERRED) or (
@@ -95,14 +112,15 @@ def _provide(
         resource, number = NEURON_CORE if keeps_cores else found[0].resource, number or 1
         grant = _grant(pod, found, number, source)
     for other in held.counts.keys() - {resource}:
-        _set_count(pod, other, None, cause)
-    _set_count(pod, resource, str(number), count.cause if count else cause)
+        set_key(pod, other, None, cause)
+    set_key(pod, resource, str(number), count.cause if count else cause)
     return grant
 
 
 def _is_unrestricted(pod: PodUnderEdit, plan: Plan) -> bool:
     """Tell whether a bare count needs no affinity, which would shut out the models that the catalog lacks."""
-    if plan.catalog.lists_available or plan.allowed_models:
+    has_divided_nodes = plan.catalog.sharing.is_stated and plan.catalog.sharing.by in (MIG, TIME_SLICING)
+    if plan.catalog.lists_available or plan.allowed_models or has_divided_nodes:
         return False
     return _resource_of_own_model(pod, plan) is None
 
@@ -131,9 +149,7 @@ def _place(
         possible = tuple(candidate for candidate in slices if affinity.admits(own, candidate.term))
     if not possible:
         raise NoCandidateError(affinity.contradiction(pod, _terms_of(found)))
-    affinity.require(pod, _terms_of(possible), cause)
-    if len(possible) > 1:
-        affinity.prefer(pod, tuple(needed for needed in possible[0].term if needed.operator == "In"), cause)
+    placing.keep_to(pod, possible, cause)
     return possible
 
 
@@ -149,15 +165,12 @@ def _grant(pod: PodUnderEdit, found: tuple[Candidate, ...], number: int, source:
     return Grant(source.cause, source.rank, tuple(candidate.model for candidate in found), smallest * number or None)
 
 
-def _set_count(pod: PodUnderEdit, resource: str, number: str | None, cause: Cause) -> None:
-    pod.set(REQUESTS(resource), number, cause)
-    pod.set(LIMITS(resource), number, cause)
-
-
 def _remove(pod: PodUnderEdit, plan: Plan, held: Holding, cause: Cause) -> None:
     catalog = plan.catalog
-    for resource in held.resources:
-        _set_count(pod, resource, None, cause)
+    # A share by another system than the catalog's is left whole, with the count that goes with the share.
+    if not held.shares or held.is_shared_by(catalog.sharing):
+        for key in (*held.resources, *(sorted(catalog.sharing.keys) if held.shares else ())):
+            set_key(pod, key, None, cause)
     if not all(left.is_empty for left in holding.of_every(pod, catalog)):
         stays = "a sidecar's, a shared, a claimed or another vendor's accelerator stays, with its placement."
         pod.warn(f"{cause}: {stays}", cause)

@@ -7,19 +7,18 @@ import re
 from fractions import Fraction
 
 from webhook.kube import quantity, selectors
-from webhook.kube.devices import MIG_PREFIX, TIME_SHARE
+from webhook.kube.devices import MIG_PREFIX, NVIDIA, TIME_SHARE
 from webhook.kube.fields import NODE_SELECTOR
 from webhook.kube.selectors import Term
 from webhook.mutations import affinity
 from webhook.mutations.accelerators.holding import Holding, whole
 from webhook.mutations.pod import PodUnderEdit
-from webhook.policy import candidates, values
-from webhook.policy.catalog import NVIDIA, Catalog, Model, accelerator_labels
+from webhook.policy import candidates, sharing, values
+from webhook.policy.catalog import Catalog, Model, accelerator_labels
 from webhook.rank import Rank
 
 _PROFILE = re.compile(r"[0-9]g\.[0-9]{1,4}gb")
-# The keys that size a share in MiB, and those that size a share as a part of the card, with the value for all of it.
-_MEBIBYTES = ("nvidia.com/gpumem", "volcano.sh/vgpu-memory", "gpu-memory")
+# The keys that size a share as a part of the card, with the value for all of the card.
 _PARTS = {"nvidia.com/gpumem-percentage": 100, "volcano.sh/vgpu-memory-percentage": 100, "gpu-fraction": 1}
 
 
@@ -37,42 +36,76 @@ def cards(pod: PodUnderEdit, catalog: Catalog, held: Holding) -> Fraction | None
     return part * held.count if len(parts) == 1 and (part := parts.pop()) is not None else None
 
 
-def share_bytes(held: Holding, card_bytes: int) -> int | None:
+def share_bytes(held: Holding, card_bytes: int, catalog: Catalog) -> int | None:
     """Return the memory of each of a container's shares, or None if the shares are sized in an unknown way."""
     for key, value in held.shares.items():
-        if key in _MEBIBYTES:
-            return whole(value) * 2**20
+        if key in sharing.MEMORY_KEYS:
+            return whole(value) * (catalog.sharing.unit if key in catalog.sharing.keys else sharing.MEBIBYTE)
         if key in _PARTS:
             return card_bytes * (quantity.parse_or_none(value) or 0) // (quantity.UNIT * _PARTS[key])
     # HAMi and Volcano give all of a card's memory to a share that names none.
     return card_bytes if all(key.startswith(("nvidia.com/", "volcano.sh/v")) for key in held.shares) else None
 
 
+def divided_bytes(pod: PodUnderEdit, catalog: Catalog, held: Holding) -> int:
+    """Return the most memory that a container's slices and shares may have. A whole card is neither."""
+    sizes = [0]
+    for term in own_terms(pod) if held.count else ():
+        cards = [model.usable_bytes or 0 for model in _models_on(term, catalog)]
+        if profiles := _profiles(term, held):
+            sizes += map(values.profile_bytes, profiles)
+        elif held.shares:
+            sizes.append(share_bytes(held, max(cards, default=0), catalog) or 0)
+        elif _is_time_shared(term, catalog, held) and catalog.sharing.by == sharing.TIME_SLICING:
+            sizes += (card // catalog.sharing.replicas for card in cards)
+    return max(sizes) * held.count
+
+
 def _parts_on(term: Term, catalog: Catalog, held: Holding) -> set[Fraction | None]:
     """Return the part of a card that one of the accelerators may be, on each kind of node that meets a term."""
-    chosen = [needed for needed in term if needed.key in accelerator_labels() and needed.needs_label]
-    if TIME_SHARE in held.resources or any(
-        needed.key == catalog.platform.sharing_label or all(text.endswith("-SHARED") for text in needed.values or "-")
-        for needed in chosen
-    ):
-        return {None}
-    models = [model for model in catalog.available if model.resource == NVIDIA and model.labels]
-    slices = [name for name in held.resources if name.startswith(MIG_PREFIX)]
-    slices += (text for needed in chosen if all(map(_PROFILE.search, needed.values)) for text in needed.values)
-    if not (slices or held.shares):
+    profiles = _profiles(term, held)
+    if _is_time_shared(term, catalog, held):
+        is_known = catalog.sharing.by == sharing.TIME_SLICING and not (profiles or held.shares)
+        return {Fraction(1, catalog.sharing.replicas) if is_known else None}
+    if not (profiles or held.shares):
         return {Fraction(1)}
-    models = [model for model in models if selectors.compatible(term, candidates.any_form_of(catalog, model, [term]))]
-    if not slices:
-        return {_share_of(held, model) for model in models}
-    profiles = {profile for text in slices for profile in _PROFILE.findall(text)}
+    models = _models_on(term, catalog)
+    if not profiles:
+        return {_share_of(held, model, catalog) for model in models}
     divided = ((profile, model) for profile in profiles for model in models if profile in model.mig_profiles)
     return {_part(values.profile_bytes(profile), model.sold_bytes) for profile, model in divided} or {None}
 
 
-def _share_of(held: Holding, model: Model) -> Fraction | None:
+def _chosen(term: Term) -> Term:
+    """Return the requirements by which a term asks for certain hardware."""
+    labels = accelerator_labels() | {sharing.STRATEGY_LABEL}
+    return tuple(needed for needed in term if needed.key in labels and needed.needs_label)
+
+
+def _is_time_shared(term: Term, catalog: Catalog, held: Holding) -> bool:
+    return TIME_SHARE in held.resources or any(
+        needed.key == catalog.platform.sharing_label
+        or all(text.endswith(("-SHARED", sharing.SLICED)) for text in needed.values or "-")
+        for needed in _chosen(term)
+    )
+
+
+def _profiles(term: Term, held: Holding) -> set[str]:
+    """Return the MIG profiles that a container's resources or a term's labels name."""
+    slices = [name for name in held.resources if name.startswith(MIG_PREFIX)]
+    slices += (text for needed in _chosen(term) if all(map(_PROFILE.search, needed.values)) for text in needed.values)
+    return {profile for text in slices for profile in _PROFILE.findall(text)}
+
+
+def _models_on(term: Term, catalog: Catalog) -> list[Model]:
+    models = (model for model in catalog.available if model.resource == NVIDIA and model.labels)
+    return [model for model in models if selectors.compatible(term, candidates.any_form_of(catalog, model, [term]))]
+
+
+def _share_of(held: Holding, model: Model, catalog: Catalog) -> Fraction | None:
     if part := next((key for key in held.shares if key in _PARTS), None):
         return _part(quantity.parse_or_none(held.shares[part]), quantity.UNIT * _PARTS[part])
-    return _part(share_bytes(held, model.usable_bytes or 0), model.usable_bytes)
+    return _part(share_bytes(held, model.usable_bytes or 0, catalog), model.usable_bytes)
 
 
 def _part(size: int | None, whole_size: int | None) -> Fraction | None:

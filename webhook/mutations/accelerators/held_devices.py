@@ -4,6 +4,7 @@ Touches node affinity (to keep a pod to the allowed models), tolerations and NVI
 """
 
 from webhook.kube import selectors
+from webhook.kube.devices import NVIDIA
 from webhook.kube.fields import ENV, REQUIRED
 from webhook.mutations import affinity
 from webhook.mutations.accelerators import holding
@@ -11,7 +12,6 @@ from webhook.mutations.placement import tolerate
 from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
 from webhook.policy import candidates
-from webhook.policy.catalog import NVIDIA
 from webhook.policy.plan import Plan
 from webhook.rank import Rank
 from webhook.record import PREFIX

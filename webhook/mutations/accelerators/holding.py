@@ -5,14 +5,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from webhook.kube import pods, quantity
+from webhook.kube.devices import TIME_SHARE
 from webhook.kube.draft import Draft
-from webhook.kube.fields import ANNOTATIONS, LIMITS, Field
+from webhook.kube.fields import ANNOTATIONS, LIMITS, REQUESTS, Field
 from webhook.kube.objects import Json, Object, list_at, map_at, text_at
+from webhook.notes import Cause
 from webhook.policy.catalog import Catalog
+from webhook.policy.sharing import KAI_CONTAINER, KAI_DEVICES, Sharing
 
 # KAI Scheduler shares a GPU by these annotations, with no resource.
 SHARING_ANNOTATIONS = ("gpu-fraction", "gpu-memory")
-_KAI_CONTAINER, _KAI_DEVICES = "gpu-fraction-container-name", "gpu-fraction-num-devices"
 # The resources that size a part of a device, as opposed to counting devices.
 _SIZES = re.compile(r"/.*(?:mem|core|tiles|ratio|percent)", re.IGNORECASE)
 # Accelerators that are not NVIDIA's, by their vendor or by what they are called. Network devices are not among them.
@@ -42,10 +44,10 @@ class Holding:
         resources = container.get("resources") or {}
         counts, others = {}, {}
         shares = {key: pod_annotations[key] for key in SHARING_ANNOTATIONS if key in pod_annotations}
-        if shares and pod_annotations.get(_KAI_CONTAINER) not in (None, container.get("name")):
+        if shares and pod_annotations.get(KAI_CONTAINER) not in (None, container.get("name")):
             shares = {}
-        elif shares and _KAI_DEVICES in pod_annotations:
-            shares[_KAI_DEVICES] = pod_annotations[_KAI_DEVICES]
+        elif shares and KAI_DEVICES in pod_annotations:
+            shares[KAI_DEVICES] = pod_annotations[KAI_DEVICES]
         for name, value in ((resources.get("requests") or {}) | (resources.get("limits") or {})).items():
             if "/" not in name:
                 continue
@@ -61,7 +63,7 @@ class Holding:
     @property
     def devices(self) -> int:
         """How many devices, whole or in part, the container asks for by number."""
-        numbers = (whole(value) for key, value in self.shares.items() if key.endswith(("-number", _KAI_DEVICES)))
+        numbers = (whole(value) for key, value in self.shares.items() if key.endswith(("-number", KAI_DEVICES)))
         others = (number for name, number in self.other_vendors.items() if not _SIZES.search(name))
         return sum(self.counts.values()) + (sum(numbers) + sum(others) if self.has_uncounted else 0)
 
@@ -95,6 +97,11 @@ class Holding:
         """The limits and annotations by which the container holds its accelerators."""
         return [field_of(key) for key in (*self.counts, *self.shares, *self.other_vendors)]
 
+    def is_shared_by(self, sharing: Sharing) -> bool:
+        """Whether the container has a share that has keys of its own, and all those keys are one system's."""
+        keys = {*self.shares, *(name for name in self.resources if name == TIME_SHARE)}
+        return bool(keys) and keys <= sharing.keys
+
 
 def whole(value: Json) -> int:
     """Return a quantity in whole units, or 0 for any other value."""
@@ -106,11 +113,17 @@ def field_of(key: str) -> Field:
     return LIMITS(key) if "/" in key else ANNOTATIONS(key)
 
 
+def set_key(pod: Draft, key: str, value: str | None, cause: Cause) -> None:
+    """Set an annotation, or both the request and the limit of a resource. None removes the key."""
+    for field in (REQUESTS(key), LIMITS(key)) if "/" in key else (ANNOTATIONS(key),):
+        pod.set(field, value, cause)
+
+
 def is_held_by(field: Field) -> bool:
     """Whether a limit or an annotation gives a container a share or another vendor's accelerator."""
     if field.kind is LIMITS:
         return "gpu" in field.key or bool(_OTHER_VENDORS.match(field.key))
-    return field.kind is ANNOTATIONS and field.key in (*SHARING_ANNOTATIONS, _KAI_CONTAINER, _KAI_DEVICES)
+    return field.kind is ANNOTATIONS and field.key in (*SHARING_ANNOTATIONS, KAI_CONTAINER, KAI_DEVICES)
 
 
 def of_main(pod: Draft, catalog: Catalog) -> Holding:
@@ -121,7 +134,12 @@ def of_main(pod: Draft, catalog: Catalog) -> Holding:
 def of_every(pod: Draft, catalog: Catalog) -> list[Holding]:
     """Return what each container holds, the init containers included."""
     annotations = map_at(pod.pod, "metadata", "annotations")
-    return [Holding.of(container, annotations, catalog) for container in pods.containers_in(pod.spec)]
+    return [
+        Holding.of(
+            container, annotations if container is pod.container or KAI_CONTAINER in annotations else {}, catalog
+        )
+        for container in pods.containers_in(pod.spec)
+    ]
 
 
 def measure_for(pod: Object, catalog: Catalog) -> Callable[[Object], int]:
@@ -132,7 +150,7 @@ def measure_for(pod: Object, catalog: Catalog) -> Callable[[Object], int]:
     annotations, amounts = map_at(pod, "metadata", "annotations"), {}
     claimed: set[str] = set()
     for index, container in enumerate(pods.containers_in(pod["spec"])):
-        held = Holding.of(container, annotations if index == 0 or _KAI_CONTAINER in annotations else {}, catalog)
+        held = Holding.of(container, annotations if index == 0 or KAI_CONTAINER in annotations else {}, catalog)
         claims = {text_at(claim, "name") for claim in list_at(container, "resources", "claims")}
         amounts[id(container)] = replace(held, has_claims=not claims <= claimed).count * quantity.UNIT
         claimed |= claims

@@ -45,7 +45,7 @@ def _suits(plan: Plan, choice: Choice, requirement: Requirement) -> bool:
     if requirement.key == TPU_TOPOLOGY_LABEL:
         return found[0].resource == TPU and choice.partition in (None, *requirement.values)
     own = [(requirement,)]
-    needs_whole_cards = choice.memory or choice.partition
-    terms = [fit.term if needs_whole_cards else candidates.any_form_of(plan.catalog, fit.model, own) for fit in found]
+    needs_one_form = choice.memory or choice.partition or choice.share
+    terms = [fit.term if needs_one_form else candidates.any_form_of(plan.catalog, fit.model, own) for fit in found]
     keys = plan.catalog.platform.slice_labels.union(needed.key for term in terms for needed in term)
     return requirement.key in keys and any(affinity.admits(own, term) for term in terms)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from webhook.kube.devices import TPU
+from webhook.kube.devices import NVIDIA, TPU
 from webhook.kube.fields import NODE_SELECTOR
 from webhook.kube.selectors import Requirement, Term
 from webhook.mutations import affinity
@@ -10,7 +10,7 @@ from webhook.mutations.accelerators.holding import Holding, field_of
 from webhook.mutations.pod import PodUnderEdit
 from webhook.policy import candidates
 from webhook.policy.candidates import Candidate, NoCandidateError
-from webhook.policy.catalog import NVIDIA, TPU_MODEL_LABEL, TPU_TOPOLOGY_LABEL, Catalog, Model, accelerator_labels
+from webhook.policy.catalog import TPU_MODEL_LABEL, TPU_TOPOLOGY_LABEL, Catalog, Model, accelerator_labels
 from webhook.policy.plan import Plan
 from webhook.policy.settings import ANY, Setting
 from webhook.rank import Rank
@@ -39,7 +39,12 @@ def without_overruled_defaults(
     if count and count.rank < Rank.AUTHOR:
         is_for_gpus = count.value == 0 and _names_model(pod, catalog)
         count = None if not held.is_empty or is_for_cpus or is_for_gpus else count
-    if choice and choice.rank < Rank.AUTHOR:
+    if choice and choice.rank < Rank.AUTHOR and choice.value.share:
+        if not held.is_empty or is_for_cpus:
+            choice = None
+        elif _names_model(pod, catalog):
+            choice = choice._replace(value=choice.value._replace(models=()))
+    elif choice and choice.rank < Rank.AUTHOR:
         usual = {model.resource for model in choice.value.models} or {NVIDIA}
         if (
             held.has_uncounted

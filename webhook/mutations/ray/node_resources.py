@@ -7,6 +7,7 @@ from webhook.families.ray.start import FLAGS, STORE, TYPE_PREFIX, resources_set_
 from webhook.kube import quantity
 from webhook.kube.fields import LIMITS, MEMORY_REQUEST, REQUESTS
 from webhook.kube.objects import Json, Object
+from webhook.mutations.accelerators import holding, share
 from webhook.mutations.pod import PodUnderEdit
 from webhook.notes import Cause
 from webhook.policy.plan import Grant, Plan
@@ -33,10 +34,13 @@ def wanted_for(pod: PodUnderEdit, plan: Plan) -> Wanted:
     resources, grant = pod.chosen_resources(), plan.grant
     causes = _causes(pod, resources)
     updates: Updates = {STORE: plan.object_store} if plan.object_store else {}
-    if not (causes or grant):
+    shares = _shares(pod, plan)
+    if not (causes or grant or shares):
         return Wanted(updates, frozenset())
     amounts = kuberay.node_resources(resources, grant.neuron_cores if grant else None)
     worked_out = kuberay.worked_out_by_autoscaler(resources) if pod.is_template else frozenset()
+    if shares and "GPU" not in amounts:
+        (amounts["GPU"], causes["GPU"]), worked_out = shares, worked_out - {"GPU"}
     request = quantity.whole(pod.amount(REQUESTS("cpu")) or 0) if plan.cpu_limit_is_derived else None
     if request is not None and request != amounts.get("CPU"):
         amounts["CPU"], worked_out = request, worked_out - {"CPU"}
@@ -49,6 +53,18 @@ def wanted_for(pod: PodUnderEdit, plan: Plan) -> Wanted:
         del causes[kuberay.NEURON_CORES]
     updates |= {name: (amounts.get(name, 0), cause) for name, cause in causes.items()}
     return Wanted(updates, worked_out)
+
+
+def _shares(pod: PodUnderEdit, plan: Plan) -> tuple[int, Cause] | None:
+    """Return the number of shares and its cause, if raypolicy gave, placed or removed any. KubeRay counts no share."""
+    sharing = plan.catalog.sharing
+    keys = (field for field in pod.changed_fields if holding.is_held_by(field))
+    cause = pod.cause_of(*sorted(field for field in keys if field.key in sharing.keys or share.wrote(pod, field)))
+    if not (cause or (plan.grant and sharing.keys)):
+        return None
+    held = holding.of_main(pod, plan.catalog)
+    cause = cause or (plan.grant.cause if plan.grant and held.is_shared_by(sharing) else None)
+    return (held.count, cause) if cause else None
 
 
 def updates_to(

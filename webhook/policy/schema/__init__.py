@@ -16,8 +16,10 @@ from webhook.policy.schema.documents import (
     SubmitterSection,
     When,
 )
-from webhook.policy.schema.settings import Adds, ContainerSettings, PodSettings, Sets, Settings, Toleration
+from webhook.policy.schema.settings import Adds, ContainerSettings, PodSettings, Sets, Settings
+from webhook.policy.schema.sharing import SharingSpec
 from webhook.policy.schema.teams import RayTeamPolicy
+from webhook.policy.schema.tolerations import Toleration
 from webhook.policy.schema.workload import WorkloadSection, WorkloadSettings
 
 POLICY_KIND, CATALOG_KIND, TEAM_KIND = KINDS = ("RayPolicy", "AcceleratorCatalog", "RayTeamPolicy")

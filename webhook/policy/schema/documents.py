@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from webhook.kube.quantity import UNIT
 from webhook.policy import values
 from webhook.policy.placeholders import templates_in
 from webhook.policy.schema.base import (
@@ -20,7 +21,9 @@ from webhook.policy.schema.base import (
     fillable,
     scalar,
 )
-from webhook.policy.schema.settings import NodeSettings, Settings, Sizes, SubmitterSettings, Toleration
+from webhook.policy.schema.settings import NodeSettings, Settings, Sizes, SubmitterSettings
+from webhook.policy.schema.sharing import SharingSpec
+from webhook.policy.schema.tolerations import Toleration
 from webhook.policy.schema.workload import WorkloadSection
 from webhook.text import shown
 
@@ -63,6 +66,9 @@ class Maximum(Sizes):
     """The most that one pod may request or be limited to."""
 
     shm: Size | None = None
+    gpu_share: Annotated[int, scalar(lambda text: values.gpu_memory(text).size * UNIT), AS_SCALAR] | None = Field(
+        default=None, description="The memory of all its slices and shares: 10GB"
+    )
     accelerators: Count | None = None
 
 
@@ -225,6 +231,7 @@ class CatalogSpec(Strict):
     platform: PlatformName = Field(default="nvidia", description="Whose labels the nodes have")
     mig_strategy: Literal["mixed", "single"] = Field(default="mixed", description="As set in NVIDIA's device plugin")
     available: list[Text] | None = Field(default=None, description="The models this cluster has, preferred first")
+    sharing: SharingSpec | None = Field(default=None, description="How cards are divided. Without it, by MIG")
     tolerations: list[Toleration] = Field(default=[], description="Added to every pod that gets an accelerator")
     accelerators: dict[str, ModelSpec] = Field(default={}, description="Further models, or changes to built-in ones")
 

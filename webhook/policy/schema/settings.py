@@ -5,7 +5,7 @@ A setting marked with `Sets` needs nothing more: it is compiled, applied by prec
 
 import re
 from fractions import Fraction
-from typing import Annotated, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import (
     Field,
@@ -14,7 +14,6 @@ from pydantic import (
     WithJsonSchema,
     WrapValidator,
     field_validator,
-    model_validator,
 )
 
 from webhook import families
@@ -41,6 +40,7 @@ from webhook.policy.schema.base import (
 )
 from webhook.policy.schema.security import PodSecurityContext
 from webhook.policy.schema.sources import EnvFrom, EnvSource, Volume
+from webhook.policy.schema.tolerations import Toleration
 from webhook.text import shown
 
 _AS_PAIR = WithJsonSchema({"anyOf": [SCALAR, {"type": "array", "items": SCALAR, "minItems": 1, "maxItems": 2}]})
@@ -150,26 +150,6 @@ _NAMED = {"type": "object", "properties": {"name": SCALAR}, "required": ["name"]
 PullSecret = Annotated[Object, PlainValidator(_pull_secret), WithJsonSchema({"anyOf": [SCALAR, _NAMED]})]
 
 
-class Toleration(Strict):
-    """A toleration, as in a pod."""
-
-    key: LabelKey | None = None
-    operator: Literal["Equal", "Exists"] | None = None
-    value: FillableLabelValue | None = None
-    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
-    toleration_seconds: int | None = Field(default=None, gt=-(2**63), lt=2**63)
-
-    @model_validator(mode="after")
-    def _is_valid_in_a_pod(self) -> Self:
-        if self.operator == "Exists" and self.value:
-            raise ValueError("operator Exists takes no value. Remove one of them.")
-        if not self.key and self.operator != "Exists":
-            raise ValueError("a toleration needs a key, unless its operator is Exists.")
-        if self.toleration_seconds is not None and self.effect != "NoExecute":
-            raise ValueError("tolerationSeconds needs effect: NoExecute.")
-        return self
-
-
 class LimitRatio(Strict):
     """For each resource, the limit as a multiple of the request."""
 
@@ -186,7 +166,7 @@ class Sizes(Strict):
     ephemeral_storage: Size | None = None
 
 
-_HARDWARE_KEYS = ("accelerator", "gpuMemory", "partition")
+_HARDWARE_KEYS = ("accelerator", "gpuMemory", "gpuShare", "partition")
 
 
 class ContainerSettings(Strict):
@@ -299,6 +279,7 @@ class Settings(NodeSettings):
         default=None, description="T4, A100:2, 'L4,A10G:2', 2 or none"
     )
     gpu_memory: GpuMemory | None = Field(default=None, description="Least memory on each GPU: 24GB or 20Gi")
+    gpu_share: GpuMemory | None = Field(default=None, description="Part of one GPU, by its memory: 8GB")
     partition: Annotated[str, scalar(values.partition), AS_SCALAR] | None = Field(
         default=None, description="A MIG profile (1g.5gb), a TPU topology (2x2) or none"
     )
