@@ -55,13 +55,14 @@ def test_every_kind_waits_in_the_policys_queue_and_is_charged_what_it_runs(team,
         edits = jsonpatch.make_patch(stored["spec"], live["spec"])
         assert [edit for edit in edits if not edit["path"].endswith("/scaleStrategy")] == []
         assert live["metadata"]["labels"] == stored["metadata"]["labels"]
-    team.let_controllers_catch_up()
-    assert set(uids(team.pods())) == set(uids(pods))
     assert "workload activeDeadlineSeconds 3000 5000" in " ".join(ask(team, "status", "rayjob/rayjob").stdout.split())
     explained = run(
         "explain", "-", "--from-cluster", "--kubeconfig", team.plane.kubeconfig, stdin=json.dumps(before[0])
     )
     assert f"labels.{QUEUE_LABEL}" in explained.stdout
+    team.use(QUEUEING)
+    team.let_controllers_catch_up()
+    assert set(uids(team.pods())) == set(uids(pods))
 
 
 def test_a_finished_jobs_cluster_goes_after_the_ttl_and_other_jobs_stay_valid(team):

@@ -59,11 +59,13 @@ def test_a_pod_is_refused_for_just_the_caps_that_it_exceeds(case, caps):
 _GROUNDS = {
     r"is above the maximum of": [r"'max': \{'"],
     r"is not allowed by|leaves only|no GPU can be given here": [r"'accelerators': \['L4'"],
-    r"v6e has no known node label": ["v6e", "^(karpenter|eks) "],
+    r"v6e has no known node label": ["v6e", r"^\('(karpenter|eks)'"],
     r"no MIG profile 1g.5gb": [r"1g\.5gb"],
     r"v6e host has|a host in a \S+ slice has": ["v6e"],
     r"but the pod's own nodeSelector or affinity needs": [r"(?i)\bnvidia-l4\b|'l4'"],
     r"holds a share of a GPU": ["'gpu-memory': '4096'|gpumem"],
+    r"offers no part of|no share by \w+ has|a share is part of one GPU": ["gpu-share|gpuShare"],
+    r"a share by \w+ needs the scheduler": ["gpu-share|gpuShare", "'schedulerName': 'gang'", "'(hami|kai|volcano)'"],
     r"above the memory limit": [r"shm': '(512Mi|1Gi)'"],
     r"no memory to take a share of": [r"dev/(\w+\.)*shm': '50%'"],
 }

@@ -109,13 +109,9 @@ def count(text: str, *, least: int = 1, most: int = _MOST_ACCELERATORS) -> int:
     """Parse a number of devices."""
     text = text.strip()
     if not re.fullmatch(r"[0-9]{1,10}", text) or not least <= int(text) <= most:
-        advice = (
-            " For no accelerator write none; for part of a card set gpu-share, or a partition such as 1g.5gb."
-            if least
-            else ""
-        )
+        advice = " For no accelerator write none; for part of a card set a partition such as 1g.5gb, or gpu-share."
         rule = f"a whole number from {least} to {most}"
-        raise ValueError(f"the count must be {rule}, such as 1 or 2, not {shown(text)}.{advice}")
+        raise ValueError(f"the count must be {rule}, such as 1 or 2, not {shown(text)}.{advice if least else ''}")
     return int(text)
 
 

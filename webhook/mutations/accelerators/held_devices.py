@@ -25,7 +25,7 @@ _CATALOG_CAUSE = Cause("AcceleratorCatalog (tolerations)")
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
     """Keep a pod with an accelerator to the allowed models, and let the pod past the taints of those models' nodes."""
     catalog = plan.catalog
-    if not (plan.allowed_models or catalog.tolerations or ("affinity" in pod.spec and plan.grant is None)):
+    if not (plan.allowed_models or catalog.tolerations or "affinity" in pod.spec):
         return
     holdings = holding.of_every(pod, catalog)
     resources = {resource for held in holdings for resource in held.resources}
@@ -33,8 +33,7 @@ def apply(pod: PodUnderEdit, plan: Plan) -> None:
     for resource in sorted(resources) if not pod.problems else ():
         if plan.allowed_models:
             _keep_to_allowed(pod, plan, resource)
-        if plan.grant is None:
-            _tolerate_own_model(pod, plan, resource)
+        _tolerate_own_model(pod, plan, resource)
     if not all(held.is_empty for held in holdings):
         for toleration in catalog.tolerations:
             tolerate(pod, toleration, _CATALOG_CAUSE)
