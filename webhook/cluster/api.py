@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import orjson
 import urllib3
-from kubernetes import client, config
+from kubernetes import client
 
+from webhook.cluster.kubeconfig import connect
 from webhook.kube.objects import Object, list_at, text_at
 
 MUTATING_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 VALIDATING_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
-FORBIDDEN, NOT_FOUND, CONFLICT, GONE = 403, 404, 409, 410
+FORBIDDEN, NOT_FOUND, CONFLICT, GONE, TOO_MANY_REQUESTS = 403, 404, 409, 410, 429
 PAGE_SIZE = 500
 _TIMEOUTS = (5, 35)  # To connect and to read. A dry run may wait up to 30 s for a webhook.
 # A watch is short, as only its orderly end shows that a quiet connection is alive.
@@ -42,23 +43,13 @@ class Api:
     def __init__(self, kubeconfig: str | None, *, in_cluster: bool = False) -> None:
         """Connect by a kubeconfig. With no file, use the pod's account if `in_cluster`, or else kubectl's file."""
         logging.getLogger("urllib3").setLevel(logging.ERROR)
-        configuration = client.Configuration()
-        # The namespace that kubectl would use.
-        self.namespace = "default"
         try:
-            if in_cluster and not kubeconfig:
-                config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
-            else:
-                config.load_kube_config(kubeconfig, client_configuration=configuration, persist_config=False)  # type: ignore[no-untyped-call]
-                current = config.list_kube_config_contexts(kubeconfig)[1]  # type: ignore[no-untyped-call]
-                self.namespace = text_at(current, "context", "namespace") or self.namespace
+            # `namespace` is the one that kubectl would use.
+            self._client, self.namespace, self._headers = connect(kubeconfig, in_cluster=in_cluster)
         except Exception as error:  # The loader passes on whatever its YAML parser and credential plugins raise.
             cause = str(error).partition("\n")[0].rstrip(".")
             raise ClusterError(f"no cluster to talk to ({cause}). Give a working file with --kubeconfig.") from None
-        configuration.retries = 0
-        configuration.connection_pool_maxsize = 32
-        self._client = client.ApiClient(configuration)
-        self.host = configuration.host
+        self.host = self._client.configuration.host
 
     def get(self, path: str) -> Object:
         """Read one object."""
@@ -110,10 +101,12 @@ class Api:
     ) -> Any:
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Accept": "application/json", "Content-Type": content_type}
-        call = self._client.param_serialize(
+        method, url, plain_headers, content, _ = self._client.param_serialize(
             method, path, query_params=query, header_params=headers, body=body, auth_settings=["BearerToken"]
         )
-        return self._client.call_api(*call, _request_timeout=timeouts)
+        # One header may come several times, which a plain map cannot hold.
+        every_header = urllib3.HTTPHeaderDict([*plain_headers.items(), *self._headers])
+        return self._client.call_api(method, url, every_header, content, _request_timeout=timeouts)
 
     def _reply(self, path: str, response: Any) -> Reply:
         content = response.read()
@@ -123,6 +116,8 @@ class Api:
             # This is the API server's own answer for a group that it does not have.
             if response.status == NOT_FOUND and content.startswith(b"404 page not found") and path.startswith("/apis/"):
                 raise ClusterError(f"{self.host} has no {path}.", NOT_FOUND) from None
+            if response.status == TOO_MANY_REQUESTS:
+                raise ClusterError(f"{self.host} is too busy to answer. Try again later.", TOO_MANY_REQUESTS) from None
             raise ClusterError(f"{self.host} does not answer as Kubernetes does. Check the kubeconfig.") from None
         warnings = response.headers.get("Warning", "")
         if response.status == 401:

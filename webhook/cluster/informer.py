@@ -1,6 +1,7 @@
 """A copy of one collection of the API server, kept current by a list and then a watch."""
 
 import os
+import random
 import threading
 import time
 import traceback
@@ -12,7 +13,8 @@ from webhook.logs import FailureLog, log
 
 # A namespace, which is empty for a cluster-scoped object, and a name.
 Key = tuple[str, str]
-_RETRY_SECONDS = 1
+# Between two tries. The longest is also how long an edit may go unseen once the API server is back.
+_FIRST_DELAY, _LONGEST_DELAY = 0.5, 10.0
 
 
 def end_with_any_thread() -> None:
@@ -44,18 +46,22 @@ class Informer:
 
     def _run(self) -> None:
         failures = FailureLog("a watch ended; listing again")
+        delay = _FIRST_DELAY
         while True:
             try:
                 version = self._list()
                 failures.cause = ""
                 while True:
+                    started = time.monotonic()
                     version = self._watch(version)
+                    # A proxy may end each watch at once, and with no error.
+                    delay = _wait(delay) if time.monotonic() - started < _FIRST_DELAY else _FIRST_DELAY
             except ClusterError as error:
                 # A kind that is not installed has no objects. If it had some, they would have been deleted first.
                 if error.status == NOT_FOUND and not self.objects:
                     self.synced_at = time.time()
                 failures.failed(str(error), "info" if error.status == GONE else "warning", path=self._path)
-            time.sleep(_RETRY_SECONDS)
+            delay = _wait(delay)
 
     def _list(self) -> str:
         found: dict[Key, Object] = {}
@@ -82,3 +88,9 @@ class Informer:
             self.synced_at = time.time()
         self.synced_at = time.time()
         return version
+
+
+def _wait(delay: float) -> float:
+    """Sleep for up to a delay, so that replicas do not all return at once, and return the next delay."""
+    time.sleep(delay * random.uniform(0.75, 1))
+    return min(2 * delay, _LONGEST_DELAY)
