@@ -127,9 +127,10 @@ def _mutate(
     is_trusted = text_at(request, "userInfo", "username") in trusted
     judge = partial(decide, policies=policies, trusts_operators=bool(trusted), is_from_trusted_operator=is_trusted)
     judge = partial(judge, write_templates=write_templates, field_manager=text_at(request, "options", "fieldManager"))
-    outcome = (
-        relaying.admit(document, namespace, old, judge) if relays else judge(document, namespace=namespace, old=old)
-    )
+    if relays:
+        outcome = relaying.admit(document, namespace, old, judge, text_at(request, "requestKind", "version"))
+    else:
+        outcome = judge(document, namespace=namespace, old=old)
     result: Result = "refused" if outcome.problems else "unchanged"
     response = _refused(request, _code_for(request), outcome.refusal) if outcome.problems else _allowed(request)
     if patch := outcome.patch():

@@ -19,6 +19,8 @@ ROLE = PREFIX + "role"
 STAND_IN, REAL = "stand-in", "real"
 # On a stand-in: where admission said that it goes, its queue there, and how far the relay has got.
 TARGET, QUEUE, PLACED = PREFIX + "target", PREFIX + "queue", PREFIX + "placed"
+# On a stand-in whose real object exists: what that lacks in order to run.
+LACKS = PREFIX + "lacks"
 # On a real object: its stand-in as NAMESPACE/NAME/UID, and digests of what the author last wrote.
 SOURCE, SENT = PREFIX + "source", PREFIX + "sent"
 # KubeRay's definitions allow no other value that makes its operator leave an object alone.
@@ -90,6 +92,9 @@ def made_of(document: Object, target: str, stored: Object | None = None) -> Obje
     for key in (QUEUE, PLACED):
         if key not in map_at(document, *_ANNOTATIONS) and (kept := text_at(stored, *_ANNOTATIONS, key)):
             editor.set((*_ANNOTATIONS, key), kept)
+    # An exported stand-in may come back with an older note. Without the stored note, a job would run again.
+    if stored and (progress := progress_of(stored)) and progress.is_made:
+        editor.set((*_ANNOTATIONS, PLACED), text_at(stored, *_ANNOTATIONS, PLACED))
     editor.set((*_LABELS, ROLE), STAND_IN)
     editor.set((*_ANNOTATIONS, TARGET), target)
     editor.set(_MANAGED_BY, MANAGER)

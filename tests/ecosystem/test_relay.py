@@ -2,9 +2,10 @@
 
 import json
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
+import yaml
 
 from tests.support import neighbours
 from tests.support.commands import ask, rows
@@ -13,7 +14,8 @@ from tests.support.go_tools import LATER_KUBERAY
 from tests.support.kuberay import pod
 from tests.support.objects import GPU, group, load, policy, sizes, template
 from tests.support.release import WEBHOOKS
-from tests.support.team import SMALL, Team, manifest, uids
+from tests.support.server import project
+from tests.support.team import SMALL, Team, kueue_object, manifest, uids
 from tests.support.tools import tool
 from webhook.cluster.api import Api, ClusterError
 from webhook.relay.pairs import Key, Pairs
@@ -248,18 +250,12 @@ def test_forged_marks_reach_nothing(release, team, target):
     assert "allowTargetNamespaces" in team.apply(forged, check=False).stderr
 
     # With the webhook off, anything can be stored.
-    configuration = team.plane.call("GET", WEBHOOKS)
-    team.plane.delete(configuration)
-    try:
-        team.wait_for(lambda: team.apply(forged, check=False).returncode == 0, "the webhook to go")
+    with webhook_away(team):
+        team.apply(forged)
         team.apply(
             theirs
             | {"metadata": forged["metadata"] | {"name": "theirs"}, "spec": theirs["spec"] | {"managedBy": MULTIKUEUE}}
         )
-    finally:
-        del configuration["metadata"]["resourceVersion"]
-        team.plane.create(configuration)
-        release.wait_until_trusted()
     for made, is_made in ((forged, False), (theirs, True)):
         note = {"uid": team.live(made)["metadata"]["uid"], "namespace": closed.namespace, "made": is_made}
         team.plane.patch(
@@ -336,3 +332,137 @@ def test_this_kuberays_cron_job_is_patched_and_so_is_an_edit_of_its_template(tea
         team.apply(made)
         stored = team.live(made)["spec"]["jobTemplate"]["spec"]["rayClusterSpec"]["workerGroupSpecs"][0]["template"]
         assert (sizes(stored, GPU), sizes(stored, "memory")[0]) == (("1", "1"), memory)
+
+
+PLACED, QUEUE_LABEL = "relay.raypolicy.dev/placed", "kueue.x-k8s.io/queue-name"
+
+
+@contextmanager
+def webhook_away(team):
+    configuration = team.plane.call("GET", WEBHOOKS)
+    team.plane.delete(configuration)
+    try:
+        probe = manifest("RayJob", {"no-such-key": "1"}, name="probe", queued=False)
+        team.wait_for(lambda: not team.apply(probe, "--dry-run=server", check=False).returncode, "the webhook to go")
+        yield
+    finally:
+        del configuration["metadata"]["resourceVersion"]
+        team.plane.create(configuration)
+        team.release.wait_until_trusted()
+
+
+def test_an_export_that_is_applied_again_runs_no_job_twice(release, team, target, relay):
+    jobs = [manifest("RayJob", name=name, queued=False) for name in ("seen", "unseen")]
+    for made in jobs:
+        team.apply(made)
+        team.wait_for(lambda made=made: status(team, made), "the status")
+    release.stop_relay()
+    target.kubectl("delete", "rayjob", "seen", "unseen")
+
+    def apply_export_of_an_earlier_run(made):
+        exported = team.live(made)
+        note = {"uid": "of-an-earlier-run", "namespace": target.namespace, "made": True}
+        kept = {key: exported["metadata"][key] for key in ("name", "labels")}
+        annotations = {key: text for key, text in exported["metadata"]["annotations"].items() if "relay." in key}
+        team.apply(exported | {"metadata": kept | {"annotations": annotations | {PLACED: json.dumps(note)}}})
+        return json.loads(team.live(made)["metadata"]["annotations"][PLACED])["uid"] == exported["metadata"]["uid"]
+
+    assert apply_export_of_an_earlier_run(jobs[0])
+    with webhook_away(team):
+        assert not apply_export_of_an_earlier_run(jobs[1])
+        with pytest.raises(RefusedError, match=r"would run here without spec\.managedBy"):
+            team.plane.patch(team.live(jobs[1]), [{"op": "remove", "path": "/spec/managedBy"}])
+    again = release.start_relay()
+    team.wait_for(lambda: not names(team), "the stand-ins to go")
+    assert (names(target), again.metric("raypolicy_relay_actions_total", action="created")) == ([], 0)
+
+
+def test_no_tools_tracking_keys_travel(team, target, relay):
+    made = manifest("RayCluster", queued=False, suspend=True)
+    labels = """app.kubernetes.io/instance app.kubernetes.io/managed-by argocd.argoproj.io/instance helm.sh/chart
+        kustomize.toolkit.fluxcd.io/name helm.toolkit.fluxcd.io/name applyset.kubernetes.io/part-of
+        app.kubernetes.io/name"""
+    annotations = (
+        "argocd.argoproj.io/tracking-id meta.helm.sh/release-name helm.sh/hook config.k8s.io/owning-inventory own"
+    )
+    made["metadata"] |= {
+        "labels": dict.fromkeys(labels.split(), "a"),
+        "annotations": dict.fromkeys(annotations.split(), "a"),
+    }
+    team.apply(made)
+    (real,) = target.wait_for(lambda: target.list("rayclusters"), "the real one")
+    keys = [key for part in ("labels", "annotations") for key in real["metadata"][part] if "raypolicy.dev/" not in key]
+    assert keys == ["app.kubernetes.io/name", "own"]
+
+
+def test_a_relay_whose_files_lag_waits_for_them(release, team, target, tmp_path):
+    earlier = Team(release)
+    project(tmp_path / "policies", {"default.yaml": sending(team, target, targetNamespace=earlier.namespace)})
+    lagging = release.start_relay(tmp_path)
+    team.apply(manifest("RayJob", queued=False))
+    assert "waits until they agree" in told(team, "PoliciesDiffer")
+    project(tmp_path / "policies", {"default.yaml": sending(team, target, targetNamespace=target.namespace)})
+    target.wait_for(lambda: names(target), "the real one")
+    assert (names(earlier), lagging.metric("raypolicy_relay_actions_total", action="failed")) == ([], 0)
+
+
+@pytest.mark.parametrize("kueue_is_called", ["first", "last"])
+def test_the_sources_default_queue_stays_behind_and_the_authors_travels(team, target, relay, kueue_is_called):
+    team.plane.create(kueue_object("LocalQueue", "default", spec={"clusterQueue": team.namespace}), team.namespace)
+    # The API server calls webhooks in the order of their configurations' names.
+    kueues = team.plane.call("GET", WEBHOOKS.replace("raypolicy", "kueue"))
+    second = team.plane.create(kueues | {"metadata": {"name": "z-kueue" if kueue_is_called == "last" else "a-kueue"}})
+    try:
+        with webhook_away(team):
+            path = f"/apis/ray.io/v1/namespaces/{team.namespace}/rayclusters?dryRun=All"
+            probe = ("POST", path, manifest("RayCluster", queued=False))
+            team.wait_for(lambda: f'"{QUEUE_LABEL}":"default"' in team.plane.send(*probe).text, "Kueue's default")
+        workloads = [manifest(kind, name=kind.lower(), queued=False) for kind in ("RayJob", "RayCluster", "RayService")]
+        # The API server calls the webhook again only for an object that has its annotations.
+        chosen = [manifest("RayCluster", name="chosen"), manifest("RayCluster", {"cpu": "1"}, name="annotated")]
+        for made in workloads + chosen:
+            team.apply(made)
+    finally:
+        team.plane.delete(second)
+    for made in workloads:
+        target.running("head", of=made["metadata"]["name"])
+        assert QUEUE_LABEL not in target.live(made)["metadata"]["labels"] | team.live(made)["metadata"]["labels"]
+    for made in chosen:
+        target.running("head", of=made["metadata"]["name"])
+        assert target.live(made)["metadata"]["labels"][QUEUE_LABEL] == "team"
+
+
+def test_a_missing_account_shows_on_the_stand_in_until_it_is_made(team, target, relay):
+    made = manifest("RayJob", worker=template(requests=SMALL, serviceAccountName="trainer"), queued=False)
+    assert "must have its own ServiceAccount trainer" in team.apply(made).stderr
+    said = f"namespace {target.namespace} has no service account trainer"
+    assert said in told(team, "PodsBlocked")
+    assert rows(team)["RayJob/demo"][1] == "blocked"
+    assert said in " ".join(ask(team, "status", "rayjob/demo").stdout.split())
+    target.plane.account(target.namespace, "trainer")
+    team.wait_for(lambda: rows(team)["RayJob/demo"][1] != "blocked", "the mark to go")
+
+
+def test_a_cluster_that_is_suspended_as_idle_counts_as_suspended(team, target, relay):
+    made = manifest("RayCluster", queued=False)
+    team.apply(made)
+    target.started(made)
+    target.plane.patch(target.live(made), {"spec": {"idleSuspend": True}})
+    team.wait_for(lambda: rows(team) == rows(target) == {"RayCluster/demo": ("current", "queued")}, "the suspension")
+    assert "suspended as idle" in ask(target, "status", "raycluster/demo").stdout
+
+
+def test_the_older_api_version_is_refused_with_the_fix(team, target):
+    definition = yaml.load((LATER_KUBERAY.folder / "ray.io_rayjobs.yaml").read_text(), yaml.CSafeLoader)
+    path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/rayjobs.ray.io"
+    older = [{"op": "add", "path": "/spec/versions/1", "value": definition["spec"]["versions"][1]}]
+    team.plane.call("PATCH", path, older, "application/json-patch+json")
+    jobs = f"/apis/ray.io/v1alpha1/namespaces/{team.namespace}/rayjobs"
+    team.wait_for(lambda: team.plane.send("GET", jobs).ok, "the older version")
+    made = manifest("RayJob", queued=False)
+    refused = team.plane.send("POST", jobs, made | {"apiVersion": "ray.io/v1alpha1"})
+    assert (refused.ok, "Write apiVersion: ray.io/v1" in refused.text) == (False, True)
+    team.apply(made)
+    edit = {"metadata": {"labels": {"a": "b"}}}
+    assert not team.plane.send("PATCH", f"{jobs}/demo", edit, "application/merge-patch+json").ok
+    assert team.live(made)["spec"]["managedBy"] == MULTIKUEUE

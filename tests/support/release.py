@@ -122,12 +122,14 @@ class Release:
         command = self._spec["containers"][0]["lifecycle"]["preStop"]["exec"]["command"]
         return subprocess.Popen(command, env=os.environ | {"RAYPOLICY_DRAIN_FILE": str(replica.drain_file)})
 
-    def start_relay(self):
-        """With the chart's arguments and account."""
+    def start_relay(self, mounts=None):
+        """With the chart's arguments and account. `mounts` is a folder with a volume of its own."""
         spec = self.plane.call("GET", f"/apis/apps/v1/{_IN_NAMESPACE}/deployments/raypolicy-relay")["spec"]["template"][
             "spec"
         ]
-        arguments = [each.replace("/etc/raypolicy", str(self.folder)) for each in spec["containers"][0]["args"]]
+        arguments = [
+            each.replace("/etc/raypolicy", str(mounts or self.folder)) for each in spec["containers"][0]["args"]
+        ]
         kubeconfig = self.plane.account_kubeconfig(NAMESPACE, spec["serviceAccountName"])
         self.relay = Relay(self.folder, arguments, env={"RAYPOLICY_KUBECONFIG": str(kubeconfig)})
         return self.relay.ready()

@@ -6,7 +6,7 @@ from functools import cached_property
 from webhook import stand_ins
 from webhook.cluster.api import ClusterError
 from webhook.diagnosis.reader import Reader
-from webhook.kube.objects import Object, dig
+from webhook.kube.objects import Object, dig, text_at
 from webhook.policy import values
 
 _USUAL_DELAY = timedelta(seconds=5)
@@ -19,8 +19,10 @@ class Relayed:
         self._reader = reader
 
     def obstacle(self, stand_in: Object) -> str | None:
-        """Return the relay's latest reason for not making a stand-in's real object."""
-        return None if _is_made(stand_in) else self._events.get(stand_in["metadata"]["uid"])
+        """Return the relay's latest reason why a stand-in's real object is not made, or has no pods."""
+        if _is_made(stand_in):
+            return text_at(stand_in, "metadata", "annotations", stand_ins.LACKS) or None
+        return self._events.get(stand_in["metadata"]["uid"])
 
     def real_of(self, stand_in: Object, collection: str) -> Object | None:
         """Read a stand-in's real object, if possible. `collection` has a {} for the namespace."""

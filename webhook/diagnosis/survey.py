@@ -90,6 +90,8 @@ class Survey:
             return self._stand_in_status(resource)
         if any(RAY.suspension(resource)):
             return WorkloadStatus("queued", tuple(self._why_queued(resource)) if explain else ())
+        if dig(resource, ("spec", "idleSuspend")):
+            return WorkloadStatus("queued", ("it was suspended as idle. Set spec.idleSuspend to false to resume it.",))
         if resource["kind"] == "RayCluster":
             return self._cluster_status(resource, explain)
         made = [self.status_of(owned, explain=explain) for owned in self._made_by(resource)]

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 
-from webhook import families, stand_ins
+from webhook import families, kueue, stand_ins
+from webhook.authorship import resource
 from webhook.engine import namespaces
 from webhook.engine.outcome import Outcome
 from webhook.families import RAY
 from webhook.kube import shape
+from webhook.kube.editor import Editor
 from webhook.kube.objects import Object, dotted, text_at
+from webhook.kube.pods import was_filled_in
 from webhook.notes import Note
 from webhook.policy import values
+from webhook.rank import Rank
 
 # `decide`, with all given but the object, the namespace, `old` and `may_move`.
 Decide = Callable[..., Outcome]
@@ -17,12 +21,22 @@ Decide = Callable[..., Outcome]
 _WRITTEN: shape.Shape = {"metadata": {"labels": dict, "annotations": dict}, "spec": dict}
 
 
-def admit(document: Object, namespace: str, old: Object | None, decide: Decide) -> Outcome:
-    """Decide on an object, and turn an object that belongs in another namespace into a stand-in."""
+def admit(document: Object, namespace: str, old: Object | None, decide: Decide, version: str = "") -> Outcome:
+    """Decide on an object, and turn an object that belongs in another namespace into a stand-in.
+
+    `version` is the API version that the client wrote, which the API server converts before the call.
+    """
     if old is not None and stand_ins.is_stand_in(old):
-        return _edited(document, namespace, old, decide)
+        # Only a webhook that was called after raypolicy's can have left a queue label on a stored stand-in.
+        if (before := _without_default_queue(old)) is old:
+            return _edited(document, namespace, old, decide)
+        return _as_answer_for(document, _edited(_without_default_queue(document), namespace, before, decide))
+    if old is None and (unqueued := _without_default_queue(document)) is not document:
+        outcome = admit(unqueued, namespace, old, decide, version)
+        if outcome.moved_by:
+            return _as_answer_for(document, outcome)
     claims_stand_in = stand_ins.has_role(document, stand_ins.STAND_IN)
-    obstacle = _obstacle(document, old, claims_stand_in)
+    obstacle = _obstacle(document, old, claims_stand_in, version)
     authored = stand_ins.authored(document) if claims_stand_in and not obstacle else document
     outcome = decide(authored, namespace=namespace, old=old, may_move=not obstacle)
     if obstacle and outcome.belongs_in:
@@ -38,11 +52,35 @@ def admit(document: Object, namespace: str, old: Object | None, decide: Decide) 
     return _stored(outcome, document, None) if outcome.moved_by or outcome.problems else outcome
 
 
-def _obstacle(document: Object, old: Object | None, claims_stand_in: bool) -> str | None:
+def _without_default_queue(document: Object) -> Object:
+    """Take back what Kueue wrote for a LocalQueue named `default`, which is this namespace's and not the target's."""
+    if text_at(document, "metadata", "labels", kueue.QUEUE_LABEL) != "default" or not resource.can_open(document):
+        return document
+    # If the webhook is called again, the author's queue is in the mark, and Kueue has filled the label in anew.
+    has_own = stand_ins.is_stand_in(document) and text_at(document, "metadata", "annotations", stand_ins.QUEUE)
+    if not has_own and resource.ResourceDraft(document).writer(resource.QUEUE) is not Rank.API_SERVER:
+        return document
+    editor = Editor(document)
+    editor.remove(("metadata", "labels", kueue.QUEUE_LABEL), keep=1)
+    for spec, key, *below in () if has_own else {("spec", "suspend"), (*RAY.cluster_path(document), "suspend")}:
+        if was_filled_in(document, str(key), *(f"f:{step}" for step in below)):
+            editor.remove((spec, key, *below), keep=len(below) + 1)
+    return editor.document
+
+
+def _as_answer_for(document: Object, outcome: Outcome) -> Outcome:
+    """Make a decision on an edited copy of a document into a patch for the document itself."""
+    outcome.original, outcome.result = document, document if outcome.problems else outcome.result
+    return outcome
+
+
+def _obstacle(document: Object, old: Object | None, claims_stand_in: bool, version: str) -> str | None:
     if families.wrapped_in(document):
         return "Kueue counts an AppWrapper where it is"
     if not RAY.is_workload(document) or document["kind"] not in stand_ins.KINDS:
         return f"a {text_at(document, 'kind')} has no spec.managedBy, by which a stand-in is kept from running"
+    if version == "v1alpha1" or document["apiVersion"] != RAY.api_version:
+        return f"its API version has no spec.managedBy. Write apiVersion: {RAY.api_version}"
     if faults := shape.faults(document, _WRITTEN):
         return f"its {dotted(faults[0].path)} is not a map"
     if old is not None:

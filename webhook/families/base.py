@@ -97,6 +97,8 @@ class Family:
     # What a policy must not set, each with its owner: env names or `PREFIX_*`, and metadata keys or `domain/`.
     reserved_env: Mapping[str, str] = {}
     reserved_keys: Mapping[str, str] = {}
+    # Env names that a policy may set but should not, each with the field from which the operator derives the value.
+    derived_env: Mapping[str, str] = {}
     # The fields of the resource itself that `workload` settings write.
     workload_fields: tuple[Field, ...] = ()
 

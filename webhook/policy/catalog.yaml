@@ -249,6 +249,10 @@ models:
       nvidia: [NVIDIA-RTX-PRO-6000-Blackwell-Server-Edition]
       gke: [nvidia-rtx-pro-6000]
       eks: [nvidia-rtx-pro-6000]
+      aks:  # The sizes with fewer CPUs have a part of a card.
+        karpenter.azure.com/sku-name:
+          [Standard_NC144ds_xl_RTXPRO6000BSE_v6, Standard_NC144lds_xl_RTXPRO6000BSE_v6,
+           Standard_NC288ds_xl_RTXPRO6000BSE_v6, Standard_NC288lds_xl_RTXPRO6000BSE_v6]
       karpenter: [rtx-pro-server-6000]
   H200:
     resource: nvidia.com/gpu

@@ -156,6 +156,9 @@ class Compiler:
             cause = "that is an accelerator. Use the setting accelerator."
             self.missing.append(self._document.problem(("spec", *path, "devices", resource), cause))
         for name, entry in source.env.items():
+            for field in filter(None, (family.derived_env.get(name) for family in families.FAMILIES)):
+                cause = f"this hides the value that the operator derives from a cluster's {field}. Set that instead."
+                self.warnings.append(self._document.problem(("spec", *path, "env", name), cause))
             for used in filter(families.is_operators_env, env_references(as_json(entry))):
                 cause = f"KubeRay adds {used} after this, so Kubernetes will not fill it in. Use a fieldRef instead."
                 self.warnings.append(self._document.problem(("spec", *path, "env", name), cause))

@@ -16,12 +16,16 @@ from webhook.kube.normal_form import normalized
 from webhook.kube.objects import Json, Object, dig, list_at, map_at, name_of, text_at
 
 # By these, a tool would take the real object for one that it applied, and prune it.
-_NOT_COPIED = ("kubectl.kubernetes.io/", "applyset.kubernetes.io/", "argocd.argoproj.io/", "meta.helm.sh/")
+_TRACKING_KEYS = ("app.kubernetes.io/instance", "app.kubernetes.io/managed-by")
+_TRACKING_DOMAINS = (
+    *(".kubectl.kubernetes.io", ".applyset.kubernetes.io", ".argocd.argoproj.io", ".fluxcd.io", ".helm.sh"),
+    *(".config.k8s.io", ".configmanagement.gke.io", ".configsync.gke.io", ".kapp.k14s.io"),
+)
 _HEAD, _WORKERS = "headGroupSpec", "workerGroupSpecs"
 # raypolicy renders these together, so it must get all of them as their author wrote them.
 _RENDERED = RAY.written_keys[:-1]  # The last is not in the group.
 # These must reach the real object even while its target refuses another edit.
-_SCALING = ("suspend", "replicas", "minReplicas", "maxReplicas", "scaleStrategy")
+_SCALING = ("suspend", "idleSuspend", "replicas", "minReplicas", "maxReplicas", "scaleStrategy")
 _LONGEST_WAIT = 2**31 - 1
 
 
@@ -29,12 +33,16 @@ def wanted(stand_in: Object, namespace: str) -> Object:
     """Return the real object as the author would have created the object in the target namespace."""
     authored = stand_ins.authored(stand_in)
     labels, annotations = (
-        {key: value for key, value in map_at(authored, "metadata", part).items() if not key.startswith(_NOT_COPIED)}
+        {key: value for key, value in map_at(authored, "metadata", part).items() if not _is_tracking(key)}
         for part in ("labels", "annotations")
     )
     metadata = {"name": name_of(stand_in), "namespace": namespace, "labels": labels, "annotations": annotations}
     kind = {key: stand_in[key] for key in ("apiVersion", "kind")}
     return kind | {"metadata": metadata, "spec": map_at(authored, "spec")}
+
+
+def _is_tracking(key: str) -> bool:
+    return key in _TRACKING_KEYS or f".{key.rpartition('/')[0]}".endswith(_TRACKING_DOMAINS)
 
 
 def to_create(stand_in: Object, namespace: str) -> Object:

@@ -15,7 +15,7 @@ from webhook.kube.objects import Object, dig, list_at, map_at, text_at
 from webhook.logs import log
 from webhook.policy import values
 from webhook.policy.policy_set import PolicySet
-from webhook.relay import edits, metrics
+from webhook.relay import checks, edits, metrics
 from webhook.stand_ins import RelayProgress
 
 _AS_RELAY = {"fieldManager": stand_ins.RELAY}
@@ -76,8 +76,10 @@ class Pairs:
 
     def _serve(self, key: Key, stand_in: Object, last: Object | None) -> None:
         placement = stand_ins.progress_of(stand_in)
-        real = self._own_real(key, stand_in, placement.namespace) if placement else None
-        if real is None and placement and placement.is_made:
+        # The note can be lost while the webhook is down. The status cannot, and only a real object's is unfinished.
+        has_run = bool(map_at(stand_in, "status")) and not RAY.is_finished(stand_in)
+        real = self._own_real(key, stand_in, stand_ins.target_of(stand_in)) if placement or has_run or last else None
+        if real is None and (has_run or (placement and placement.is_made)):
             # It has deleted itself, or was deleted. A client that watches should still see how it ended.
             self._delete(key, self._show_status(key, stand_in, last, is_behind=False) if last else stand_in)
             return
@@ -87,12 +89,22 @@ class Pairs:
             stand_in, real = self._create(key, stand_in)
         stand_in = self._note(key, stand_in, real["metadata"]["namespace"], is_made=True)
         changed = edits.edited(real, stand_in)
-        self._show_status(key, stand_in, real, is_behind=changed is not None)
+        stand_in = self._show_status(key, stand_in, real, is_behind=changed is not None)
+        lack = checks.lack_of(self._api, real)
+        self._mark(key, stand_in, stand_ins.LACKS, lack and lack[:1000])
         if changed and not _is_being_deleted(real):
             self._send_edit(key, changed, edits.edited(real, stand_in, scaling_only=True))
+        if lack:
+            raise ObstacleError("PodsBlocked", lack, may_pass=True)
 
     def _create(self, key: Key, stand_in: Object) -> tuple[Object, Object]:
-        outcome = decide(stand_ins.authored(stand_in), self._policies(), key.namespace, may_move=True)
+        policies = self._policies()
+        outcome = decide(stand_ins.authored(stand_in), policies, key.namespace, may_move=True)
+        # Each pod's copy of the ConfigMap catches up at its own time. Which copy is the newer cannot be told.
+        is_as_admitted = not outcome.problems and outcome.namespace == stand_ins.target_of(stand_in)
+        if not is_as_admitted and checks.served_revision(self._api, stand_in) not in (None, policies.revision):
+            cause = "the relay and the webhook have different policies, as after an edit. It waits until they agree."
+            raise ObstacleError("PoliciesDiffer", cause, may_pass=True)
         if outcome.problems or not outcome.moved_by:
             cause = outcome.refusal if outcome.problems else f"no policy sends it on from namespace {key.namespace}."
             raise ObstacleError("Refused", f"raypolicy does not allow it: {cause}")
@@ -171,10 +183,13 @@ class Pairs:
 
     def _note(self, key: Key, stand_in: Object, target: str, *, is_made: bool) -> Object:
         placement = RelayProgress(stand_in["metadata"]["uid"], target, is_made)
-        if placement == stand_ins.progress_of(stand_in):
+        return self._mark(key, stand_in, stand_ins.PLACED, placement.encoded())
+
+    def _mark(self, key: Key, stand_in: Object, mark: str, text: str | None) -> Object:
+        """Write or remove one of a stand-in's annotations, unless the stand-in has changed since it was read."""
+        if dig(stand_in, ("metadata", "annotations", mark)) == text:
             return stand_in
-        notes = {stand_ins.PLACED: placement.encoded()}
-        patch = {"metadata": {"resourceVersion": stand_in["metadata"]["resourceVersion"], "annotations": notes}}
+        patch = {"metadata": {"resourceVersion": stand_in["metadata"]["resourceVersion"], "annotations": {mark: text}}}
         return self._api.request("PATCH", key.path_in(key.namespace), patch, _AS_RELAY).body
 
     def _show_status(self, key: Key, stand_in: Object, real: Object, *, is_behind: bool) -> Object:

@@ -10,15 +10,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from webhook.files.source import InputError, Locations, paths_in
+from webhook.files.source import InputError, Locations
 from webhook.handover import ClusterFiles, Shared
 from webhook.logs import FailureLog, log
-from webhook.policy import assembly, loader
-from webhook.policy.assembly import Assembler, Assembly
+from webhook.policy.assembly import Assembly
+from webhook.policy.good_files import GoodFiles
 from webhook.policy.proposals import ExistingPolicies
 from webhook.server import metrics
 from webhook.server.cluster_view import ClusterView
-from webhook.text import listed
 
 _FOLLOW_INTERVAL = 0.2
 
@@ -31,9 +30,9 @@ class LivePolicies:
         self._watches_cluster = watches_cluster
         self._published = Shared(run_folder / "policies.json", {})
         self.cluster = ClusterView(ClusterFiles(run_folder))
-        self._assembler = Assembler(listed(paths_in(path)), sees_namespaces=watches_cluster)
+        self._files = GoodFiles(path, sees_namespaces=watches_cluster)
         self._rejections = FailureLog("policies not loaded; the last good ones serve")
-        self._previous: dict[str, str] | str = loader.read_sources(path)
+        self._previous: dict[str, str] | str = self._files.read()
         self._settled: dict[str, str] | str | None = self._previous
         self.cluster.refresh()
         self._publish(self._previous)
@@ -43,7 +42,7 @@ class LivePolicies:
         """In the master, vet and publish any edit. Files must read the same twice, as a writer may be half way."""
         reading: dict[str, str] | str
         try:
-            reading = loader.read_sources(self._path) if self._path else self._previous
+            reading = self._files.read() if self._path else self._previous
         except InputError as error:
             reading = str(error)
         is_steady, self._previous = reading == self._previous, reading
@@ -51,7 +50,7 @@ class LivePolicies:
             # A catalog in the cluster can mend or break the files, so they are vetted again.
             self._settled = None
             with suppress(InputError):
-                self._use(self._assemble(self._published.value))
+                self._use(self._files.with_objects(self.cluster.objects))
         if is_steady and reading != self._settled:
             self._settled = reading
             self._vet(reading)
@@ -81,12 +80,11 @@ class LivePolicies:
             self._reject(str(error))
 
     def _publish(self, sources: dict[str, str]) -> None:
-        # An edit must be whole. Files that were good may since have lost their catalog, and still serve.
-        made = self._assemble(sources, may_lack=not self._published.value or sources == self._published.value)
-        if sources != self._published.value:
+        def hand_on() -> None:
             self._published.write(sources)
             self._published.refresh()
-        self._use(made)
+
+        self._use(self._files.offer(sources, self.cluster.objects, hand_on))
         self._rejections.cause = ""
 
     def _reject(self, cause: str) -> None:
@@ -117,10 +115,10 @@ class LivePolicies:
 
     def _catch_up(self) -> None:
         if self._published.refresh() | self.cluster.refresh():
+            self._files.sources = self._published.value
             with suppress(InputError):  # The master reports it.
                 # A request reads `current` once, so it sees one whole set.
-                self.current = self._assemble(self._published.value).policies.with_namespaces(self.cluster.namespace)
+                self.current = self._files.with_objects(self.cluster.objects).policies.with_namespaces(
+                    self.cluster.namespace
+                )
         metrics.serve_revision(self.current.revision)
-
-    def _assemble(self, sources: dict[str, str], *, may_lack: bool = True) -> Assembly:
-        return self._assembler.assemble(sources, assembly.documents_of(self.cluster.objects), may_lack=may_lack)

@@ -5,6 +5,7 @@ metadata:
   name: raypolicies.raypolicy.dev
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false
 spec:
   group: raypolicy.dev
   scope: Cluster
@@ -1071,6 +1072,7 @@ metadata:
   name: acceleratorcatalogs.raypolicy.dev
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false
 spec:
   group: raypolicy.dev
   scope: Cluster
@@ -1248,6 +1250,7 @@ metadata:
   name: rayteampolicies.raypolicy.dev
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false
 spec:
   group: raypolicy.dev
   scope: Namespaced

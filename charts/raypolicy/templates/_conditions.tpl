@@ -87,6 +87,10 @@ tests/cluster/test_match_conditions.py compares the two.
 {{ . }}.metadata.?labels[?'relay.raypolicy.dev/role'].orValue('') == 'stand-in'
 {{- end }}
 
+{{- define "raypolicy.cel.placed" -}}
+{{ . }}.metadata.?annotations[?'relay.raypolicy.dev/placed'].orValue('')
+{{- end }}
+
 {{/* An update counts too if it would turn a stand-in back into its manifest. */}}
 {{/* The operator respells templates as it drops its finalizer, so an object that is being deleted never counts. */}}
 {{- define "raypolicy.cel.concernsUs" -}}
@@ -95,6 +99,8 @@ request.operation == 'CREATE' ? request.kind.kind != 'AppWrapper' || size({{ inc
 ({{ include "raypolicy.cel.isStandIn" "oldObject" }} && (
   !({{ include "raypolicy.cel.isStandIn" "object" }}) || !has(object.spec.managedBy) ||
   'kueue.x-k8s.io/queue-name' in object.metadata.labels ||
+  ({{ include "raypolicy.cel.placed" "oldObject" }}.endsWith('"made":true}') &&
+    {{ include "raypolicy.cel.placed" "oldObject" }} != {{ include "raypolicy.cel.placed" "object" }}) ||
   {{ include "raypolicy.cel.annotations" "oldObject" }}.exists(key,
     key.startsWith('relay.raypolicy.dev/') && !(key in {{ include "raypolicy.cel.annotations" "object" }})))) ||
 {{- end }}

@@ -16,6 +16,7 @@ rules:
   - {apiGroups: [ray.io], resources: [rayjobs/status], verbs: [update, patch]}
   - {apiGroups: [ray.io], resources: [rayclusters/status, rayservices/status], verbs: [update]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
   {{- if include "raypolicy.watches" . }}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [raypolicy.dev], resources: [raypolicies, acceleratorcatalogs, rayteampolicies], verbs: [list, watch]}
@@ -57,6 +58,31 @@ spec:
     resourceRules:
       - {apiGroups: [ray.io], apiVersions: [v1], resources: [{{ . }}], operations: [CREATE]}
 {{- end }}
+---
+# KubeRay refuses to change spec.managedBy, but lets it be removed, and ray.io/v1alpha1 drops it. This holds with no webhook up.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{ dict "name" (print $name "-managed-by") "labels" $labels | toJson }}
+spec:
+  matchConstraints:
+    objectSelector:
+      matchLabels: {relay.raypolicy.dev/role: stand-in}
+    resourceRules:
+      - {apiGroups: [ray.io], apiVersions: ["*"], resources: [rayclusters, rayjobs, rayservices], operations: [CREATE, UPDATE]}
+  validations:
+    - expression: request.requestKind.version != 'v1alpha1'
+      message: >-
+        it belongs in another namespace, but ray.io/v1alpha1 has no spec.managedBy, so a stand-in would run here.
+        Write apiVersion: ray.io/v1.
+    - expression: oldObject == null || !has(oldObject.spec.managedBy) || has(object.spec.managedBy)
+      message: it is a stand-in, which would run here without spec.managedBy. Keep that, or delete the stand-in.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {{ dict "name" (print $name "-managed-by") "labels" $labels | toJson }}
+spec:
+  policyName: {{ $name }}-managed-by
+  validationActions: [Deny]
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -50,7 +50,7 @@ class Ray(Family):
     field_kinds = (fields.START_PARAMS, fields.GROUP_RESOURCES, fields.GROUP_LABELS)
     group_labels, shm_volume = fields.GROUP_LABELS, VOLUMES("shared-mem")
     derived_parameters = (*start.FLAGS.values(), "resources", "labels", "address", "head", "block", "plasma-directory")
-    reserved_env, reserved_keys = reserved.ENV, reserved.KEYS
+    reserved_env, reserved_keys, derived_env = reserved.ENV, reserved.KEYS, reserved.DERIVED_ENV
 
     def pod_set_of(self, pod: Object) -> PodSet | None:
         """Read the role and the group from KubeRay's labels."""

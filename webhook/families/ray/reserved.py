@@ -10,4 +10,10 @@ ENV = dict.fromkeys(_KUBERAYS_ENV.split(), "KubeRay") | {
     "RAY_OVERRIDE_RESOURCES": "raypolicy, from the pod's size",
     "RAY_OVERRIDE_LABELS": "raypolicy, from the accelerator",
 }
+# KubeRay 1.8 derives these from a cluster's options. A released policy may set them, so they get only a warning.
+DERIVED_ENV = {
+    "RAY_gcs_storage": "gcsFaultToleranceOptions",
+    "RAY_gcs_storage_path": "gcsFaultToleranceOptions",
+    "RAY_ENABLE_K8S_TOKEN_AUTH": "authOptions",
+}
 KEYS = {"ray.io/": "Ray", "app.kubernetes.io/name": "KubeRay", "app.kubernetes.io/created-by": "KubeRay"}

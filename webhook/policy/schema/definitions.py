@@ -25,6 +25,8 @@ _CONDITIONS = {
     "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
 }
 _STATUS = {"type": "object", "properties": {"conditions": _CONDITIONS}}
+# Deleting a definition deletes every policy of its kind, so neither Helm nor Argo CD may do that.
+_KEPT = {"helm.sh/resource-policy": "keep", "argocd.argoproj.io/sync-options": "Prune=false"}
 
 
 def definitions() -> list[Object]:
@@ -51,7 +53,7 @@ def _definition(model: type[Strict], plural: str, scope: str, columns: dict[str,
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.raypolicy.dev", "annotations": {"helm.sh/resource-policy": "keep"}},
+        "metadata": {"name": f"{plural}.raypolicy.dev", "annotations": dict(_KEPT)},
         "spec": {
             "group": "raypolicy.dev",
             "scope": scope,
