@@ -2,13 +2,14 @@
 
 import base64
 import traceback
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
 import orjson
 
 from webhook.engine import Outcome, decide, relaying
+from webhook.families import BY_DEFAULT
 from webhook.files.nodes import MAX_DEPTH
 from webhook.kube.objects import Object, dig, is_deeper, list_at, map_at, text_at
 from webhook.notes import Note
@@ -78,9 +79,10 @@ def mutate(
     write_templates: bool = True,
     trusted_operators: Collection[str] = (),
     relays: bool = False,
+    families: Container[str] = BY_DEFAULT,
 ) -> Answer:
     """Answer the review of a pod or a workload with a patch or a refusal. A fault in raypolicy becomes code 500."""
-    return _guarded(request, lambda: _mutate(request, policies, write_templates, trusted_operators, relays))
+    return _guarded(request, lambda: _mutate(request, policies, write_templates, trusted_operators, relays, families))
 
 
 def validate(request: Object, existing: Callable[[], ExistingPolicies] = lambda: _ALONE) -> Answer:
@@ -116,7 +118,12 @@ def _guarded(request: Object, handle: Callable[[], Answer], operations: tuple[st
 
 
 def _mutate(
-    request: Object, policies: PolicySet, write_templates: bool, trusted: Collection[str], relays: bool
+    request: Object,
+    policies: PolicySet,
+    write_templates: bool,
+    trusted: Collection[str],
+    relays: bool,
+    families: Container[str],
 ) -> Answer:
     document = request["object"]
     if "kind" not in document:
@@ -125,8 +132,15 @@ def _mutate(
     old = map_at(request, "oldObject") if request["operation"] == "UPDATE" else None
     namespace = text_at(request, "namespace") or text_at(document, "metadata", "namespace") or "default"
     is_trusted = text_at(request, "userInfo", "username") in trusted
-    judge = partial(decide, policies=policies, trusts_operators=bool(trusted), is_from_trusted_operator=is_trusted)
-    judge = partial(judge, write_templates=write_templates, field_manager=text_at(request, "options", "fieldManager"))
+    judge = partial(
+        decide,
+        policies=policies,
+        trusts_operators=bool(trusted),
+        is_from_trusted_operator=is_trusted,
+        write_templates=write_templates,
+        field_manager=text_at(request, "options", "fieldManager"),
+        enabled_families=families,
+    )
     if relays:
         outcome = relaying.admit(document, namespace, old, judge, text_at(request, "requestKind", "version"))
     else:

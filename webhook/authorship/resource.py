@@ -12,7 +12,6 @@ from webhook.record import RECORD, RECORD_FIELD, decode, encode
 QUEUE, PRIORITY = LABELS(kueue.QUEUE_LABEL), LABELS(kueue.PRIORITY_LABEL)
 
 _OWN: shape.Shape = {"metadata": {"labels": dict, "annotations": dict}}
-_CLUSTER: shape.Shape = {"autoscalerOptions": dict}
 
 
 class ResourceDraft(Draft):
@@ -78,7 +77,7 @@ def as_authored(resource: Object) -> Object:
 def can_open(resource: Object) -> bool:
     """Whether an object is a workload whose own maps are well formed. Admission comes before schema validation."""
     family = families.of(resource)
-    cluster = dig(resource, family.cluster_path(resource)) if family else None
-    return bool(family and map_at(resource, "spec")) and not (
-        shape.faults(resource, _OWN) or shape.faults(cluster, _CLUSTER)
-    )
+    if not (family and map_at(resource, "spec")):
+        return False
+    cluster = dig(resource, family.cluster_path(resource))
+    return not (shape.faults(resource, _OWN) or shape.faults(cluster, family.cluster_shape))

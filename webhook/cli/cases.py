@@ -141,7 +141,8 @@ def _read_case(document: Document, file: Path) -> Case:
         if isinstance(candidate, dict) and (families.pod_sets_in(candidate) or families.of(candidate))
     ]
     if len(found) != 1:
-        cause = f"it must hold one Ray resource or Ray pod, not {len(found)}. Give a file's path or the object itself."
+        fix = "Give a file's path or the object itself."
+        cause = f"it must hold one Ray resource or Ray pod, not {len(found)}. Another family's will do too. {fix}"
         raise InputError([document.problem(("spec", "manifest"), cause)])
     _check_expectation(document, spec.expect)
     editor = Editor(found[0])

@@ -19,10 +19,10 @@ def mended(content: Object) -> Object:
     if not (families.of(content) or families.pod_set_of(content)):
         return content
     editor = Editor(content)
-    groups = [pod_set.path for pod_set in families.pod_sets_in(content) if pod_set.is_template]
-    for owner in ((), *((*group, "template") for group in groups)):
+    templates = [pod_set for pod_set in families.pod_sets_in(content) if pod_set.is_template]
+    for owner in ((), *(pod_set.path_to(("template",)) for pod_set in templates)):
         _quote(editor, (*owner, "metadata", "annotations"), PREFIX)
-    for group in groups:
+    for group in (pod_set.path for pod_set in templates):
         _quote(editor, (*group, "rayStartParams"))
         _quote(editor, (*group, "resources"))
         for path in ((*group, name) for name in _COUNTS):
@@ -38,10 +38,12 @@ def why_passed_over(content: Object) -> str | None:
     if meant and meant != kind:
         return f"it passes unchanged, as its kind is {kind!r}. Did you mean {meant}?"
     if meant and meant != "Pod" and not families.of(content):
-        return "it passes unchanged, as its apiVersion is not ray.io/v1."
-    is_unlabelled = dig(content, ("metadata", "labels", RAY.role_label)) is None
+        return f"it passes unchanged, as its apiVersion is not {families.KINDS[meant].api_version}."
+    is_unlabelled = dig(content, ("metadata", "labels", RAY.role_label)) is None and not families.pod_set_of(content)
     if annotations_in(content) and is_unlabelled and not families.of(content):
-        return f"its annotations have no effect: they are for Ray resources, and pods labelled {RAY.role_label}."
+        others = ", ".join(family.title for family in families.FAMILIES if family is not RAY)
+        meant_for = f"Ray resources, and pods labelled {RAY.role_label}"
+        return f"its annotations have no effect: they are for {meant_for}. The other families are {others}."
     return None
 
 

@@ -7,6 +7,8 @@ import orjson
 
 from webhook.cluster import served
 from webhook.cluster.api import MUTATING_WEBHOOKS, Api
+from webhook.families import NAMED, RAY
+from webhook.families.base import Family
 from webhook.kube.objects import Object, list_at, name_of, text_at
 from webhook.policy.assembly import Assembly
 from webhook.policy.policy_set import PolicySet
@@ -44,6 +46,11 @@ class Installation(NamedTuple):
     def writes_templates(self) -> bool:
         """Whether the server patches the templates of workloads, and not only pods."""
         return self._noted("workloads") != "check"
+
+    @property
+    def families(self) -> list[Family]:
+        """The families whose workloads and pods are sent to the webhook."""
+        return [NAMED[name] for name in self._noted("families").split(",") if name in NAMED] or [RAY]
 
     @property
     def relays(self) -> bool:

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from webhook.engine import render
+from webhook.families import RAY
 from webhook.families.base import PodSet
 from webhook.kube.fields import MEMORY_LIMIT
 from webhook.kube.objects import Object, dig, list_at, map_at, text_at
@@ -50,7 +51,7 @@ def _limit_of(pod_set: PodSet, name: str) -> str:
     container = next(container for container in containers_in(pod.spec) if container["name"] == name)
     if not (limit := dig(container, ("resources", "limits", "memory"))):
         return ". It has no limit, so its node ran out"
-    setter = "the pod spec" if pod.is_authors(container) else "KubeRay"
+    setter = "the pod spec" if pod.is_authors(container) else "KubeRay" if pod_set.family is RAY else "its operator"
     if MEMORY_LIMIT in limit_range_defaults(pod.pod, name):
         setter = "a LimitRange"
     return f", at its limit of {limit} (set by {(container is pod.container and pod.cause_of(MEMORY_LIMIT)) or setter})"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from webhook import families
 from webhook.cluster import installation
 from webhook.cluster.api import FORBIDDEN, ClusterError
 from webhook.cluster.installation import Installation
@@ -13,7 +14,6 @@ from webhook.engine import decide, differences
 from webhook.engine.differences import Difference
 from webhook.engine.outcome import Audit
 from webhook.engine.workloads.update import with_refresh
-from webhook.families import RAY
 from webhook.files.source import InputError
 from webhook.kube.objects import Object, dig
 from webhook.notes import Cause
@@ -44,12 +44,13 @@ class Previewer:
         self._reader = reader
         # To someone with rights in one namespace the install is closed, which matters only if the dry run fails too.
         self._installed = Installation.among(Reader(reader.api, None).everywhere(installation.WHAT, installation.PATH))
+        self._are_given = policies is not None
         self._policies = policies or self._served_policies()
 
     def preview(self, resource: Object) -> Preview:
         """Work out a refresh of a workload, and change nothing."""
         installed, namespace = self._installed, resource["metadata"]["namespace"]
-        if installed and namespace in installed.excluded_namespaces:
+        if self._is_never_sent(resource):
             return Preview("current", audits={})
         if self._policies is None:
             return self._dry_run(resource)
@@ -62,9 +63,16 @@ class Previewer:
     def exposure_of(self, workload: Object, clusters: list[Object]) -> tuple[str | None, str | None]:
         """Return why a workload's new pods would be refused, and why the workload belongs elsewhere, if known."""
         installed, policies = self._installed, self._policies
-        if policies is None or (installed and workload["metadata"]["namespace"] in installed.excluded_namespaces):
+        if policies is None or self._is_never_sent(workload):
             return None, None
         return exposure.refusal_of_new_pods(clusters, policies, installed), exposure.misplacement(workload, policies)
+
+    def _is_never_sent(self, resource: Object) -> bool:
+        """Whether the install leaves a workload out. Given policies are also a preview for a family that is off."""
+        if (installed := self._installed) is None:
+            return False
+        is_off = installed.config_map and families.of(resource) not in installed.families and not self._are_given
+        return bool(is_off) or resource["metadata"]["namespace"] in installed.excluded_namespaces
 
     def _served_policies(self) -> PolicySet | None:
         installed = self._installed
@@ -75,7 +83,7 @@ class Previewer:
 
     def _dry_run(self, resource: Object) -> Preview:
         metadata = resource["metadata"]
-        path = f"{RAY.path_of(resource['kind'], metadata['namespace'])}/{metadata['name']}"
+        path = f"{families.KINDS[resource['kind']].path_of(resource['kind'], metadata['namespace'])}/{metadata['name']}"
         value = dig(with_refresh(resource), ("metadata", "annotations", REFRESH))
         patch = {"metadata": {"annotations": {REFRESH: value}}}
         try:

@@ -1,4 +1,4 @@
-"""The Ray workloads in a live cluster, and whether each runs, waits or is being refused."""
+"""The workloads in a live cluster, and whether each runs, waits or is being refused."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,15 +13,11 @@ from webhook.diagnosis.reader import Reader
 from webhook.diagnosis.relayed import Relayed
 from webhook.engine import differences, render
 from webhook.families import RAY
-from webhook.families.base import faults_in, plural_of
-from webhook.kube.objects import Object, dig, key_of, list_at, name_of, text_at
+from webhook.families.base import Family, Progress, faults_in
+from webhook.kube.objects import Object, dig, key_of, list_at, name_of, plural_of, text_at
 from webhook.text import listed
 
-_LIVE_RAY_PODS = {
-    "labelSelector": "ray.io/node-type in (head,worker)",
-    "fieldSelector": "status.phase!=Succeeded,status.phase!=Failed",
-}
-_REFUSALS = ("FailedToCreateRayCluster", "FailedToCreateHeadPod", "FailedToCreateWorkerPod")
+_LIVE = "status.phase!=Succeeded,status.phase!=Failed"
 
 State = Literal["blocked", "failing", "pending", "queued", "running", "finished"]
 _WORST_FIRST: tuple[State, ...] = ("blocked", "failing", "pending", "queued", "running", "finished")
@@ -35,25 +31,32 @@ class WorkloadStatus(NamedTuple):
 
 
 class Survey:
-    """The Ray resources, pods and nodes of a cluster, with each list read once and only when needed."""
+    """The workloads and pods of some families, and the nodes, with each list read once and only when needed."""
 
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+    def __init__(self, reader: Reader, chosen: Iterable[Family] = (RAY,)) -> None:
+        self._reader, self._families = reader, list(chosen)
         self.queues = Queues(reader)
         self.relayed = Relayed(reader)
 
     @cached_property
     def resources(self) -> list[Object]:
-        """The Ray resources of every kind."""
-        return [
-            resource for kind in RAY.kinds for resource in self._reader.namespaced(RAY.api_path, plural_of(kind)) or ()
-        ]
+        """The resources of every kind that the webhook is sent."""
+        kinds = ((family, kind) for family in self._families if family.admits_workloads for kind in family.kinds)
+        lists = (self._reader.namespaced(family.api_path, plural_of(kind)) for family, kind in kinds)
+        return [resource for found in lists for resource in found or ()]
 
     @cached_property
     def pods(self) -> list[Object] | None:
-        """The Ray pods that have not ended."""
-        found = self._reader.namespaced("/api/v1", "pods", **_LIVE_RAY_PODS)
-        return found and [pod | {"kind": "Pod"} for pod in found if "deletionTimestamp" not in pod["metadata"]]
+        """The pods that have not ended, or None if the caller may not read pods."""
+        pods: dict[tuple[str, str], Object] = {}
+        for family in self._families:
+            selector = f"{family.role_label} in ({','.join(family.roles)})"
+            if (
+                found := self._reader.namespaced("/api/v1", "pods", labelSelector=selector, fieldSelector=_LIVE)
+            ) is None:
+                return None
+            pods |= {key_of(pod): pod | {"kind": "Pod"} for pod in found if "deletionTimestamp" not in pod["metadata"]}
+        return list(pods.values())
 
     @cached_property
     def node_list(self) -> list[Object] | None:
@@ -67,7 +70,7 @@ class Survey:
 
     @property
     def workloads(self) -> list[Object]:
-        """The resources that no other Ray resource made."""
+        """The resources that no other resource made."""
         return [resource for resource in self.resources if self.workload_of(resource) is resource]
 
     def workload_of(self, resource: Object) -> Object:
@@ -84,21 +87,22 @@ class Survey:
 
     def status_of(self, resource: Object, *, explain: bool = False) -> WorkloadStatus:
         """Work out a workload's state. `explain` adds why a pod is Pending, which takes a read of the nodes."""
-        if RAY.is_finished(resource):
+        family = families.KINDS[resource["kind"]]
+        if family.is_finished(resource):
             return WorkloadStatus("finished")
         if stand_ins.is_stand_in(resource):
             return self._stand_in_status(resource)
-        if any(RAY.suspension(resource)):
+        if any(family.suspension(resource)):
             return WorkloadStatus("queued", tuple(self._why_queued(resource)) if explain else ())
         if dig(resource, ("spec", "idleSuspend")):
             return WorkloadStatus("queued", ("it was suspended as idle. Set spec.idleSuspend to false to resume it.",))
-        if resource["kind"] == "RayCluster":
-            return self._cluster_status(resource, explain)
+        if progress := family.progress(resource):
+            return self._cluster_status(resource, progress, explain)
         made = [self.status_of(owned, explain=explain) for owned in self._made_by(resource)]
         if resource["kind"] == "RayCronJob":
             unfinished = (status for status in made if status.state != "finished")
             return _worst(unfinished) or WorkloadStatus("queued", ("its next job is not due.",))
-        if not RAY.templates(resource):
+        if not family.templates(resource):
             is_running = text_at(resource, "status", "jobDeploymentStatus") == "Running"
             return WorkloadStatus("running" if is_running else "pending")
         # A service that is being upgraded has a running cluster while its next one is refused.
@@ -115,13 +119,13 @@ class Survey:
         """Name the groups with pods that lack what raypolicy has since written in the group's template."""
         clusters = self.clusters_of(resource)
         pods = (families.pod_set_of(pod) for cluster in clusters for pod in self._pods_by_owner[_uid(cluster)])
-        templates = {template.key: template for template in RAY.templates(resource) if not faults_in(template)}
+        templates = {template.key: template for template in families.pod_sets_in(resource) if not faults_in(template)}
         behind = (pod for pod in pods if pod and pod.key in templates and differences.predates(pod, templates[pod.key]))
         return list(dict.fromkeys(pod.title for pod in behind))
 
     def clusters_of(self, resource: Object) -> list[Object]:
-        """List the RayClusters from whose templates the operator makes a workload's pods now."""
-        if resource["kind"] == "RayCluster":
+        """List the resources from whose templates the operator makes a workload's pods now."""
+        if families.KINDS[resource["kind"]].progress(resource):
             return [resource]
         return [cluster for owned in self._made_by(resource) for cluster in self.clusters_of(owned)]
 
@@ -142,16 +146,15 @@ class Survey:
         )
         return WorkloadStatus("queued" if "suspended" in said else "pending", (where,))
 
-    def _cluster_status(self, cluster: Object, explain: bool) -> WorkloadStatus:
-        conditions = {condition.get("type"): condition for condition in list_at(cluster, "status", "conditions")}
-        if dig(conditions, ("ReplicaFailure", "status")) == "True":
-            return WorkloadStatus("blocked", (text_at(conditions, "ReplicaFailure", "message"),))
+    def _cluster_status(self, cluster: Object, progress: Progress, explain: bool) -> WorkloadStatus:
+        if progress.refusal:
+            return WorkloadStatus("blocked", (progress.refusal,))
         if self.pods is None:
-            return WorkloadStatus("running" if text_at(cluster, "status", "state") == "ready" else "pending")
+            return WorkloadStatus("running" if progress.is_running else "pending")
         pods = self._pods_by_owner[_uid(cluster)]
-        missing = sum(map(RAY.pod_count, RAY.templates(cluster))) - len(pods)
-        # Operators before 1.3 set no conditions, and leave only an event.
-        if missing > 0 and not conditions and (refusal := self._refusals.get(_uid(cluster))):
+        wanted = sum(group.family.pod_count(group) for group in families.pod_sets_in(cluster))
+        missing = wanted - progress.completed - len(pods)
+        if missing > 0 and progress.refusal is None and (refusal := self._refusals.get(_uid(cluster))):
             return WorkloadStatus("blocked", (refusal,))
         waiting = [pod for pod in pods if not failing.is_ready(pod)]
         pod_sets = filter(None, map(families.pod_set_of, waiting))
@@ -182,7 +185,7 @@ class Survey:
 
     def _made_by(self, resource: Object) -> list[Object]:
         """List what a resource owns. A kind owns only earlier kinds, which keeps out a forged circle of owners."""
-        order = list(RAY.kinds).index
+        order = list(families.KINDS).index
         return [owned for owned in self._by_owner[_uid(resource)] if order(owned["kind"]) < order(resource["kind"])]
 
     @cached_property
@@ -200,7 +203,8 @@ class Survey:
     @cached_property
     def _refusals(self) -> dict[str, str]:
         """By the uid of a resource, the operator's latest report that it could not create something for it."""
-        return self._reader.latest_messages(*(f"reason={reason}" for reason in _REFUSALS))
+        reasons = dict.fromkeys(reason for family in self._families for reason in family.refusal_reasons)
+        return self._reader.latest_messages(*(f"reason={reason}" for reason in reasons))
 
     @cached_property
     def _refused_submitters(self) -> dict[tuple[str, str], str]:
@@ -225,3 +229,13 @@ def _by_owner(objects: Iterable[Object]) -> dict[str, list[Object]]:
 
 def _uid(document: Object) -> str:
     return text_at(document, "metadata", "uid")
+
+
+def installed_families(reader: Reader) -> list[Family]:
+    """List Ray, and each other family with workloads to show whose API is installed.
+
+    A list of an absent kind is forbidden before it is found absent, which would be reported as missing rights.
+    """
+    others = [family for family in families.FAMILIES if family.admits_workloads and family is not RAY]
+    groups = {group for group in {family.api_version.partition("/")[0] for family in others} if reader.root_of(group)}
+    return [RAY, *(family for family in others if family.api_version.partition("/")[0] in groups)]

@@ -36,7 +36,7 @@ def check(pod: PodUnderEdit, plan: Plan) -> None:
 
 def _check_own_resources(pod: PodUnderEdit) -> None:
     resources = pod.container.get("resources") or {}
-    whose = "the container's" if pod.role == SUBMITTER else "the Ray container's"
+    whose = "the container's" if pod.role == SUBMITTER else f"the {pod.pod_set.family.title} container's"
     requests, limits = resources.get("requests") or {}, resources.get("limits") or {}
     for name in RESOURCES.values():
         request, limit = requests.get(name), limits.get(name)

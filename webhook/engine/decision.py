@@ -1,6 +1,6 @@
 """Decides what becomes of one object: the entry point of the engine."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Container
 
 import orjson
 
@@ -15,7 +15,6 @@ from webhook.kube.editor import Editor
 from webhook.kube.objects import Object, map_at, name_of, text_at
 from webhook.notes import Note
 from webhook.policy.policy_set import PolicySet
-from webhook.record import KIND
 from webhook.text import listed
 
 # etcd stores 1.5 MiB, and some of that must be left for the metadata and the status.
@@ -34,16 +33,26 @@ def decide(
     trusts_operators: bool = False,
     is_from_trusted_operator: bool = False,
     is_stand_in: bool = False,
+    enabled_families: Container[str] = families.NAMED,
 ) -> Outcome:
-    """Decide on a pod or a Ray resource that is being created or, given `old`, updated. Anything else passes.
+    """Decide on a pod or a workload that is being created or, given `old`, updated. Anything else passes.
 
     `may_move` is for use before submission: the object goes to its target namespace where admission would refuse it.
     `field_manager` is the one that an update names in its options.
     With `trusts_operators`, templates are marked as admitted. What a trusted operator makes of such a one passes.
     `is_stand_in` says that `old` is unrendered only because the relay keeps its rendering elsewhere.
+    An object of a family that is not among the `enabled_families` passes.
     """
     request = Request(
-        old, write_templates, may_move, field_manager, trusts_operators, is_from_trusted_operator, is_stand_in
+        old,
+        write_templates,
+        may_move,
+        field_manager,
+        trusts_operators,
+        is_from_trusted_operator,
+        is_stand_in,
+        False,
+        enabled_families,
     )
     matcher = Matcher(policies, namespace)
     outcome = _decide(document, matcher, request)
@@ -58,7 +67,7 @@ def decide(
 
 def _decide(document: Object, matcher: Matcher, request: Request) -> Outcome:
     outcome = _render(document, matcher, request)
-    there = _destination(outcome, matcher, request.old)
+    there = _destination(outcome, matcher, request)
     if there and request.may_move:
         editor = Editor(document)
         editor.set(("metadata", "namespace"), there.namespace)
@@ -69,10 +78,10 @@ def _decide(document: Object, matcher: Matcher, request: Request) -> Outcome:
         if left_behind := references.named_in(document.get("spec")):
             said = f"what it uses does not move with it. Namespace {there.namespace} must have its own"
             outcome.warnings.append(Note(f"{said} {listed(left_behind)}."))
-        there = _destination(outcome, matcher, request.old)
+        there = _destination(outcome, matcher, request)
     if there:
         outcome.belongs_in = there.namespace
-        outcome.problems.insert(0, namespaces.directions(matcher.namespace, there))
+        outcome.problems.insert(0, namespaces.directions(matcher.namespace, there, families.NAMED[matcher.family]))
     if outcome.problems:
         outcome.result = document
     return outcome
@@ -80,14 +89,18 @@ def _decide(document: Object, matcher: Matcher, request: Request) -> Outcome:
 
 def _render(document: Object, matcher: Matcher, request: Request) -> Outcome:
     outcome = Outcome(document, document, matcher.namespace)
-    if matcher.policies.has_kinds:
-        matcher.kind = families.kind_of(document, text_at(document, "metadata", "annotations", KIND))
-    if pod_set := families.pod_set_of(document):
-        if request.old is None and not (request.is_from_trusted_operator and checked_sizes.is_checked(document)):
+    pod_set = families.pod_set_of(document)
+    if family := pod_set.family if pod_set else families.of(document):
+        if family.name not in request.families:
+            return outcome
+        matcher.look_at(family, document)
+    if pod_set:
+        is_trusted = request.is_from_trusted_operator and pod_set.family.admits_workloads
+        if request.old is None and not (is_trusted and checked_sizes.is_checked(document)):
             render.render_pod(outcome, matcher, pod_set)
     elif request.old and text_at(document, "metadata", "deletionTimestamp"):
         return outcome  # The operator respells templates as it drops its finalizer.
-    elif families.of(document):
+    elif family:
         Workload(outcome, matcher, request).render()
     elif request.old is None:
         _render_wrapped(outcome, matcher, request)
@@ -100,8 +113,10 @@ def _render_wrapped(outcome: Outcome, matcher: Matcher, request: Request) -> Non
     """Render the workloads inside an AppWrapper, as Kueue counts the wrapper before any of those exists."""
     editor = Editor(outcome.original)
     for path, workload in families.wrapped_in(outcome.original):
+        if (family := families.KINDS[workload["kind"]]).name not in request.families:
+            continue
         inner, title = Outcome(workload, workload, outcome.namespace), f"{workload['kind']} {name_of(workload)}"
-        matcher.kind = workload["kind"]
+        matcher.look_at(family, workload)
         Workload(inner, matcher, request._replace(is_wrapped=True)).render()
         outcome.pods += inner.pods
         outcome.problems += (problem.under(title, path) for problem in inner.problems)
@@ -127,9 +142,10 @@ def _stored_size(resource: Object) -> int:
     return len(orjson.dumps([resource.get("spec"), map_at(resource, "metadata", "annotations")], default=str))
 
 
-def _destination(outcome: Outcome, matcher: Matcher, old: Object | None) -> namespaces.Destination | None:
-    document = outcome.original
-    if not (outcome.pods or (old and families.of(document))) or not namespaces.is_free_to_move(document, old):
+def _destination(outcome: Outcome, matcher: Matcher, request: Request) -> namespaces.Destination | None:
+    document, old = outcome.original, request.old
+    is_updated = old and (family := families.of(document)) and family.name in request.families
+    if not (outcome.pods or is_updated) or not namespaces.is_free_to_move(document, old):
         return None
     policies = policies_in_force(outcome, matcher)
     if not policies:

@@ -4,7 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from webhook.families.base import SUBMITTER, WORKLOAD, PodSet, faults_in
+from webhook import families
+from webhook.families.base import SUBMITTER, WORKLOAD, Family, PodSet, faults_in
+from webhook.kube.objects import Object, text_at
 from webhook.mutations.accelerators import holding
 from webhook.notes import Note
 from webhook.policy import annotations
@@ -13,7 +15,7 @@ from webhook.policy.plan import Plan, plan_for
 from webhook.policy.policy_set import PolicySet
 from webhook.policy.rules import Intent, Policy, without_unallowed_teams
 from webhook.policy.settings import Layer, Setting
-from webhook.record import PREFIX
+from webhook.record import KIND, PREFIX
 from webhook.text import did_you_mean, listed, shown
 
 
@@ -25,6 +27,7 @@ class Match(NamedTuple):
     layer: Layer
     problems: list[Note]
     warnings: list[Note]
+    kind: tuple[str, str] = (families.RAY.name, "")
 
 
 @dataclass(slots=True)
@@ -40,6 +43,13 @@ class Matcher:
     on_trial: Collection[str] | None = None
     # The kind that `match.kinds` sees. It is empty for an operator's pod whose template did not say.
     kind: str = ""
+    family: str = families.RAY.name
+
+    def look_at(self, family: Family, document: Object) -> None:
+        """Note an object's family and, if some policy is not for the whole family, the object's kind."""
+        self.family = family.name
+        if family.name not in self.policies.whole_families:
+            self.kind = families.kind_of(document, text_at(document, "metadata", "annotations", KIND))
 
     def _enforces(self, policy: Policy) -> bool:
         return not policy.audit or (self.enforce_audit and (self.on_trial is None or policy.name in self.on_trial))
@@ -48,9 +58,9 @@ class Matcher:
     def covering(self) -> tuple[Policy, ...]:
         """The policies for the namespace and the kind, weakest first."""
         covering = self.policies.covering(self.namespace)
-        if not self.policies.has_kinds:
+        if self.family in self.policies.whole_families:
             return covering
-        return tuple(policy for policy in covering if not policy.kinds or self.kind in policy.kinds)
+        return tuple(policy for policy in covering if policy.is_for(self.family, self.kind))
 
     def match_pod_set(self, pod_set: PodSet, texts: Mapping[str, str]) -> Match:
         """Match a pod set. `texts` are raypolicy's annotations on the pod set, without the prefix."""
@@ -96,13 +106,13 @@ class Matcher:
         unknown = self._check_names(named, labels, intent, warnings) if named else []
         # With presets on offer, a misspelt one is refused even if no other policy matches.
         if matched or (unknown and any(map(self._enforces, self._presets()))):
-            return Match(tuple(matched), intent, layer, problems + unknown, warnings)
+            return Match(tuple(matched), intent, layer, problems + unknown, warnings, (self.family, self.kind))
         ignored = [PREFIX + short for short in texts if _is_idle(short, scopes)]
         if ignored:
             unmatched = f"no enforcing policy matches in namespace {self.namespace}"
             why = f"{PREFIX}enabled is false" if opted_out else unmatched
             warnings = [Note(f"no effect, as {why}: {listed(ignored)}."), *problems, *unknown, *warnings]
-        return Match((), intent, layer, [], warnings)
+        return Match((), intent, layer, [], warnings, (self.family, self.kind))
 
     def _presets(self) -> list[Policy]:
         return [policy for policy in self.covering if policy.apply == "byName"]
@@ -117,7 +127,9 @@ class Matcher:
                 presets = [preset.own_name for preset in self._presets()]
                 hint = f"{did_you_mean(name, presets)} The byName policies here: {listed(presets)}."
                 unknown.append(named.note(f"unknown policy {shown(name)}.{hint}"))
-            elif reason := self.policies.why_not(policy, self.namespace, labels, intent):
+            elif reason := self.policies.why_not(policy, self.namespace, labels, intent) or policy.why_not_for(
+                self.family, self.kind
+            ):
                 warnings.append(named.note(f"policy {name} does not apply: {reason}."))
             elif policy.apply != "byName":
                 warnings.append(named.note(f"policy {name} is not byName, so naming it changes nothing."))

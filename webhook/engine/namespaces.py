@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from webhook import families
 from webhook.engine.outcome import Outcome
+from webhook.families.base import Family
 from webhook.kube.objects import Object, dig, list_at
 from webhook.notes import Cause, Note
 from webhook.policy import placeholders, values
@@ -73,12 +74,12 @@ def destination(outcome: Outcome, policies: list[Policy], namespace: Namespace) 
     return Destination(name, ASKED) if name != here else None
 
 
-def directions(here: str, there: Destination) -> Note:
+def directions(here: str, there: Destination, family: Family = families.RAY) -> Note:
     """Word the refusal of an object in the wrong namespace, with the ways to the right one."""
     return Note(
         f"it belongs in namespace {there.namespace} by {there.cause}, not in {here}, and admission cannot move an "
         f"object. Send it with `raypolicy mutate FILE -n {here} --policies FOLDER | kubectl apply -f -`, "
-        f"or set metadata.namespace to {there.namespace}.",
+        f"or set {family.namespace_setting} to {there.namespace}.",
         there.cause,
     )
 

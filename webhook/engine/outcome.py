@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from webhook.engine.matching import Match
+from webhook.families import RAY
 from webhook.families.base import PodSet, title_of
 from webhook.kube.draft import Change
 from webhook.kube.editor import json_patch
@@ -27,6 +28,8 @@ class PodReport(NamedTuple):
     # Everything that its record lists afterwards, earlier passes included.
     changes: Sequence[Change]
     is_refused: bool = False
+    # The family, and the kind that `match.kinds` saw.
+    kind: tuple[str, str] = (RAY.name, "")
 
     @property
     def title(self) -> str:
@@ -75,7 +78,7 @@ class Outcome:
             Note(str(fault), path=pod_set.path_to(fault.path)[len(pod_set.path) :]) for fault in faults
         )
         report = (pod_set.role, pod_set.group, pod_set.labels, match.intent, match.policies, changes)
-        self.pods.append(PodReport(*report, is_refused=bool(problems)))
+        self.pods.append(PodReport(*report, bool(problems), match.kind))
         self.problems += (note.under(pod_set.title, pod_set.path) for note in dict.fromkeys(problems))
         self.warnings += (note.under(pod_set.title, pod_set.path) for note in dict.fromkeys(warnings))
 

@@ -54,7 +54,9 @@ def admit(document: Object, namespace: str, old: Object | None, decide: Decide, 
 
 def _without_default_queue(document: Object) -> Object:
     """Take back what Kueue wrote for a LocalQueue named `default`, which is this namespace's and not the target's."""
-    if text_at(document, "metadata", "labels", kueue.QUEUE_LABEL) != "default" or not resource.can_open(document):
+    if text_at(document, "metadata", "labels", kueue.QUEUE_LABEL) != "default":
+        return document
+    if not (RAY.is_workload(document) and resource.can_open(document)):
         return document
     # If the webhook is called again, the author's queue is in the mark, and Kueue has filled the label in anew.
     has_own = stand_ins.is_stand_in(document) and text_at(document, "metadata", "annotations", stand_ins.QUEUE)
@@ -77,7 +79,9 @@ def _as_answer_for(document: Object, outcome: Outcome) -> Outcome:
 def _obstacle(document: Object, old: Object | None, claims_stand_in: bool, version: str) -> str | None:
     if families.wrapped_in(document):
         return "Kueue counts an AppWrapper where it is"
-    if not RAY.is_workload(document) or document["kind"] not in stand_ins.KINDS:
+    if not RAY.is_workload(document) and document.get("kind") != "Pod":
+        return "it sends on only Ray's resources"
+    if document["kind"] not in stand_ins.KINDS:
         return f"a {text_at(document, 'kind')} has no spec.managedBy, by which a stand-in is kept from running"
     if version == "v1alpha1" or document["apiVersion"] != RAY.api_version:
         return f"its API version has no spec.managedBy. Write apiVersion: {RAY.api_version}"

@@ -1,42 +1,46 @@
 """Runs the mutations and checks on one pod or template."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from webhook import record
 from webhook.authorship import Authorship, with_own_labels
 from webhook.engine import bounds
 from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
-from webhook.families.base import SUBMITTER, PodSet, faults_in
+from webhook.families.base import HEAD, SUBMITTER, Family, PodSet, faults_in
 from webhook.kube.fields import ACCOUNT, MOUNTS, Field
-from webhook.mutations import env, identity, other_containers, placement, plain, resources, shm, volumes
+from webhook.mutations import agreement, env, identity, other_containers, placement, plain, resources, shm, volumes
 from webhook.mutations.accelerators import accelerator, conditions, held_devices, overruled_selectors, policy_shares
 from webhook.mutations.pod import PodUnderEdit
 from webhook.mutations.ray.pod import RayPod
 from webhook.mutations.ray.workload import RayWorkload
 from webhook.mutations.workload import WorkloadUnderEdit
-from webhook.policy.annotations import annotations_in, near_misses
+from webhook.notes import Cause, Note
+from webhook.policy.annotations import ACCELERATOR_NAMES, annotations_in, near_misses
 from webhook.policy.plan import Plan
 from webhook.policy.settings import ForContainers, Member, Setting
 from webhook.rank import Rank
 
-# The upper half of the family table: for each family, the class that answers the mutations for the framework.
+# The upper half of the family table: the classes for a family whose framework must be told of each change.
 _POD_CLASSES: dict[str, type[PodUnderEdit]] = {"ray": RayPod}
 
 WORKLOAD_CLASSES: dict[str, type[WorkloadUnderEdit]] = {"ray": RayWorkload}
 
 Mutation = Callable[[PodUnderEdit, Plan], Plan | None]
 # The accelerator must see every selector, `when` the accelerator, shm the memory, and the framework everything.
-_UP_TO_WHEN: tuple[Mutation, ...] = tuple(
-    step.apply for step in (overruled_selectors, placement, accelerator, held_devices, conditions)
+_UP_TO_WHEN: tuple[Mutation, ...] = (
+    agreement.keep_count,
+    *(step.apply for step in (overruled_selectors, placement, accelerator, held_devices, conditions)),
 )
 MUTATIONS: tuple[Mutation, ...] = (
     *_UP_TO_WHEN,
     resources.apply,
+    agreement.keep_sizes,
     held_devices.hide_gpus,
     identity.apply,
     policy_shares.leave_out,
     plain.apply,
+    agreement.keep_labels,
     env.apply,
     volumes.apply,
     other_containers.apply,
@@ -59,7 +63,7 @@ def open_pod(pod_set: PodSet) -> PodUnderEdit:
 
 def under_edit(authorship: Authorship) -> PodUnderEdit:
     """Open a pod set for editing, with the class of its family."""
-    return _POD_CLASSES[authorship.pod_set.family.name](authorship)
+    return _POD_CLASSES.get(authorship.pod_set.family.name, PodUnderEdit)(authorship)
 
 
 def mutate(pod: PodUnderEdit, plan: Plan) -> None:
@@ -112,6 +116,13 @@ def render_pod(outcome: Outcome, matcher: Matcher, pod_set: PodSet) -> None:
     """Decide on a pod that is being created, and put the result in the outcome."""
     annotations = annotations_in(pod_set.document)
     outcome.warnings += near_misses(pod_set.document)
+    if not pod_set.family.admits_workloads:
+        outcome.warnings += idle_workload_settings(pod_set.family, annotations)
+    if pod_set.role == HEAD and pod_set.family.copies_annotations and annotations.keys() & ACCELERATOR_NAMES:
+        # On a workload these mean the workers. They still opt the head in.
+        annotations = {"enabled": "true"} | {
+            key: text for key, text in annotations.items() if key not in ACCELERATOR_NAMES
+        }
     match = matcher.match_pod_set(with_own_labels(pod_set), annotations)
     if (faults := faults_in(pod_set)) or not match.policies:
         outcome.report(pod_set, match, faults=faults)
@@ -124,3 +135,11 @@ def render_pod(outcome: Outcome, matcher: Matcher, pod_set: PodSet) -> None:
         pod.write(record.RECORD_FIELD, encoded(pod, made))
         outcome.result = pod.document
     outcome.report(pod_set, match, pod)
+
+
+def idle_workload_settings(family: Family, annotations: Mapping[str, str]) -> list[Note]:
+    """Warn of each annotation that asks for a queue, in a family whose workloads the webhook is not sent."""
+    causes = (Cause.of_annotation(record.PREFIX + name) for name in ("queue", "queue-priority") if name in annotations)
+    return [
+        Note(f"{cause}: no effect, as raypolicy does not queue {family.title} workloads.", cause) for cause in causes
+    ]

@@ -1,7 +1,9 @@
 """The circumstances of a decision."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
+from webhook.families import NAMED
 from webhook.kube.objects import Object
 
 
@@ -17,3 +19,4 @@ class Request(NamedTuple):
     is_stand_in: bool = False
     # Whether the workload is inside an AppWrapper, which has the queue.
     is_wrapped: bool = False
+    families: Container[str] = NAMED

@@ -4,11 +4,13 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from webhook.families import limits
+from webhook.families.told import Told
+from webhook.families.wrappers import is_wrapper
 from webhook.kube import shape
 from webhook.kube.draft import Change, Draft
 from webhook.kube.editor import Editor
 from webhook.kube.fields import Field, FieldKind
-from webhook.kube.objects import Json, Object, Path, dig, list_at, map_at, text_at
+from webhook.kube.objects import Json, Object, Path, as_text, labels_of, list_at, map_at, plural_of, text_at
 
 HEAD = "head"
 WORKER = "worker"
@@ -56,8 +58,8 @@ class PodSet(NamedTuple):
         return map_at(self.document, "template") if self.path else self.document
 
     def path_to(self, inner: Path) -> Path:
-        """Return where a part of `document` is in the workload. A submitter's template has no group around it."""
-        return self.path + (inner[1:] if self.role == SUBMITTER else inner)
+        """Return where a part of `document` is in the workload. Some templates have no group around them."""
+        return self.path + (inner[1:] if self.role == SUBMITTER or self.family.has_bare_templates else inner)
 
     def with_pod(self, pod: Object) -> "PodSet":
         """Return a copy with another pod or template."""
@@ -77,15 +79,46 @@ class PodSetDraft(Draft):
         return super()._place_of(name) or added
 
 
-class Family:
-    """The answers for a family whose operator adds nothing to a pod, and whose workloads raypolicy does not patch."""
+class Progress(NamedTuple):
+    """What an operator reports of a workload's pods."""
 
+    is_running: bool = False
+    # Why a pod could not be created, or empty. None says that the operator leaves only an event.
+    refusal: str | None = None
+    # How many pods have ended well, and will not be made again.
+    completed: int = 0
+
+
+class Family:
+    """The answers for a family whose operator adds nothing to a pod."""
+
+    # The family's name in the chart and in prose, and its kinds in a policy's `match.kinds`.
     name: str
-    # The label that gives a pod's role.
+    title: str
+    match_kinds: tuple[str, ...]
+    # The label that gives a pod's role, the role for each value of that label, and the label that gives the group.
     role_label: str
+    roles: Mapping[str, str]
+    group_label: str
+    # The value of `PodSet.shared` for a pod.
+    shared_by_pods: Any = None
     # The workloads' API group and version, and for each kind of workload the place of its groups.
     api_version = ""
     kinds: Mapping[str, Path] = {}
+    # Whether the webhook is sent the workloads. If not, it patches the pods, and only the commands read the workloads.
+    admits_workloads = False
+    # Whether a workload's templates have no group around them, and whether its annotations are copied to all its pods.
+    has_bare_templates = copies_annotations = False
+    # Whether the pods' controller selects the pods by all their labels, and so loses a pod whose label is changed.
+    selects_by_labels = False
+    # Whether a pod with accelerators needs a /dev/shm that the operator does not mount.
+    needs_shm = False
+    # The roles whose framework takes its size from the container's limits, and the whole node where there are none.
+    sized_by_limits: tuple[str, ...] = ()
+    # What the author sets to run in another namespace.
+    namespace_setting = "metadata.namespace"
+    # The shape of the spec that holds the groups, as far as `workload` settings write to it.
+    cluster_shape: shape.Shape = {}
     # The shape of a group, the keys of a group that raypolicy may write, and the fields under those keys.
     group_shape: shape.Shape = {"template": shape.POD}
     written_keys: tuple[str, ...] = ("template",)
@@ -101,14 +134,27 @@ class Family:
     derived_env: Mapping[str, str] = {}
     # The fields of the resource itself that `workload` settings write.
     workload_fields: tuple[Field, ...] = ()
+    # Of those, the flag that holds a workload back for Kueue, and the field for each lifetime setting.
+    suspend: Field | None = None
+    lifetimes: Mapping[str, Field] = {}
+    # The reasons of the events by which the operator says that it could not create something.
+    refusal_reasons: tuple[str, ...] = ()
 
     def pod_set_of(self, pod: Object) -> PodSet | None:
         """Return a pod with its role and group, or None for a pod of another family."""
-        raise NotImplementedError
+        labels = labels_of(pod)
+        if (role := self.roles.get(text_at(labels, self.role_label))) is None:
+            return None
+        labels = {key: value if isinstance(value, str) else as_text(value) for key, value in labels.items()}
+        return PodSet(self, role, labels.get(self.group_label, ""), pod, (), labels, shared=self.shared_by_pods)
 
     def main_container(self, pod_set: PodSet) -> int:
         """Return the index of the container that the settings are for."""
         return 0
+
+    def told(self, draft: PodSetDraft, resource: str) -> Iterable[Told]:
+        """Return the framework's own settings for `cpu`, `memory` or `accelerators` that raypolicy cannot change."""
+        return ()
 
     def operator_wrote_container(self, pod_set: PodSet, container: Object) -> bool:
         """Whether the operator added a container. Bounds leave such a container out."""
@@ -124,7 +170,7 @@ class Family:
 
     def store(self, editor: Editor, pod_set: PodSet) -> None:
         """Write a group back into its workload."""
-        editor.set(pod_set.path, pod_set.document)
+        editor.set(pod_set.path, pod_set.pod if self.has_bare_templates else pod_set.document)
 
     def most_pods(self, pod_set: PodSet) -> int | None:
         """Return how many pods a group can come to have, or None if nothing limits the group."""
@@ -203,11 +249,15 @@ class Family:
 
     def suspension(self, workload: Object) -> tuple[bool, ...]:
         """Return the value of each flag that suspends a workload."""
-        return (bool(dig(workload, ("spec", "suspend"))),)
+        return (False,)
 
     def is_finished(self, workload: Object) -> bool:
         """Whether a workload has ended for good."""
         return False
+
+    def progress(self, workload: Object) -> Progress | None:
+        """Return what the operator reports of a workload's pods, or None for a kind that makes only other workloads."""
+        return Progress()
 
     def beside_template(self, group: Json) -> Json:
         """Return the values of a group, outside the template, that shape the group's pods."""
@@ -231,17 +281,6 @@ class Family:
         return f"{self.api_path}{f'/namespaces/{namespace}' if namespace else ''}/{plural_of(kind)}"
 
 
-def is_wrapper(document: Json) -> bool:
-    """Whether an object, or an owner reference, is an AppWrapper, which holds other objects for Kueue to admit."""
-    is_of_group = text_at(document, "apiVersion").startswith("workload.codeflare.dev/")
-    return is_of_group and text_at(document, "kind") == "AppWrapper"
-
-
-def plural_of(kind: str) -> str:
-    """Return a kind's name in API paths."""
-    return kind.lower() + "s"
-
-
 def title_of(role: str, group: str) -> str:
     """Return a pod set's name in messages, such as `head` or `group gpu`."""
     return HEAD if role == HEAD else f"group {group}" if group else role
@@ -251,5 +290,5 @@ def faults_in(pod_set: PodSet) -> list[shape.Fault]:
     """List what keeps a pod set from being opened as a draft: a wrong shape, or more entries than the limits allow."""
     faults = shape.faults(pod_set.document, pod_set.family.group_shape if pod_set.is_template else shape.POD)
     if not faults and not list_at(pod_set.pod, "spec", "containers"):
-        return [shape.Fault((), f"it has no containers. Add the {pod_set.family.name.title()} container.")]
+        return [shape.Fault((), f"it has no containers. Add the {pod_set.family.title} container.")]
     return faults or limits.excesses(pod_set.pod, ("template",) if pod_set.is_template else ())

@@ -75,3 +75,14 @@ def key_of(document: Json) -> tuple[str, str]:
 def labels_of(document: Json) -> Object:
     """Return an object's labels."""
     return map_at(document, "metadata", "labels")
+
+
+def plural_of(kind: str) -> str:
+    """Return a kind's name in API paths."""
+    return kind.lower() + "s"
+
+
+def true_conditions(document: Json) -> dict[str, Object]:
+    """Return by type the conditions in an object's status that hold."""
+    conditions = list_at(document, "status", "conditions")
+    return {text_at(held, "type"): held for held in conditions if text_at(held, "status") == "True"}

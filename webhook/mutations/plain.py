@@ -17,10 +17,12 @@ _DERIVED = {fields.PRIORITY_CLASS: (fields.PRIORITY, fields.PREEMPTION_POLICY), 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
     """Offer each field its setting, and drop the values that the API server derived from a class that is replaced."""
-    group_labels = pod.pod_set.family.group_labels if pod.is_template else None
+    family = pod.pod_set.family
+    group_labels = family.group_labels if pod.is_template else None
     for kind in plan.fields_by_kind:
         # A pod has its group's fields only in its start command, which is written already.
-        is_plain = kind not in _HAVE_OWN_MUTATION and (pod.is_template or kind.base is not fields.Base.AROUND_TEMPLATE)
+        has_field = kind.base is not fields.Base.AROUND_TEMPLATE or (pod.is_template and kind in family.field_kinds)
+        is_plain = kind not in _HAVE_OWN_MUTATION and has_field
         for field, setting in plan.fields(kind) if is_plain else ():
             if kind is LIMITS:
                 offer_device(pod, field, setting)

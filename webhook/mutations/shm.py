@@ -1,4 +1,4 @@
-"""Sizes /dev/shm, where Ray keeps its object store. Touches the memory volume mounted there, or adds one."""
+"""Sizes /dev/shm, which a framework's processes share. Touches the memory volume mounted there, or adds one."""
 
 from webhook.kube import quantity
 from webhook.kube.fields import MEMORY_LIMIT, MEMORY_REQUEST, MOUNTS, VOLUMES, Field
@@ -7,17 +7,20 @@ from webhook.kube.pods import ceiling_in
 from webhook.mutations.pod import PodUnderEdit, ShmUser
 from webhook.mutations.volumes import free_volume, mounts_at
 from webhook.notes import Cause
-from webhook.policy.plan import Plan
+from webhook.policy.plan import Grant, Plan
 from webhook.policy.settings import Setting
 from webhook.rank import Rank
 
 PATH = "/dev/shm"
 _OUR_VOLUME = "raypolicy-shm"
+_TOO_SMALL = Cause("the runtime's 64 MiB are too little for NCCL and data loaders")
 
 
 def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
     """Size /dev/shm by the setting or by a changed memory, and return the plan with a store that fits, if needed."""
     setting = plan.settings.get("shm")
+    if not setting and plan.grant and pod.pod_set.family.needs_shm:
+        _mount_for_accelerators(pod, plan, plan.grant)
     memory_cause = pod.cause_of(MEMORY_LIMIT, MEMORY_REQUEST)
     if not (setting or memory_cause):
         return None
@@ -85,9 +88,8 @@ def _apply_setting(pod: PodUnderEdit, setting: Setting, volumes: dict[Field, Obj
         size = min(max(quantity.scaled("memory", memory, share), user.shm_with_room), limit or quantity.LARGEST)
     elif share and share < 1:
         report = pod.problems if setting.rank is Rank.ANNOTATION else pod.warnings
-        report.append(
-            setting.note("the Ray container has no memory to take a share of. Set its memory, or give a size.")
-        )
+        lack = f"the {pod.pod_set.family.title} container has no memory to take a share of"
+        report.append(setting.note(f"{lack}. Set its memory, or give a size."))
         return None
     elif size and limit and size > limit:
         has = quantity.spell("memory", limit)
@@ -108,6 +110,18 @@ def _mount_new_volume(pod: PodUnderEdit, cause: Cause) -> dict[Field, Object]:
     volume = free_volume(pod, _OUR_VOLUME)
     pod.set(MOUNTS(PATH), {"name": volume.key}, cause)
     return {volume: {"emptyDir": {"medium": "Memory"}}}
+
+
+def _mount_for_accelerators(pod: PodUnderEdit, plan: Plan, grant: Grant) -> None:
+    """Give a pod that got accelerators a /dev/shm as large as its memory, as KubeRay would, but within the caps."""
+    if grant.models == () or mounts_at(pod, PATH) or pod.spec.get("hostIPC"):
+        return
+    sizes = [ceiling_in(pod.container.get("resources"), "memory") or None]
+    sizes += (cap.most for cap in plan.caps if cap.resource == "shm")
+    if 0 not in sizes:
+        cause = Cause.joint((grant.cause, _TOO_SMALL))
+        for field, volume in _mount_new_volume(pod, cause).items():
+            _resize(pod, field, volume, min(filter(None, sizes), default=None), cause)
 
 
 def _resize(pod: PodUnderEdit, field: Field, volume: Object, size: int | None, cause: Cause) -> None:

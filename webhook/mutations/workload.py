@@ -1,4 +1,4 @@
-"""Sets a workload's own fields: its queue, its labels and, by way of its family's class, its lifetime."""
+"""Sets a workload's own fields: its queue, its labels and its lifetime."""
 
 from webhook.authorship.resource import PRIORITY, QUEUE, ResourceDraft
 from webhook.kube.fields import LABELS, Field
@@ -10,11 +10,9 @@ from webhook.rank import Rank
 
 
 class WorkloadUnderEdit(ResourceDraft):
-    """A workload whose own fields are under edit. A family's subclass knows what its operator and Kueue accept."""
+    """A workload whose own fields are under edit. A family with rules for their combination has a subclass."""
 
-    # The flags that hold a workload back until Kueue admits it. Kueue then clears them, so they are never restored.
-    suspensions: tuple[Field, ...] = ()
-    # The other fields without which Kueue refuses a workload that has a queue.
+    # The fields other than a suspension without which Kueue refuses a workload that has a queue.
     needed_by_kueue: tuple[Field, ...] = ()
 
     def __init__(self, resource: Object) -> None:
@@ -22,9 +20,17 @@ class WorkloadUnderEdit(ResourceDraft):
         self.problems: list[Note] = []
         self.warnings: list[Note] = []
 
+    @property
+    def suspensions(self) -> tuple[Field, ...]:
+        """The flags that hold a workload back until Kueue admits it. Kueue clears them, so they are never restored."""
+        return (self.family.suspend,) if self.family.suspend else ()
+
     def settings_in(self, plan: Plan) -> dict[Field, Setting]:
         """Return the plan's settings, other than the queue's, by the field that each is for."""
-        return dict(plan.fields(LABELS))
+        lifetimes = self.family.lifetimes.items()
+        return dict(plan.fields(LABELS)) | {
+            field: plan.settings[key] for key, field in lifetimes if key in plan.settings
+        }
 
     def offer(self, field: Field, setting: Setting) -> None:
         """Give a field the setting's value, if the setting outranks the field's writer."""
@@ -46,14 +52,18 @@ class WorkloadUnderEdit(ResourceDraft):
 
     def can_have_queue(self) -> bool:
         """Whether Kueue queues workloads of this kind and form."""
-        return False
+        return bool(self.suspensions)
 
     def hold_for_kueue(self, cause: Cause) -> None:
         """Suspend the workload, or refuse a workload that Kueue could not manage."""
+        for field in self.suspensions:
+            self.set(field, True, cause)
 
     def make_valid(self) -> None:
         """Complete or take back raypolicy's changes, so that the operator accepts their combination."""
 
     def deadline(self) -> int | None:
         """Return the seconds for which the workload may run: None for no limit, and 0 for a kind that has none."""
-        return 0
+        field = self.family.lifetimes.get("activeDeadlineSeconds")
+        seconds = self.get(field) if field else 0
+        return seconds if isinstance(seconds, int) else None

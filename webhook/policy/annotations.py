@@ -134,7 +134,7 @@ def read(texts: Mapping[str, str], scopes: tuple[str, ...], catalog: Catalog) ->
             problems.append(problem_with(short, text, str(error)))
             continue
         if too_small:
-            problems.append(setting.note(f"no Ray pod can run with so little. {too_small}"))
+            problems.append(setting.note(f"no pod can run with so little. {too_small}"))
             # kubectl shows a warning on a line of its own, and this mistake is easy to read past.
             if text.strip().endswith("m"):
                 warnings.append(Note(f"{setting.cause}: {too_small}", setting.cause))

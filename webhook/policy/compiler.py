@@ -155,6 +155,7 @@ class Compiler:
         for resource in filter(self._catalog.is_accelerator, source.devices):
             cause = "that is an accelerator. Use the setting accelerator."
             self.missing.append(self._document.problem(("spec", *path, "devices", resource), cause))
+        self._check_reserved(path, source)
         for name, entry in source.env.items():
             for field in filter(None, (family.derived_env.get(name) for family in families.FAMILIES)):
                 cause = f"this hides the value that the operator derives from a cluster's {field}. Set that instead."
@@ -162,6 +163,15 @@ class Compiler:
             for used in filter(families.is_operators_env, env_references(as_json(entry))):
                 cause = f"KubeRay adds {used} after this, so Kubernetes will not fill it in. Use a fieldRef instead."
                 self.warnings.append(self._document.problem(("spec", *path, "env", name), cause))
+
+    def _check_reserved(self, path: Path, source: schema.PodSettings) -> None:
+        """Refuse each env name, label and annotation that belongs to a family which the policy names."""
+        for family in (families.NAMED[name] for name in sorted(families.named_whole(self._spec.match.kinds or ()))):
+            owners = {("env", name): family.reserved_env.get(name) for name in source.env}
+            for part, keys in (("labels", source.labels), ("annotations", source.annotations)):
+                owners |= {(part, key): families.owner_of_key(key, family.reserved_keys) for key in keys}
+            for steps in filter(owners.get, owners):
+                self._refuse((*path, *steps), f"{owners[steps]} sets this, and depends on its value. Remove it.")
 
     def _bounds(
         self, path: Path, source: schema.Allow | schema.SubmitterAllow | WorkloadAllow, section: Section

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+from webhook.families import BY_DEFAULT
 from webhook.families.base import HEAD, SUBMITTER, WORKER, WORKLOAD
 from webhook.kube import quantity
 from webhook.policy import candidates, share_sizes
@@ -32,7 +33,7 @@ class Entitlement(NamedTuple):
 
 def by_pods(policies: PolicySet, namespace: str) -> list[Entitlement]:
     """List the entitlement of each role and group in a namespace."""
-    wide = (policy for policy in enforcing(policies, namespace) if not (policy.selector or policy.kinds))
+    wide = (policy for policy in enforcing(policies, namespace) if not policy.selector and is_general(policy))
     general = tuple(policy for policy in wide if policy.apply != "byName")
     groups = dict.fromkeys(pattern.written[0] for policy in general for pattern, _ in policy.groups)
     pods = [(HEAD, HEAD, ""), (WORKER, WORKER, ""), *((f"group {name}", WORKER, name) for name in groups)]
@@ -46,6 +47,11 @@ def by_pods(policies: PolicySet, namespace: str) -> list[Entitlement]:
 def enforcing(policies: PolicySet, namespace: str) -> list[Policy]:
     """List the policies that can change or refuse a pod in a namespace."""
     return without_unallowed_teams([policy for policy in policies.covering(namespace) if not policy.audit])
+
+
+def is_general(policy: Policy) -> bool:
+    """Whether a policy is for all the kinds that a policy with no `match.kinds` is for."""
+    return policy.whole_families.issuperset(BY_DEFAULT)
 
 
 def spelled(cap: Cap) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from webhook.families import RAY
 from webhook.families.base import HEAD, SUBMITTER, WORKER, WORKLOAD
 from webhook.files.source import Problem
 from webhook.kube import quantity
@@ -88,7 +89,7 @@ def _sample(pattern: str) -> str:
 
 def _always_holds(other: Policy, policy: Policy) -> bool:
     is_as_wide = other.apply == "always" or (other.apply == "optIn" and policy.apply != "always")
-    is_as_wide &= not other.kinds or bool(policy.kinds and policy.kinds <= other.kinds)
+    is_as_wide &= set(policy.kinds or RAY.match_kinds) <= set(other.kinds or RAY.match_kinds)
     is_as_wide &= set(other.namespace_selector) <= set(policy.namespace_selector)
     return is_as_wide and set(other.selector) <= set(policy.selector) and (policy.audit or not other.audit)
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Self
 
+from webhook import families
 from webhook.files.source import Place, Problem
 from webhook.kube import selectors
 from webhook.policy.catalog import Catalog
@@ -36,7 +37,9 @@ class PolicySet:
         self.places = places
         self.warnings = warnings
         self.needs_labels = any(policy.needs_labels for policy in self.policies)
-        self.has_kinds = any(policy.kinds for policy in self.policies)
+        # The families for which every policy is, so that a review need not work out its object's kind.
+        self.whole_families = frozenset(families.NAMED).intersection(*(one.whole_families for one in self.policies))
+        self.has_kinds = not self.whole_families.issuperset(families.BY_DEFAULT)
         self._lookup: Lookup = unlabelled
         # By a name or a label that a namespace must have. Under None are those that need neither.
         self._index: dict[str | tuple[str, str] | None, list[Policy]] = defaultdict(list)

@@ -7,6 +7,7 @@ from fnmatch import translate
 from functools import cached_property
 from typing import NamedTuple
 
+from webhook import families
 from webhook.families.base import SUBMITTER, WORKER, WORKLOAD
 from webhook.files.source import Place
 from webhook.kube import selectors
@@ -117,12 +118,27 @@ class Policy:
     # The name without a team's namespace, by which an annotation asks for the policy.
     own_name: str = ""
     is_bundled: bool = False
-    # Empty for every kind.
+    # As written in `match.kinds`. Empty for all of Ray's.
     kinds: frozenset[str] = frozenset()
     # For a team policy, how much memory the policy takes, in the unit of `team_limits.weight_of`.
     weight: int = 0
     # Each resource and amount that `treatAsUnset` lists.
     unset_sizes: frozenset[tuple[str, int]] = frozenset()
+
+    @cached_property
+    def whole_families(self) -> frozenset[str]:
+        """The names of the families whose every kind the policy is for."""
+        return families.named_whole(self.kinds)
+
+    def is_for(self, family: str, kind: str) -> bool:
+        """Whether the policy is for a kind of a family. The kind is empty where an object does not show its kind."""
+        return family in self.whole_families or kind in self.kinds
+
+    def why_not_for(self, family: str, kind: str) -> str | None:
+        """Word why the policy is not for a kind of a family."""
+        if self.is_for(family, kind):
+            return None
+        return f"it is for the kinds {listed(sorted(self.kinds))}" if self.kinds else f"its match.kinds lacks {kind}"
 
     @cached_property
     def shapes_submitter(self) -> bool:

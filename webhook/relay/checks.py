@@ -1,11 +1,10 @@
 """What the relay asks the cluster about a pair: which policies the webhook serves, and what a real object lacks."""
 
-import re
-
-from webhook import admission, families
+from webhook import families
+from webhook.cluster import probe
 from webhook.cluster.api import NOT_FOUND, Api, ClusterError
 from webhook.families import RAY
-from webhook.kube.objects import Object, list_at, map_at, text_at
+from webhook.kube.objects import Object, map_at, text_at
 from webhook.kube.pods import account_in
 from webhook.policy import values
 from webhook.text import listed
@@ -13,17 +12,10 @@ from webhook.text import listed
 
 def served_revision(api: Api, stand_in: Object) -> str | None:
     """Ask the webhook for its policies' revision by a dry run. Return None if no webhook is called, or raise."""
-    metadata = {"generateName": "raypolicy-probe-", "annotations": {admission.PROBE: "true"}}
-    probe = {"apiVersion": stand_in["apiVersion"], "kind": stand_in["kind"], "metadata": metadata}
-    try:
-        path = RAY.path_of(stand_in["kind"], stand_in["metadata"]["namespace"])
-        warnings = api.request("POST", path, probe | {"spec": stand_in["spec"]}, {"dryRun": "All"}).warnings
-    except ClusterError as error:
-        if not 400 <= error.status < 500 and admission.SERVING not in error.warnings:
-            raise
-        warnings = error.warnings
-    found = re.search(rf"{admission.SERVING} (\w+)", warnings)
-    return found[1] if found else None
+    reply = probe.send(api, RAY.path_of(stand_in["kind"], stand_in["metadata"]["namespace"]), stand_in)
+    if reply.error and not (400 <= reply.error.status < 500 or reply.revision):
+        raise reply.error
+    return reply.revision or None
 
 
 def lack_of(api: Api, real: Object) -> str | None:
@@ -35,8 +27,7 @@ def lack_of(api: Api, real: Object) -> str | None:
     accounts = {account_in(map_at(pod_set.pod, "spec")) for pod_set in families.every_pod_set(real)} - {"", "default"}
     if missing := [name for name in sorted(accounts) if _is_missing(api, namespace, name)]:
         return f"namespace {namespace} has no service account {listed(missing)}. Create it there, or name another."
-    failures = (each for each in list_at(status, "conditions") if text_at(each, "type") == "ReplicaFailure")
-    return next((text_at(each, "message") for each in failures if text_at(each, "status") == "True"), None)
+    return (progress.refusal or None) if (progress := RAY.progress(real)) else None
 
 
 def _is_missing(api: Api, namespace: str, account: str) -> bool:

@@ -90,7 +90,13 @@ class Server(BaseApplication):  # type: ignore[misc]
         """Make the application that the workers inherit."""
         options = self._options
         trusted, write = options.trusted_operators, options.write_templates
-        reviewer = Reviewer(self._policies, write_templates=write, trusted_operators=trusted, relays=options.relays)
+        reviewer = Reviewer(
+            self._policies,
+            write_templates=write,
+            trusted_operators=trusted,
+            relays=options.relays,
+            families=options.families,
+        )
         return Application(reviewer, create_app(reviewer))
 
     def run(self) -> None:

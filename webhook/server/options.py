@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from webhook.families import BY_DEFAULT
 from webhook.files.source import Locations
 
 
@@ -28,6 +29,7 @@ class Options:
     kubeconfig: str = ""
     relays: bool = False
     drain_file: Path | None = None
+    families: tuple[str, ...] = BY_DEFAULT
 
     @property
     def address(self) -> str:

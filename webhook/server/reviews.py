@@ -59,10 +59,15 @@ class Reviewer:
         write_templates: bool,
         trusted_operators: tuple[str, ...] = (),
         relays: bool = False,
+        families: tuple[str, ...] = families.BY_DEFAULT,
     ) -> None:
         self.policies = policies
         self._mutate = partial(
-            admission.mutate, write_templates=write_templates, trusted_operators=trusted_operators, relays=relays
+            admission.mutate,
+            write_templates=write_templates,
+            trusted_operators=trusted_operators,
+            relays=relays,
+            families=families,
         )
         budget.install()
 

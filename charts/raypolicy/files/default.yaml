@@ -2,9 +2,9 @@
 apiVersion: raypolicy.dev/v1
 kind: RayPolicy
 metadata: {name: default, labels: {raypolicy.dev/bundled: "true"}}  # So it ranks below every other policy.
-
 spec:
   apply: optIn
+  match: {kinds: [RayCluster, RayJob, RayService, RayCronJob, Pod, PyTorchJob, TFJob, Dask, Spark]}
   all:
     defaults:
       limitRatio: {memory: 1}

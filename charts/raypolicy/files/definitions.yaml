@@ -66,9 +66,10 @@ spec:
                 description: Which pods it is for. All parts must hold.
                 properties:
                   kinds:
-                    description: The kinds of workload. Pod is a Ray pod that no resource made. Without it, all.
+                    description: The kinds of workload. Pod is a Ray pod that no resource made. Without it, all of Ray's and
+                      no others.
                     items:
-                      description: One of RayCluster, RayJob, RayService, RayCronJob, Pod.
+                      description: One of RayCluster, RayJob, RayService, RayCronJob, Pod, PyTorchJob, TFJob, Dask, Spark.
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
                     x-kubernetes-preserve-unknown-fields: true
@@ -1304,9 +1305,10 @@ spec:
                 description: Which of the namespace's pods it is for.
                 properties:
                   kinds:
-                    description: The kinds of workload. Pod is a Ray pod that no resource made. Without it, all.
+                    description: The kinds of workload. Pod is a Ray pod that no resource made. Without it, all of Ray's and
+                      no others.
                     items:
-                      description: One of RayCluster, RayJob, RayService, RayCronJob, Pod.
+                      description: One of RayCluster, RayJob, RayService, RayCronJob, Pod, PyTorchJob, TFJob, Dask, Spark.
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
                     x-kubernetes-preserve-unknown-fields: true

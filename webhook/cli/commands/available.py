@@ -39,7 +39,9 @@ def command(namespace: str | None, source: Source, output: str) -> None:
         "sharing": policies.catalog.sharing.by,
         "targetNamespaces": [pattern for policy in enforcing for pattern in policy.allowed_targets.written],
         "byKind": [
-            {"name": own.name, "kinds": sorted(own.kinds), "sets": _settings(own)} for own in enforcing if own.kinds
+            {"name": own.name, "kinds": sorted(own.kinds), "sets": _settings(own)}
+            for own in enforcing
+            if not entitlements.is_general(own)
         ],
         "conditional": [
             {"name": policy.name, "pods": selectors.describe(policy.selector)}

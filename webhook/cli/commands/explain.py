@@ -23,8 +23,7 @@ from webhook.mutations.accelerators import holding
 from webhook.policy.catalog import Catalog
 from webhook.policy.policy_set import PolicySet
 from webhook.policy.rules import Policy
-from webhook.record import KIND
-from webhook.text import listed, one_line
+from webhook.text import one_line
 
 _MOST_UNMATCHED_SHOWN = 20
 
@@ -56,7 +55,7 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
         for report in reports:
             _print(report)
     if not reports:
-        say("Nothing to explain: there is no Ray resource, and no pod labelled as a Ray head or worker.", err=True)
+        say("Nothing to explain: there is no Ray resource or Ray pod, and none of another family.", err=True)
     if any(report["refused"] and not report["live"] for report in reports):
         sys.exit(1)
 
@@ -115,7 +114,8 @@ def _explain_pod(report: PodReport, document: Object, outcome: Outcome, policies
     others = (other for other in policies.policies if other not in report.policies)
     reasons = {
         policy: policies.why_not(policy, outcome.namespace, report.labels, report.intent)
-        or _other_reason(policy, report, document)
+        or policy.why_not_for(*report.kind)
+        or _other_reason(policy, report)
         for policy in others
         if policy.team in (None, outcome.namespace)
     }
@@ -124,11 +124,8 @@ def _explain_pod(report: PodReport, document: Object, outcome: Outcome, policies
     return {"pod": report.title, "policies": names, "changes": changes, "unmatched": unmatched}
 
 
-def _other_reason(policy: Policy, report: PodReport, document: Object) -> str:
+def _other_reason(policy: Policy, report: PodReport) -> str:
     """Word why a policy that selects a pod is not applied all the same."""
-    kind = families.kind_of(document, text_at(document, "metadata", "annotations", KIND))
-    if policy.kinds and kind not in policy.kinds:
-        return f"it is for the kinds {listed(sorted(policy.kinds))}"
     if report.role == SUBMITTER and SUBMITTER not in policy.roles:
         return "it has no submitter section, and `all` does not reach the submitter"
     return "it is in audit mode" if policy.audit else "no enforcing RayPolicy for this pod has allowTeamPolicies: true"

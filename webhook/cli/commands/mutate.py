@@ -24,7 +24,7 @@ Patch = list[Object]
 def command(files: tuple[str, ...], source: Source, namespace: str | None, output: str) -> None:
     """Patch manifests as the webhook would; - is stdin.
 
-    Ray pods and Ray resources are patched and sent to their target namespace. Comments, order and other documents stay
+    Workloads and their pods are patched and sent to their target namespace. Comments, order and other documents stay
     as they are. If anything is refused, nothing is printed on stdout.
 
     \b

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from webhook import families
 from webhook.cli import options
 from webhook.files.source import Locations
 from webhook.server.options import Options, StartError
@@ -23,13 +24,20 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
     "--workloads",
     type=click.Choice(["patch", "check"]),
     default="patch",
-    help="Patch the templates of Ray resources, or only check them and copy annotations down.",
+    help="Patch the templates of workloads, or only check them and copy annotations down.",
 )
 @click.option(
     "--trusted-operator",
     metavar="USER",
     multiple=True,
     help="What this user makes from an admitted template is not judged again. Repeatable.",
+)
+@click.option(
+    "--family",
+    type=click.Choice(list(families.NAMED)),
+    multiple=True,
+    default=families.BY_DEFAULT,
+    help="A family whose workloads and pods to patch. Repeatable.",
 )
 @click.option("--watch-cluster", is_flag=True, help="Also use the cluster's policy objects and namespace labels.")
 @click.option("--relay", is_flag=True, help="Admit what belongs elsewhere as a stand-in, for `raypolicy relay`.")
@@ -59,6 +67,7 @@ def command(
     webhook_config: str,
     kubeconfig: str | None,
     drain_file: Path | None = None,
+    family: tuple[str, ...] = families.BY_DEFAULT,
 ) -> None:
     """Serve the admission webhook over HTTPS.
 
@@ -87,7 +96,14 @@ def command(
     )
     try:
         serve(
-            replace(options, watches_cluster=watch_cluster, kubeconfig=kubeconfig, relays=relay, drain_file=drain_file)
+            replace(
+                options,
+                watches_cluster=watch_cluster,
+                kubeconfig=kubeconfig,
+                relays=relay,
+                drain_file=drain_file,
+                families=family,
+            )
         )
     except StartError as error:
         raise click.ClickException(str(error)) from None

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from webhook import stand_ins
+from webhook import families, stand_ins
 from webhook.cli import options, sources
 from webhook.cli.output import change_row, heading, print_json, say, table, track, warn
 from webhook.cli.sources import Source
-from webhook.families import RAY
 from webhook.kube.objects import Object
 from webhook.policy.annotations import REFRESH
 from webhook.text import did_you_mean, listed, one_line, shown
@@ -25,7 +24,7 @@ def _kind_and_name(context: click.Context, parameter: click.Parameter, text: str
     if text is None:
         return None
     written, _, name = text.partition("/")
-    kinds = {kind.lower(): kind for kind in RAY.kinds}
+    kinds = {kind.lower(): kind for kind, family in families.KINDS.items() if family.admits_workloads}
     kind = kinds.get(written.lower().partition(".")[0].removesuffix("s"))
     if not (kind and name):
         hint = did_you_mean(written, kinds) if name else ""
@@ -65,7 +64,7 @@ def command(
     from webhook.cluster.served import lookup_in
     from webhook.diagnosis.reader import Reader
     from webhook.diagnosis.refresh_preview import Previewer
-    from webhook.diagnosis.survey import Survey
+    from webhook.diagnosis.survey import Survey, installed_families
 
     if namespace and all_namespaces:
         raise click.UsageError("give -n or -A, not both.")
@@ -73,7 +72,7 @@ def command(
         api = Api(source.kubeconfig)
         policies = source.load(lookup=lookup_in(api)) if source.is_given else None
         reader = Reader(api, None if all_namespaces else namespace or api.namespace)
-        survey = Survey(reader)
+        survey = Survey(reader, installed_families(reader))
         chosen = _named(survey, *workload) if workload else survey.workloads
         if reader.unread and not reader.has_read_a_list:
             raise click.ClickException(

@@ -1,4 +1,4 @@
-"""Read-only checks of a live cluster: the install, the catalog against the nodes and flavors, and the Ray pods."""
+"""Read-only checks of a live cluster: the install, the catalog against the nodes and flavors, and the pods."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from webhook.diagnosis.doctor import flavors, fleet, install, operators, pods, s
 from webhook.diagnosis.doctor.finding import Finding
 from webhook.diagnosis.reader import Reader
 from webhook.diagnosis.survey import Survey
+from webhook.families import RAY
 from webhook.kube.objects import Object
 from webhook.policy.policy_set import PolicySet
 
@@ -27,19 +28,20 @@ def examine(
 ) -> Diagnosis:
     """Run each check that the caller has the rights for. None means the install's policies, or every namespace."""
     reader = Reader(api, namespace)
-    survey = Survey(reader)
-    if survey.pods is None and namespace is None:
-        reader.unread = {"pods in all namespaces": reader.unread["pods"]}
-        reader.namespace, survey = api.namespace, Survey(reader)
     configurations = reader.everywhere(installation.WHAT, installation.PATH)
+    installed = Installation.among(configurations)
+    families = installed.families if installed else [RAY]
+    survey = Survey(reader, families)
+    if survey.pods is None and namespace is None:
+        reader.unread = {"pods in all namespaces": reader.unread.pop("pods")} | reader.unread
+        reader.namespace, survey = api.namespace, Survey(reader, families)
     if survey.pods is None and survey.node_list is None and configurations is None:
         raise ClusterError(reader.unread["pods"], FORBIDDEN)
-    installed = Installation.among(configurations)
     findings, revision = install.check(api, installed, reader.namespace or "default", is_hidden=configurations is None)
     if policies is None:
         policies, source = install.served_policies(api, installed, revision, is_hidden=configurations is None)
         findings.append(source)
-    if installed:
+    if installed and RAY in families:
         findings += operators.check(reader, installed)
     catalog = None
     if policies and survey.node_list is not None:

@@ -1,27 +1,16 @@
 """Checks that the webhook is registered, trusted and answering, and finds the policies that the webhook serves."""
 
-import re
-
 from webhook import admission
+from webhook.cluster import probe
 from webhook.cluster.api import Api, ClusterError
 from webhook.cluster.installation import Installation
 from webhook.diagnosis.doctor.finding import Finding
+from webhook.families import RAY
 from webhook.files.source import InputError
 from webhook.policy import loader
 from webhook.policy.policy_set import PolicySet
 
-# No such setting exists, so a webhook that answers must name it, in a refusal or a warning, whatever its policies.
-_PROBE_KEY = admission.PROBE
-_PROBE = {
-    "apiVersion": "v1",
-    "kind": "Pod",
-    "metadata": {
-        "generateName": "raypolicy-doctor-",
-        "labels": {"ray.io/node-type": "worker", "ray.io/group": "doctor"},
-        "annotations": {_PROBE_KEY: "true"},
-    },
-    "spec": {"containers": [{"name": "ray", "image": "none"}]},
-}
+_POD = {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "probe", "image": "none"}]}}
 
 
 def check(api: Api, installed: Installation | None, namespace: str, *, is_hidden: bool) -> tuple[list[Finding], str]:
@@ -36,14 +25,11 @@ def check(api: Api, installed: Installation | None, namespace: str, *, is_hidden
     if installed and namespace in installed.excluded_namespaces:
         cause = f"not tried, as namespace {namespace} is excluded from it. Choose another with -n."
         return [*registered, Finding("unknown", "webhook", installed.name, cause)], ""
-    try:
-        path = f"/api/v1/namespaces/{namespace}/pods"
-        failure, warnings = "", api.request("POST", path, _PROBE, {"dryRun": "All"}).warnings
-    except ClusterError as error:
-        failure, warnings = str(error), error.warnings
-    revision = re.search(rf"{admission.SERVING} (\w+)", warnings)
-    finding = _judge_probe(installed.name if installed else "", namespace, failure, warnings)
-    return [*registered, finding], revision[1] if revision else ""
+    family = installed.families[0] if installed else RAY
+    labels = {family.group_label: "doctor", family.role_label: [*family.roles][-1]}
+    reply = probe.send(api, f"/api/v1/namespaces/{namespace}/pods", _POD, labels)
+    finding = _judge_probe(installed.name if installed else "", namespace, str(reply.error or ""), reply.warnings)
+    return [*registered, finding], reply.revision
 
 
 def served_policies(
@@ -74,7 +60,7 @@ def served_policies(
 
 
 def _judge_probe(name: str, namespace: str, failure: str, warnings: str) -> Finding:
-    if _PROBE_KEY in failure + warnings:
+    if admission.PROBE in failure + warnings:
         return Finding("ok", "webhook", name, "trusted and answering")
     if "raypolicy.dev" in failure and ("x509" in failure or "certificate" in failure):
         advice = "A running replica mends it in seconds: read the replicas' logs."

@@ -1,4 +1,4 @@
-"""Finds the Ray pods that the webhook missed, the workloads that are blocked, and the pods that wait for a node."""
+"""Finds the pods that the webhook missed, the workloads that are blocked, and the pods that wait for a node."""
 
 from collections.abc import Iterable
 
@@ -16,9 +16,10 @@ from webhook.text import listed
 
 def check(pods: Iterable[Object], survey: Survey, policies: PolicySet | None, excluded: set[str]) -> list[Finding]:
     """Report each pod that was missed or is Pending. Without `policies`, a missed pod cannot be told."""
-    findings, total = [], 0
+    findings, total, titles = [], 0, {RAY.title: None}
     for pod_set in filter(None, map(families.pod_set_of, pods)):
         total += 1
+        titles[pod_set.family.title] = None
         namespace = pod_set.pod["metadata"]["namespace"]
         subject = f"{namespace}/{pod_set.pod['metadata']['name']}"
         if policies and namespace not in excluded and not checked_sizes.is_checked(pod_set.pod):
@@ -26,7 +27,7 @@ def check(pods: Iterable[Object], survey: Survey, policies: PolicySet | None, ex
         if not text_at(pod_set.pod, "spec", "nodeName"):
             reason = pending.reason_for(render.open_pod(pod_set), survey.nodes, survey.queues)
             findings.append(Finding("fault" if reason.is_fault else "unknown", "pending", subject, reason.text))
-    summary = f"{total} Ray pods; {'none was missed and ' if policies else ''}none waits for a node"
+    summary = f"{total} {' and '.join(titles)} pods; {'none was missed and ' if policies else ''}none waits for a node"
     return findings or [Finding("ok", "pods", "", summary)]
 
 

@@ -27,7 +27,8 @@ class Inheritance:
 
     def __init__(self, resource: Object, pod_sets: list[PodSet], catalog: Catalog) -> None:
         self.annotations = annotations.annotations_in(resource)
-        self.is_owned = families.KINDS[resource["kind"]].is_owned(resource)
+        family = families.KINDS[resource["kind"]]
+        self.is_owned, self._has_head = family.is_owned(resource), HEAD in family.roles.values()
         self._catalog, self._pod_sets = catalog, pod_sets
         self._groups = dict.fromkeys(pod_set.group for pod_set in pod_sets if pod_set.role == WORKER)
         self._hints: dict[str, str] = {}
@@ -43,7 +44,7 @@ class Inheritance:
         return annotations.read(self.annotations, (), self._catalog).problems + self.unknown_groups(self.annotations)
 
     def unknown_groups(self, texts: Mapping[str, str]) -> list[Note]:
-        """Report each annotation whose scope names a worker group that the workload lacks."""
+        """Report each annotation whose scope names a worker group, or a head, that the workload lacks."""
         problems = []
         for short, text in texts.items():
             scope = Key.parse(short).scope
@@ -51,12 +52,18 @@ class Inheritance:
             if scope.startswith(GROUP_SCOPE) and group not in self._groups:
                 cause = f"there is no worker group {group!r}.{self._hint_for(group)}"
                 problems.append(annotations.problem_with(short, text, cause))
+            elif scope == HEAD and not self._has_head:
+                scopes = listed(GROUP_SCOPE + name for name in self._groups)
+                cause = f"this kind has no head, and all its pods are workers. For one group, use a scope of: {scopes}."
+                problems.append(annotations.problem_with(short, text, cause))
         return problems
 
     def _hint_for(self, group: str) -> str:
         """Suggest a group for a wrong name. A hint looks at every group, so only the first few names get one."""
         if group not in self._hints and len(self._hints) < _MOST_HINTS:
-            known = f"The worker groups are {listed(self._groups)}; the head's scope is head."
+            known = f"The worker groups are {listed(self._groups)}" + (
+                "; the head's scope is head." if self._has_head else "."
+            )
             self._hints[group] = f"{did_you_mean(group, self._groups)} {known}"
         return self._hints.get(group, "")
 

@@ -18,7 +18,7 @@ from webhook.text import listed
 
 def decide(resource: Object, plan: Plan, update: Update | None, *, may_enqueue: bool) -> WorkloadUnderEdit:
     """Return a workload with the plan's settings, and with the problems and warnings of those."""
-    opened = render.WORKLOAD_CLASSES[families.KINDS[resource["kind"]].name]
+    opened = render.WORKLOAD_CLASSES.get(families.KINDS[resource["kind"]].name, WorkloadUnderEdit)
     draft, stored = opened(resource), opened(update.old) if update else None
     is_fresh = update is None or update.is_refresh
     if stored is None:

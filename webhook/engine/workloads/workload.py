@@ -5,6 +5,7 @@ from webhook.authorship import with_own_labels
 from webhook.authorship.resource import can_open
 from webhook.engine.matching import Match, Matcher
 from webhook.engine.outcome import Outcome, PodReport
+from webhook.engine.render import idle_workload_settings
 from webhook.engine.request import Request
 from webhook.engine.workloads import own_fields, submitter, totals, update_rule
 from webhook.engine.workloads.groups import GroupUpdater
@@ -55,7 +56,7 @@ class Workload:
             draft.problems += totals.problems(self._as_run(outcome.result), stored, plan.caps, plan.catalog)
         if update is None or update.is_refresh or draft.problems:
             report = (WORKLOAD, "", labels_of(self._resource), match.intent, match.policies, draft.changes)
-            outcome.pods.append(PodReport(*report, is_refused=bool(draft.problems)))
+            outcome.pods.append(PodReport(*report, bool(draft.problems), match.kind))
         outcome.problems += (problem.under(WORKLOAD) for problem in draft.problems)
         outcome.warnings += (warning.under(WORKLOAD) for warning in draft.warnings)
 
@@ -68,6 +69,9 @@ class Workload:
         )
         is_concerned = any(WORKLOAD in policy.roles for policy in matcher.covering) or has_record(old)
         if not (is_concerned or has_record(self._resource) or annotations.keys() & {"queue", "queue-priority"}):
+            return None
+        if not self._family.admits_workloads:
+            self._outcome.warnings += idle_workload_settings(self._family, annotations)
             return None
         if not all(map(can_open, filter(None, (self._resource, old)))) or self._family.is_part(self._resource):
             return None
@@ -165,7 +169,7 @@ class Workload:
             # A RayJob with a clusterSelector runs on another cluster's pods. It can still have a target namespace.
             labels = {key: as_text(value) for key, value in labels_of(self._resource).items()}
             match = self._matcher.match(annotations, ("",), labels)
-            outcome.pods.append(PodReport("resource", "", labels, match.intent, match.policies, ()))
+            outcome.pods.append(PodReport("resource", "", labels, match.intent, match.policies, (), False, match.kind))
             unscoped = (short for short in annotations if Key.parse(short).scope != SUBMITTER)
             if idle := [PREFIX + short for short in unscoped if short not in (*WORKLOAD_NAMES, "enabled", "policy")]:
                 outcome.warnings.append(Note(f"no effect, as this resource has no pod templates: {', '.join(idle)}."))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from webhook.families.base import HEAD, SUBMITTER, WORKER, Family, PodSet
+from webhook.families.base import HEAD, SUBMITTER, WORKER, Family, PodSet, Progress
 from webhook.families.ray import fields, reserved, start
 from webhook.families.ray.fields import AUTOSCALER_OPTIONS
 from webhook.families.ray.resources import CLUSTER_SPECS, GROUP_LABEL, ROLE_LABEL, Cluster, cluster_path
@@ -10,7 +10,19 @@ from webhook.kube.draft import Change, last_named
 from webhook.kube.editor import Editor
 from webhook.kube.fields import VOLUMES
 from webhook.kube.normal_form import normalized
-from webhook.kube.objects import Json, Object, Path, as_text, dig, labels_of, list_at, map_at, name_of, text_at
+from webhook.kube.objects import (
+    Json,
+    Object,
+    Path,
+    as_text,
+    dig,
+    labels_of,
+    list_at,
+    map_at,
+    name_of,
+    text_at,
+    true_conditions,
+)
 from webhook.kube.pods import account_in
 
 _KUBERAY_LABELS = {
@@ -31,13 +43,16 @@ _AFTER_EDIT = {
 _BESIDE_TEMPLATE = ("rayStartParams", "resources", "labels")
 # What the API server fills in for a group with no maxReplicas.
 _NO_MAXIMUM = 2**31 - 1
-_NO_CLUSTER = Cluster()
 
 
 class Ray(Family):
     """RayCluster, RayJob, RayService and RayCronJob, and the pods that KubeRay makes for them."""
 
-    name, role_label, api_version, kinds = "ray", ROLE_LABEL, "ray.io/v1", CLUSTER_SPECS
+    name, title, match_kinds = "ray", "Ray", (*CLUSTER_SPECS, "Pod")
+    role_label, roles, group_label, shared_by_pods = ROLE_LABEL, {HEAD: HEAD, WORKER: WORKER}, GROUP_LABEL, Cluster()
+    api_version, kinds, admits_workloads = "ray.io/v1", CLUSTER_SPECS, True
+    cluster_shape = {AUTOSCALER_OPTIONS: dict}
+    refusal_reasons = ("FailedToCreateRayCluster", "FailedToCreateHeadPod", "FailedToCreateWorkerPod")
     group_shape, written_keys = fields.GROUP_SHAPE, ("template", *_BESIDE_TEMPLATE, AUTOSCALER_OPTIONS)
     workload_fields = (
         fields.SHUTDOWN,
@@ -51,14 +66,6 @@ class Ray(Family):
     group_labels, shm_volume = fields.GROUP_LABELS, VOLUMES("shared-mem")
     derived_parameters = (*start.FLAGS.values(), "resources", "labels", "address", "head", "block", "plasma-directory")
     reserved_env, reserved_keys, derived_env = reserved.ENV, reserved.KEYS, reserved.DERIVED_ENV
-
-    def pod_set_of(self, pod: Object) -> PodSet | None:
-        """Read the role and the group from KubeRay's labels."""
-        labels = labels_of(pod)
-        if (role := labels.get(ROLE_LABEL)) not in (HEAD, WORKER):
-            return None
-        labels = {key: value if isinstance(value, str) else as_text(value) for key, value in labels.items()}
-        return PodSet(self, role, labels.get(GROUP_LABEL, ""), pod, (), labels, shared=_NO_CLUSTER)
 
     def main_container(self, pod_set: PodSet) -> int:
         """Find the Ray container. KubeRay takes a template's first, but a mesh proxy may precede that one in a pod."""
@@ -209,11 +216,19 @@ class Ray(Family):
 
     def suspension(self, workload: Object) -> tuple[bool, ...]:
         """Return whether the resource is suspended, and whether its cluster is."""
-        return (*super().suspension(workload), bool(dig(workload, (*cluster_path(workload), "suspend"))))
+        return tuple(bool(dig(workload, (*spec, "suspend"))) for spec in (("spec",), cluster_path(workload)))
 
     def is_finished(self, workload: Object) -> bool:
         """Whether a RayJob has succeeded or failed. The other kinds never end."""
         return text_at(workload, "status", "jobDeploymentStatus") in ("Complete", "Failed", "ValidationFailed")
+
+    def progress(self, workload: Object) -> Progress | None:
+        """Read a RayCluster's status. Operators before 1.3 set no conditions."""
+        if workload["kind"] != "RayCluster":
+            return None
+        failure = true_conditions(workload).get("ReplicaFailure")
+        refusal = text_at(failure, "message") if list_at(workload, "status", "conditions") else None
+        return Progress(text_at(workload, "status", "state") == "ready", refusal)
 
     def beside_template(self, group: Json) -> Json:
         """Return the start parameters, resources, labels and hosts of a group, which may be malformed."""

@@ -14,7 +14,12 @@ from webhook.rank import Rank
 class RayWorkload(WorkloadUnderEdit):
     """A Ray resource under edit. A RayCronJob's lifetime and queue are set on each job that it makes."""
 
-    suspensions, needed_by_kueue = (SUSPEND, CLUSTER_SUSPEND), (SHUTDOWN,)
+    needed_by_kueue = (SHUTDOWN,)
+
+    @property
+    def suspensions(self) -> tuple[Field, ...]:
+        """The resource's own flag, and its cluster's."""
+        return SUSPEND, CLUSTER_SUSPEND
 
     @property
     def _is_job(self) -> bool:

@@ -1,9 +1,10 @@
 """The documents: a RayPolicy and an AcceleratorCatalog."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from webhook import families
 from webhook.kube.quantity import UNIT
 from webhook.policy import values
 from webhook.policy.placeholders import templates_in
@@ -45,8 +46,12 @@ def _topology(text: str) -> str:
 
 NamespacePattern = Annotated[str, scalar(values.namespace_pattern), AS_SCALAR]
 NamespaceName = Annotated[str, scalar(values.namespace), AS_SCALAR]
-Kinds = Annotated[list[Literal["RayCluster", "RayJob", "RayService", "RayCronJob", "Pod"]], Field(min_length=1)]
-KINDS = "The kinds of workload. Pod is a Ray pod that no resource made. Without it, all"
+if TYPE_CHECKING:
+    Kind = str
+else:
+    Kind = Literal[tuple(kind for family in families.FAMILIES for kind in family.match_kinds)]
+Kinds = Annotated[list[Kind], Field(min_length=1)]
+KINDS = "The kinds of workload. Pod is a Ray pod that no resource made. Without it, all of Ray's and no others"
 APPLY = "For every pod, for those with any raypolicy.dev/ annotation, or for those that name it in raypolicy.dev/policy"
 PRIORITY = "Between policies the higher one wins, and then the later name"
 POD_SELECTOR = "Selects by the pod's labels"

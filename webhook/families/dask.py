@@ -1,0 +1,77 @@
+"""Dask as a workload family: the pods of the Dask operator's Deployments, with the scheduler as the head."""
+
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+
+from webhook.families.base import HEAD, WORKER, Family, PodSet, PodSetDraft
+from webhook.families.told import Told, count_in, option_of, words_of
+from webhook.kube.fields import LIMITS
+from webhook.kube.objects import Object, as_text, dig, labels_of, name_of, text_at
+from webhook.kube.quantity import UNIT
+
+_PROGRAM = re.compile(r"\bdask[-_ ](?:cuda[- ])?(?:worker|scheduler|spec)\b")
+_SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{0,20})?(?:e\+?[0-9]{1,2})?) *([kmgtp]?)(i?)b?")
+_FIX = "Change that option too, or remove it so that Dask follows the pod."
+
+
+class Dask(Family):
+    """The scheduler's and the workers' pods. The commands also read the resources from which those are made."""
+
+    name, title, match_kinds = "dask", "Dask", ("Dask",)
+    role_label, roles = "dask.org/component", {"scheduler": HEAD, "worker": WORKER}
+    group_label, api_version = "dask.org/workergroup-name", "kubernetes.dask.org/v1"
+    kinds = {"DaskCluster": ("spec",), "DaskWorkerGroup": ("spec",), "DaskJob": ("spec", "cluster", "spec")}
+    has_bare_templates = copies_annotations = selects_by_labels = True
+    sized_by_limits = (WORKER,)
+    reserved_env = dict.fromkeys(("DASK_WORKER_NAME", "DASK_SCHEDULER_ADDRESS"), "the Dask operator")
+    reserved_keys = {"dask.org/": "the Dask operator"}
+
+    def main_container(self, pod_set: PodSet) -> int:
+        """Find the container that runs Dask by its command, or else by the name that Dask's own client gives it."""
+        containers = pod_set.pod["spec"]["containers"]
+        signs = [(bool(_PROGRAM.search(" ".join(words_of(one)))), one.get("name") in self.roles) for one in containers]
+        return signs.index(max(signs))
+
+    def templates(self, workload: Object) -> list[PodSet]:
+        """Return the scheduler and the one worker group that a resource has, with the labels of their pods."""
+        name, is_group = name_of(workload), workload["kind"] == "DaskWorkerGroup"
+        found = []
+        for component, role in self.roles.items():
+            path = (*self.kinds[workload["kind"]], component)
+            if (template := dig(workload, path)) is not None:
+                group = "" if role == HEAD else name if is_group else f"{name}-default"
+                labels = {key: as_text(value) for key, value in (labels_of(workload) | labels_of(template)).items()}
+                labels["dask.org/cluster-name"] = text_at(workload, "spec", "cluster") if is_group else name
+                labels |= {self.role_label: component} | ({self.group_label: group} if group else {})
+                found.append(PodSet(self, role, group, {"template": template}, path, labels))
+        return found
+
+    def pod_count(self, pod_set: PodSet) -> int:
+        """Return a worker group's replicas, which are 1 if not given."""
+        replicas = pod_set.pod.get("replicas")
+        return max(replicas, 0) if isinstance(replicas, int) else 1
+
+    def told(self, draft: PodSetDraft, resource: str) -> Iterator[Told]:
+        """Read a worker's options. Both are for each of its processes."""
+        container = draft.container if draft.pod_set.role == WORKER else {}
+        processes = count_in(option_of(container, "--nworkers", "--nprocs")) or 1
+        threads = count_in(option_of(container, "--nthreads")) * processes * UNIT
+        memory = option_of(container, "--memory-limit")
+        if resource == "cpu" and threads:
+            # Dask rounds a part of a CPU up to a thread.
+            yield Told("the worker's --nthreads fixes its threads", _FIX, threads - UNIT + 1, threads)
+        elif resource == "memory" and (size := _bytes_in(memory) * processes * UNIT):
+            # A process keeps to the pod's limit if that is lower, but does not know of the other processes.
+            yield Told("the worker's --memory-limit fixes its memory", _FIX, size if processes > 1 else 0, size)
+        elif resource == "memory" and threads and memory in ("", "auto") and draft.get(LIMITS("cpu")) is None:
+            effect = "with --nthreads and no CPU limit, Dask takes only its threads' share of the node's cores of that"
+            yield Told(effect, "Give the worker a CPU limit.", most=0, is_harmless=True)
+
+
+def _bytes_in(text: str) -> int:
+    """Read a size as Dask does. A number up to 1 is a part of the pod's limit, and so is no size."""
+    if not (parts := _SIZE.fullmatch(text.strip().lower())):
+        return 0
+    size = Fraction(parts[1]) * (1024 if parts[3] else 1000) ** " kmgtp".index(parts[2] or " ")
+    return int(size) if size > 1 else 0
