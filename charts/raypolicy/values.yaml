@@ -18,12 +18,15 @@ watchCluster: true
 # The groups that may read all policies, as `raypolicy available` and --from-cluster do. Such as [system:authenticated].
 policyReaders: []
 
-# patch: write into the templates of Ray resources. check: only refuse their mistakes, and patch the pods.
+# Whose workloads are sent to raypolicy. The others are pytorch, tensorflow, dask and spark.
+families: [ray]
+# patch: write into the templates of workloads. check: only refuse their mistakes, and patch the pods.
 workloads: patch
 # The KubeRay operator's user name, such as system:serviceaccount:ray-system:kuberay-operator. What it makes from a
 # template that raypolicy has admitted is not sent to raypolicy, so no policy edit or outage can change or refuse it.
+# For pytorch and tensorflow, add the training operator's.
 trustedOperators: []
-# Objects with a raypolicy.dev/ annotation are refused while no replica answers. With this, all Ray objects are.
+# Objects with a raypolicy.dev/ annotation are refused while no replica answers. With this, all of those families are.
 failClosed: false
 # Beside kube-system and this namespace.
 excludeNamespaces: []

@@ -12,7 +12,7 @@ from tests.support.objects import policy
 from tests.support.processes import Process, free_port
 from tests.support.release import CHART
 from tests.support.tools import ROOT, tool
-from webhook import __version__
+from webhook import __version__, families
 from webhook.policy import loader
 
 MONITORED = {
@@ -73,6 +73,7 @@ def test_policies_as_text_a_document_or_a_list():
         ({"trustedOperators": ["operator"], "workloads": "check"}, "cannot be combined"),
         ({"trustedOperators": [""]}, "trustedOperators"),
         ({"workloads": "off"}, "workloads"),
+        ({"families": ["ray", "jax"]}, "families"),
         ({"networkPolicy": {"enabled": True}}, "needs networkPolicy.from"),
         (
             {"relay": {"enabled": True}, "trustedOperators": ["system:serviceaccount:system:raypolicy-relay"]},
@@ -138,3 +139,26 @@ def test_both_configurations_keep_akss_enforcer_away_and_take_further_annotation
     for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
         annotations = objects[kind, "raypolicy"]["metadata"]["annotations"]
         assert (annotations["admissions.enforcer/disabled"], annotations["a"]) == ("true", "b")
+
+
+def test_another_family_adds_webhooks_and_changes_none_of_rays():
+    def parts(values):
+        made = rendered(values | {"trustedOperators": ["operator"]})
+        arguments = made["Deployment", "raypolicy"]["spec"]["template"]["spec"]["containers"][0]["args"]
+        flags = [each.removeprefix("--family=") for each in arguments if each.startswith("--family")]
+        bundled = made["ConfigMap", "raypolicy-policies"]["data"]["default.yaml"]
+        return made["MutatingWebhookConfiguration", "raypolicy"]["webhooks"], flags, "PyTorchJob" in bundled
+
+    rays, *rest = parts({})
+    assert (rest, parts({"families": None})) == ([[], False], (rays, [], False))
+    assert not re.search("kubeflow|dask|spark", str(rays))
+    every, flags, names_all = parts({"families": list(families.NAMED)})
+    assert (every[: len(rays)], flags, names_all) == (rays, list(families.NAMED), True)
+    selectors = [
+        each["objectSelector"]["matchExpressions"][0]
+        for each in every
+        if each["name"].startswith("other") and "objectSelector" in each
+    ]
+    assert [(each["key"], each["values"]) for each in selectors] == [
+        (one.role_label, list(one.roles)) for one in families.FAMILIES
+    ]

@@ -6,7 +6,8 @@ from itertools import product
 
 import pytest
 
-from tests.support.kuberay import pod_of
+from tests.support.families import training_job
+from tests.support.kuberay import minimal_definitions, pod_of
 from tests.support.objects import GPU, RECORD, cluster, group, groups_of, policy, review, template
 from tests.support.processes import wait_for
 from tests.support.team import QUEUE_LABEL
@@ -220,3 +221,54 @@ def test_kueue_can_stop_a_workload_of_18_pod_sets_with_an_admission_checks_annot
         assert plane.replace(running | {"spec": queued["spec"]})["spec"] == queued["spec"]
     finally:
         plane.delete(queued)
+
+
+def in_worker(job):
+    return job["spec"]["pytorchReplicaSpecs"]["Worker"]
+
+
+JOB_EDITS = {
+    name: EDITS[name]
+    for name in ("nothing", "queue", "no-queue", "no-label", "raypolicy.dev/worker.cpu", "raypolicy.dev/refresh")
+}
+JOB_EDITS |= {
+    name: put(in_worker, *path, value=value)
+    for name, (path, value) in IN_GROUP.items()
+    if path[0] in ("template", "replicas")
+}
+JOB_EDITS |= {
+    "processes": put("spec", "nprocPerNode", value="8"),
+    "elastic-processes": put("spec", "elasticPolicy", "nProcPerNode", value=8),
+    "most-workers": put("spec", "elasticPolicy", "maxReplicas", value=99),
+    "ttl": put("spec", "runPolicy", "ttlSecondsAfterFinished", value=9),
+    "deadline": put("spec", "runPolicy", "activeDeadlineSeconds", value=9),
+    "suspended": put("spec", "runPolicy", "suspend", value=True),
+    "retries": put("spec", "runPolicy", "backoffLimit", value=3),
+}
+
+
+@pytest.mark.parametrize("values", [ONE_WORKER, TRUSTING], ids=["untrusting", "trusting"])
+def test_nor_does_an_edit_of_a_training_job(release, values):
+    plane = release.install(values | {"families": ["ray", "pytorch"]}).plane
+    (definition,) = minimal_definitions("kubeflow.org", ["PyTorchJob"])
+    plane.send("POST", plane.collection(definition), definition)
+    wait_for(lambda: plane.send("GET", "/apis/kubeflow.org/v1/pytorchjobs").ok, "the definition")
+    release.use(BEFORE.replace("  match:\n", "  match:\n    kinds: [PyTorchJob]\n"))
+    made = training_job("PyTorchJob", {"accelerator": "L4"}, runPolicy={"activeDeadlineSeconds": 1})
+    made["metadata"]["labels"] = {QUEUE_LABEL: "team"}
+    stored, replica, spared, refused = plane.create(made, "default"), release.replicas[0], set(), set()
+    release.use(AFTER.replace("  match:\n", "  match:\n    kinds: [PyTorchJob]\n"))
+    try:
+        for name, edit in JOB_EDITS.items():
+            edit(edited := deepcopy(stored))
+            before = replica.output.count('"decision"')
+            answer = plane.send("PUT", plane.path(stored) + "?dryRun=All", edited)
+            assert answer.ok or "denied" in answer.text, answer.text
+            refused |= set() if answer.ok else {name}
+            if replica.output.count('"decision"') == before:
+                spared.add(name)
+                assert replica.review(review(edited, stored)) == {"uid": "test-uid", "allowed": True}, name
+    finally:
+        plane.delete(stored)
+    assert spared == {"nothing", "suspended", "retries"}
+    assert {"processes", "most-workers", "replicas", "deadline", "queue"} <= refused

@@ -30,21 +30,21 @@ def real_definitions():
     return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each]
 
 
-def minimal_definitions():
+def minimal_definitions(group="ray.io", kinds=CLUSTER_SPECS):
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     return [
         {
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
-            "metadata": {"name": f"{kind.lower()}s.ray.io"},
+            "metadata": {"name": f"{kind.lower()}s.{group}"},
             "spec": {
-                "group": "ray.io",
+                "group": group,
                 "scope": "Namespaced",
                 "names": {"kind": kind, "plural": f"{kind.lower()}s"},
                 "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
             },
         }
-        for kind in CLUSTER_SPECS
+        for kind in kinds
     ]
 
 

@@ -92,6 +92,12 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ index
 {{- if (.Values.relay).enabled }}true{{ end -}}
 {{- end }}
 
+{{/* The families, with commas between them. Empty for Ray alone, as in values from before there was such a key. */}}
+{{- define "raypolicy.families" -}}
+{{- $names := .Values.families | default (list "ray") | uniq | join "," -}}
+{{- if ne $names "ray" }}{{ $names }}{{ end -}}
+{{- end }}
+
 {{/* What the webhook's pods and the relay's have in common. */}}
 {{- define "raypolicy.podSettings" -}}
 # A Service named raypolicy would otherwise set RAYPOLICY_PORT to a URL.

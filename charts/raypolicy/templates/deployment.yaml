@@ -47,6 +47,9 @@ spec:
             {{- range .Values.trustedOperators }}
             - {{ printf "--trusted-operator=%s" . | quote }}
             {{- end }}
+            {{- range include "raypolicy.families" . | splitList "," | compact }}
+            - --family={{ . }}
+            {{- end }}
             {{- if include "raypolicy.watches" . }}
             - --watch-cluster
             {{- end }}

@@ -1,5 +1,4 @@
 {{- if .Values.enabled }}
-{{- $trusts := .Values.trustedOperators }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -11,16 +10,24 @@ metadata:
     raypolicy.dev/workloads: {{ .Values.workloads }}
     raypolicy.dev/watch-cluster: {{ include "raypolicy.watches" . | default "false" | quote }}
     raypolicy.dev/relay: {{ include "raypolicy.relays" . | default "false" | quote }}
-    raypolicy.dev/trusted-operators: {{ $trusts | default list | toJson | quote }}
+    raypolicy.dev/trusted-operators: {{ .Values.trustedOperators | default list | toJson | quote }}
+    {{- with include "raypolicy.families" . }}
+    raypolicy.dev/families: {{ . }}
+    {{- end }}
     {{- include "raypolicy.webhookAnnotations" . | nindent 4 }}
 webhooks:
-  {{- range $subject := list "pods" "resources" }}
+  {{- range $name := include "raypolicy.families" . | default "ray" | splitList "," }}
+  {{- $family := get ($.Files.Get "files/families.yaml" | fromYaml) $name }}
+  {{- $workloads := $family.workloads }}
+  {{- /* An operator is trusted for what it makes from admitted templates, so not where only pods are patched. */}}
+  {{- $trusts := and $workloads $.Values.trustedOperators }}
+  {{- range $subject := empty $workloads | ternary (list "pods") (list "pods" "resources") }}
   {{- /* When all fail closed there is nothing to tell apart, and each match condition costs the API server time. */}}
   {{- $audiences := ternary (list "all") (list "opted-in" "other") $.Values.failClosed }}
   {{- /* A workload that Kueue cannot stop would keep others waiting for its quota, so that update fails open. */}}
   {{- if and $trusts (eq $subject "resources") }}{{ $audiences = append $audiences "stopped" }}{{ end }}
   {{- range $audience := $audiences }}
-  - name: {{ $audience }}-{{ $subject }}.raypolicy.dev
+  - name: {{ $audience }}-{{ eq $name "ray" | ternary "" (printf "%s-" $name) }}{{ $subject }}.raypolicy.dev
     {{- include "raypolicy.call" (list $ "/mutate") | nindent 4 }}
     failurePolicy: {{ has $audience (list "other" "stopped") | ternary "Ignore" "Fail" }}
     reinvocationPolicy: IfNeeded
@@ -33,9 +40,9 @@ webhooks:
     {{- if eq $subject "pods" }}
     objectSelector:
       matchExpressions:
-        - key: ray.io/node-type
+        - key: {{ $family.pods.label }}
           operator: In
-          values: [head, worker]
+          values: [{{ join ", " $family.pods.values }}]
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
@@ -47,9 +54,9 @@ webhooks:
     {{- end }}
     {{- else }}
     rules:
-      - apiGroups: [ray.io]
+      - apiGroups: [{{ $workloads.group }}]
         apiVersions: [v1]
-        resources: [rayclusters, rayjobs, rayservices, raycronjobs]
+        resources: [{{ join ", " $workloads.resources }}]
         operations: [CREATE, UPDATE]
         scope: Namespaced
       - apiGroups: [workload.codeflare.dev]
@@ -60,23 +67,26 @@ webhooks:
     matchConditions:
       - name: touches-a-template-or-our-annotations
         expression: |-
-          {{- include "raypolicy.cel.concernsUs" $ | nindent 10 }}
+          {{- include "raypolicy.cel.concernsUs" (list $ $workloads) | nindent 10 }}
     {{- end }}
       {{- if has $audience (list "opted-in" "other") }}
       - name: {{ $audience }}
         expression: |-
-          {{- printf "%s(%s)" (eq $audience "other" | ternary "!" "") (include "raypolicy.cel.optedIn" (list $ $subject)) | nindent 10 }}
+          {{- printf "%s(%s)" (eq $audience "other" | ternary "!" "") (include "raypolicy.cel.optedIn" (list $ $workloads $subject)) | nindent 10 }}
       {{- end }}
       {{- if $trusts }}
+      {{- if or (eq $subject "pods") $workloads.madeByOperator }}
       - name: not-made-from-an-admitted-template
         expression: |-
-          {{- printf "!(%s)" (include "raypolicy.cel.trusted" (list $ $subject)) | nindent 10 }}
+          {{- printf "!(%s)" (include "raypolicy.cel.trusted" (list $ $workloads $subject)) | nindent 10 }}
+      {{- end }}
       {{- if eq $subject "resources" }}
       - name: {{ eq $audience "stopped" | ternary "" "not-" }}stopped-by-kueue
         expression: |-
-          {{- printf "%s(%s)" (eq $audience "stopped" | ternary "" "!") (include "raypolicy.cel.kueueStops" $) | nindent 10 }}
+          {{- printf "%s(%s)" (eq $audience "stopped" | ternary "" "!") (include "raypolicy.cel.kueueStops" $workloads) | nindent 10 }}
       {{- end }}
       {{- end }}
+  {{- end }}
   {{- end }}
   {{- end }}
 ---
