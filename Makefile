@@ -20,7 +20,7 @@ quick-test: $(READY)
 property-test: $(READY)
 	HYPOTHESIS_PROFILE=thorough $(BIN)/pytest tests/unit -m hypothesis
 
-# The real KubeRay operator and Kueue, in a network with only loopback. The first run builds them with Go.
+# The real operators, Kueue and Spark, in a network with only loopback. The first run builds or installs them.
 ecosystem-test: $(READY)
 	$(BIN)/python -m tests.support.go_tools
 	unshare --map-root-user --net $(BIN)/pytest tests/ecosystem $(PYTEST_ARGS)
@@ -53,6 +53,8 @@ schemas: $(READY)
 lock: $(READY)
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
 		--quiet --output-file requirements.lock
+	printf '%s\n' dask-kubernetes==2026.3.0 pyspark==4.1.4 | $(BIN)/uv pip compile - --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file tests/support/frameworks.lock
 
 $(PRODUCT): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-"""Builds the KubeRay operator and Kueue from their pinned Go modules into .tools/, with their own manifests."""
+"""Builds the operators and Kueue from their pinned Go modules into .tools/, with their own manifests."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.tools import ROOT, tool
+from tests.support.tools import ROOT, frameworks, java, tool
 
 
 class Module(NamedTuple):
@@ -63,6 +63,19 @@ KUEUE = Module(
     "./cmd/kueue",
     ("config/components/crd/bases/*.yaml", "config/components/webhook/manifests.yaml"),
 )
+TRAINING_OPERATOR = Module(
+    "training-operator",
+    "github.com/kubeflow/training-operator",
+    "v1.9.3",
+    "h1:aaSHqskOtCY8Dn8sVd+l9p5XAczW6O0nYMPjVLAw/lc=",
+    "./cmd/training-operator.v1",
+    (
+        "manifests/base/crds/kubeflow.org_pytorchjobs.yaml",
+        "manifests/base/crds/kubeflow.org_tfjobs.yaml",
+        "manifests/base/rbac/role.yaml",
+        "manifests/base/webhook/manifests.yaml",
+    ),
+)
 # Only its definition, which is all that Kueue needs to count a wrapper.
 APPWRAPPER = Module(
     "appwrapper",
@@ -77,5 +90,7 @@ if __name__ == "__main__":
     # The tests run with no network, so all that they need is fetched first.
     for name in ("etcd", "helm"):
         tool(name)
-    for module in (KUBERAY, LATER_KUBERAY, KUEUE, APPWRAPPER):
+    frameworks()
+    java()
+    for module in (KUBERAY, LATER_KUBERAY, KUEUE, TRAINING_OPERATOR, APPWRAPPER):
         module.build()

@@ -14,7 +14,7 @@ from tests.support.objects import RECORD, admit, cluster, group, load, policy
 from tests.support.release import CHART
 from tests.support.server import RAYPOLICY
 from tests.support.tools import ROOT, tool
-from webhook import record
+from webhook import families, record
 from webhook.policy import lint, loader
 
 # What cannot be run from inside a test is checked: the target exists, or the image that is pushed was built.
@@ -59,6 +59,10 @@ class Reader:
     def json(self, block):
         assert record.decode(block).changes
 
+    def properties(self, block):
+        name, _, text = block.removeprefix("# ").partition("\n")
+        assert (ROOT / name).read_text() == text
+
     def python(self, block):
         assert any(
             block.strip() in file.read_text()
@@ -73,7 +77,7 @@ class Reader:
             (self.folder / named[1]).write_text(block)
         if first.get("kind") == "RayPolicyTest":
             self.sh(f"{RAYPOLICY} test {named[1]}")
-        elif first.get("kind") == "RayJob":
+        elif first.get("kind") in families.KINDS:
             assert RECORD in str(admit(json.loads(json.dumps(first)), loader.load(None)))
         elif named and "kind" not in first:
             rendered = yaml.safe_load_all(self.sh(f"helm template {CHART} --kube-version 1.34.3 -f {named[1]}"))

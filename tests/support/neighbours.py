@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import threading
 from contextlib import contextmanager, suppress
 
@@ -10,7 +11,7 @@ import yaml
 
 from tests.support import network
 from tests.support.control_plane import ControlPlane
-from tests.support.go_tools import APPWRAPPER, KUBERAY, KUEUE
+from tests.support.go_tools import APPWRAPPER, KUBERAY, KUEUE, TRAINING_OPERATOR
 from tests.support.nodes import add_node
 from tests.support.objects import GPU
 from tests.support.processes import Process, free_port, wait_for
@@ -20,6 +21,8 @@ from tests.support.tools import tool
 
 OPERATOR = "system:serviceaccount:ray-system:kuberay-operator"
 _FRAMEWORKS = ["ray.io/rayjob", "ray.io/raycluster", "ray.io/rayservice", "workload.codeflare.dev/appwrapper"]
+_FRAMEWORKS += ["kubeflow.org/pytorchjob", "kubeflow.org/tfjob"]
+_QUEUED = re.compile(r"-ray-io-|-kueue-x-|-(pytorch|tf)job$")
 _RBAC = "rbac.authorization.k8s.io"
 
 
@@ -52,22 +55,24 @@ def ecosystem(folder, kuberay=KUBERAY):
 
 
 def start_controllers(plane):
-    flags = ("--controllers=garbagecollector,serviceaccount,namespace,job", "--leader-elect=false", "--secure-port=0")
-    _start(plane, "controllers", [tool("kube-controller-manager"), f"--kubeconfig={plane.kubeconfig}", *flags])
+    controllers = "garbagecollector,serviceaccount,namespace,job,deployment,replicaset"
+    flags = (f"--controllers={controllers}", "--leader-elect=false", "--secure-port=0")
+    start_process(plane, "controllers", [tool("kube-controller-manager"), f"--kubeconfig={plane.kubeconfig}", *flags])
 
 
 def start_operator(plane, kuberay=KUBERAY):
     """Under its own account and with its own role, as in a cluster."""
-    _define(plane, kuberay.folder.glob("ray.io_*.yaml"))
-    role = plane.create(_documents(kuberay.folder / "role.yaml")[0])["metadata"]["name"]
+    define(plane, kuberay.folder.glob("ray.io_*.yaml"))
+    role = plane.create(documents_in(kuberay.folder / "role.yaml")[0])["metadata"]["name"]
     kubeconfig = account_with_role(plane, "ray-system", "kuberay-operator", role)
     flags = ("--metrics-addr=0", "--enable-leader-election=false", "--reconcile-concurrency=4")
     probes = f"--health-probe-bind-address=127.0.0.1:{free_port()}"
-    _start(plane, "kuberay", [kuberay.program, f"--kubeconfig={kubeconfig}", probes, *flags])
+    start_process(plane, "kuberay", [kuberay.program, f"--kubeconfig={kubeconfig}", probes, *flags])
 
 
 def start_kueue(plane):
-    _define(plane, [*KUEUE.folder.glob("kueue.x-k8s.io_*.yaml"), *APPWRAPPER.folder.glob("*.yaml")])
+    define(plane, [*KUEUE.folder.glob("kueue.x-k8s.io_*.yaml"), *APPWRAPPER.folder.glob("*.yaml")])
+    define(plane, TRAINING_OPERATOR.folder.glob("kubeflow.org_*.yaml"))
     etc, port = plane.folder / "etc", free_port()
     certificates = etc / "kueue/metrics/certs"
     certificates.parent.mkdir(parents=True)
@@ -88,15 +93,15 @@ def start_kueue(plane):
     kubeconfig = account_with_role(plane, "kueue-system", "kueue-controller-manager", "cluster-admin")
     # Kueue reads a certificate from a fixed path, so it gets an /etc of its own.
     own_etc = ["unshare", "--mount", "sh", "-c", 'mount -n --bind "$0" /etc && exec "$@"', etc]
-    kueue = _start(
+    kueue = start_process(
         plane, "kueue", [*own_etc, KUEUE.program, f"--kubeconfig={kubeconfig}", f"--config={etc}/kueue.json"]
     )
     bundle = base64.b64encode(authority.certificate_pem).decode()
-    for registration in _documents(KUEUE.folder / "manifests.yaml"):
+    for registration in documents_in(KUEUE.folder / "manifests.yaml"):
         webhooks = [
             webhook | {"clientConfig": {"url": f"https://127.0.0.1:{port}{path}", "caBundle": bundle}}
             for webhook in registration["webhooks"]
-            if "-ray-io-" in (path := webhook["clientConfig"]["service"]["path"]) or "-kueue-x-" in path
+            if _QUEUED.search(path := webhook["clientConfig"]["service"]["path"])
         ]
         plane.create(registration | {"metadata": {"name": "kueue"}, "webhooks": webhooks})
     probe = {"apiVersion": KUEUE_API, "kind": "ResourceFlavor", "metadata": {"name": "probe"}}
@@ -143,20 +148,20 @@ class Kubelet(threading.Thread):
             self._plane.send("PATCH", f"{path}/status", {"status": status}, "application/merge-patch+json")
 
 
-def _start(plane, name, command):
+def start_process(plane, name, command):
     plane.processes.append(Process(command, plane.folder / f"{name}.log"))
     return plane.processes[-1]
 
 
-def _documents(path):
+def documents_in(path):
     return [each for each in yaml.load_all(path.read_text(), yaml.CSafeLoader) if each]
 
 
-def _define(plane, files):
+def define(plane, files):
     """Only the stored versions, as the others may need a conversion webhook."""
     names = set()
     for file in sorted(files):
-        (definition,) = _documents(file)
+        (definition,) = documents_in(file)
         definition["spec"]["versions"] = [each for each in definition["spec"]["versions"] if each["storage"]]
         names.add(plane.create(definition)["metadata"]["name"])
     # A controller ends at once if discovery lacks one of its kinds.

@@ -11,6 +11,7 @@ from itertools import count
 
 import yaml
 
+from tests.support.families import spark_pod
 from tests.support.kuberay import pod
 from tests.support.processes import wait_for
 from tests.support.server import RAYPOLICY, Relay, Server, project
@@ -70,6 +71,7 @@ class Release:
         self.plane, self.folder = plane, folder
         self.replicas = []
         self.router = self.relay = None
+        self._probe = pod({"probe": "1"})
         plane.namespace(NAMESPACE, **{"pod-security.kubernetes.io/enforce": "restricted"})
 
     def helm(self, verb, values=None, *flags, check=True):
@@ -79,6 +81,8 @@ class Release:
 
     def install(self, values=None):
         self.helm("install", values)
+        if "spark" in (values or {}).get("families", ()):
+            self._probe = spark_pod({"probe": "1"})
         service = self.plane.call("GET", f"/api/v1/{_IN_NAMESPACE}/services/raypolicy")["spec"]
         self.router = Router((service["clusterIP"], service["ports"][0]["port"]))
         self.sync_volume()
@@ -180,7 +184,7 @@ class Release:
 
     def wait_until_trusted(self):
         def is_called():
-            answer = self.dry_run({"probe": "1"})
+            answer = self.plane.send("POST", "/api/v1/namespaces/default/pods?dryRun=All", self._probe)
             return "unknown key" in answer.text + answer.headers.get("Warning", "")
 
         wait_for(is_called, "the API server to call the webhook")

@@ -1,7 +1,10 @@
-"""Installs the real programs that tests and benchmarks run, from conda-forge, into .tools/."""
+"""Installs the real programs that tests and benchmarks run, from conda-forge or PyPI, into .tools/."""
 
 import asyncio
 import hashlib
+import shutil
+import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +17,7 @@ _PACKAGES = {
     **dict.fromkeys(("kubelet", "kube-proxy"), _CONTROL_PLANE),
     "coredns": ("coredns=1.8.4",),
     "go": ("go-nocgo=1.26",),
+    "java": ("openjdk=17",),
     "helm": ("kubernetes-helm=4.2.0",),
     "prometheus": ("prometheus=2.34.0",),
     "opa": ("opa=1.17.0",),
@@ -29,6 +33,23 @@ def tool(name):
         asyncio.run(_install(specs, prefix))
         (prefix / ".complete").touch()
     return str(prefix / "bin" / name)
+
+
+def java():
+    return shutil.which("java") or tool("java")
+
+
+@cache
+def frameworks():
+    """The folder of programs of an environment with the Dask operator, Dask and Spark, which is too large for .venv."""
+    lock = Path(__file__).with_name("frameworks.lock")
+    prefix = ROOT / ".tools" / f"frameworks-{hashlib.sha256(lock.read_bytes()).hexdigest()[:12]}"
+    if not (prefix / ".complete").exists():
+        uv = [sys.executable, "-m", "uv", "--quiet"]
+        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, prefix], check=True)
+        subprocess.run([*uv, "pip", "install", "--python", prefix / "bin/python", "-r", lock], check=True)
+        (prefix / ".complete").touch()
+    return prefix / "bin"
 
 
 async def _install(specs, prefix):

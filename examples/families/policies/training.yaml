@@ -1,0 +1,8 @@
+apiVersion: raypolicy.dev/v1
+kind: RayPolicy
+metadata: {name: training}
+spec:
+  match: {kinds: [RayJob, PyTorchJob, TFJob]}
+  worker:
+    defaults: {perAccelerator: {cpu: 12, memory: 96Gi}}
+    allow: {max: {accelerators: 8}}
