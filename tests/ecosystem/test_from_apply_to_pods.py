@@ -92,3 +92,13 @@ def test_kueue_counts_an_appwrapper_with_our_changes_to_the_cluster_inside(team)
     (worker,) = team.wait_for(lambda: team.pods("worker"), "the worker")
     assert (sizes(worker, GPU)[0], sizes(worker, "cpu")[0]) == ("2", "12")
     team.plane.delete(stored)
+
+
+def test_the_operators_workers_of_one_group_get_their_answer_from_the_cache(team):
+    team.use(policy())
+    replica, made = team.release.replicas[0], manifest("RayCluster", {"worker.cpu": "2"}, queued=False)
+    made["spec"]["workerGroupSpecs"][0] |= {"replicas": 10, "maxReplicas": 10}
+    before = replica.metric("raypolicy_cached_answers_total")
+    team.apply(made)
+    team.running("worker", 10)
+    assert replica.metric("raypolicy_cached_answers_total") - before >= 9

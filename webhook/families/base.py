@@ -100,6 +100,8 @@ class Family:
     role_label: str
     roles: Mapping[str, str]
     group_label: str
+    # The labels that only number the pods of a group.
+    index_labels: tuple[str, ...] = ()
     # The value of `PodSet.shared` for a pod.
     shared_by_pods: Any = None
     # The workloads' API group and version, and for each kind of workload the place of its groups.

@@ -13,6 +13,7 @@ _DECISIONS = Counter(
     "raypolicy_decisions", "Decisions, once for each role and matching policy", ("kind", "role", "policy", "result")
 )
 _DURATION = Histogram("raypolicy_review_duration_seconds", "Time to answer a review", ("result",), buckets=_BUCKETS)
+CACHED_ANSWERS = Counter("raypolicy_cached_answers", "Reviews that got the kept answer to an equal review")
 BAD_REQUESTS = Counter("raypolicy_bad_requests", "Requests that were no AdmissionReview", ("status",))
 # A revision is kept as a number and shown as a label, as a series in a worker's file could never be removed.
 _REVISION = Gauge("raypolicy_worker_revision", "The revision that a worker serves", multiprocess_mode="liveall")

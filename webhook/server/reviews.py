@@ -7,17 +7,18 @@ from time import perf_counter
 from typing import NamedTuple
 
 from webhook import admission, families
-from webhook.admission import Answer
 from webhook.kube.objects import Object, text_at
 from webhook.logs import log
-from webhook.policy.schema import CATALOG_KIND, KINDS
+from webhook.policy.policy_set import PolicySet
+from webhook.policy.schema import CATALOG_KIND
 from webhook.server import budget, metrics
+from webhook.server.answer_cache import AnswerCache
+from webhook.server.decisions import Decision
 from webhook.server.reload import LivePolicies
 
 JSON = "application/json"
 TEXT = "text/plain; charset=utf-8"
-_KNOWN_KINDS = {"Pod", "ConfigMap", *KINDS, *families.KINDS}
-_MOST_LOGGED = 20
+_LARGEST_CACHED_REVIEW = 256 * 2**10
 # Each takes up to 100 bytes once it is parsed. A pod has some hundreds.
 _MOST_VALUES = 1_000_000
 _TOO_DENSE = (
@@ -69,6 +70,7 @@ class Reviewer:
             relays=relays,
             families=families,
         )
+        self.cache = AnswerCache()
         budget.install()
 
     def mutate(self, body: bytes, unreadable: Mapping[str, str] | None = None) -> Reply:
@@ -83,42 +85,53 @@ class Reviewer:
                     return self.refuse(body, _NO_LABELS.format(name=name, cause=cause))
             policies = policies.without_labels_of(unreadable)
 
-        def decide(request: Object) -> Answer:
-            try:
-                with budget.limited():
-                    return self._mutate(request, policies)
-            except budget.OverBudget:
-                return admission.refuse(request, _OVER_BUDGET)
+        may_keep = len(body) <= _LARGEST_CACHED_REVIEW and not unreadable
+        return _answer(body, policies.revision, partial(self._decide, policies, may_keep))
 
-        return _answer(body, policies.revision, decide)
+    def _decide(self, policies: PolicySet, may_keep: bool, request: Object) -> Decision:
+        key = self.cache.key_for(request, policies) if may_keep else None
+        if key and (kept := self.cache.get(key)):
+            metrics.CACHED_ANSWERS.inc()
+            return kept
+        try:
+            with budget.limited():
+                answer = self._mutate(request, policies)
+        except budget.OverBudget:
+            answer = admission.refuse(request, _OVER_BUDGET)
+        decision = Decision.of(answer)
+        # An error, a refusal for time or an audit that was not tried may come out otherwise the next time.
+        if key and answer.outcome and (answer.outcome.audits or not answer.outcome.audit):
+            self.cache.keep(key, decision, policies)
+        return decision
 
     def refuse(self, body: bytes, message: str) -> Reply:
         """Refuse a review for a cause that may pass."""
-        return _answer(body, self.policies.current.revision, partial(admission.refuse, message=message, may_pass=True))
+        refuse = partial(admission.refuse, message=message, may_pass=True)
+        return _answer(body, self.policies.current.revision, lambda request: Decision.of(refuse(request)))
 
     def validate(self, body: bytes) -> Reply:
         """Answer a review of a policy ConfigMap or a policy object."""
 
-        def decide(request: Object) -> Answer:
+        def decide(request: Object) -> Decision:
             is_for_catalog = text_at(request, "kind", "kind") == CATALOG_KIND
-            return admission.validate(request, partial(self.policies.existing, is_for_catalog=is_for_catalog))
+            return Decision.of(
+                admission.validate(request, partial(self.policies.existing, is_for_catalog=is_for_catalog))
+            )
 
         return _answer(body, self.policies.current.revision, decide)
 
 
-def _answer(body: bytes, revision: str, decide: Callable[[Object], Answer]) -> Reply:
+def _answer(body: bytes, revision: str, decide: Callable[[Object], Decision]) -> Reply:
     started = perf_counter()
     if len(body) > _MOST_VALUES and sum(map(body.count, (b",", b"[", b"{"))) > _MOST_VALUES:
         return _too_dense(body)
     try:
-        answer = decide(admission.parse(body))
+        request = admission.parse(body)
     except admission.BadReviewError as error:
         return bad_request(400, str(error))
-    reply = Reply(200, JSON, answer.body())
-    seconds = perf_counter() - started
-    kind = text_at(answer.request, "object", "kind")
-    _count(answer, kind if kind in _KNOWN_KINDS else "other", seconds)
-    _log(answer, kind, revision, seconds)
+    decision = decide(request)
+    reply = Reply(200, JSON, decision.body_for(request))
+    decision.report(request, revision, perf_counter() - started)
     return reply
 
 
@@ -127,45 +140,3 @@ def _too_dense(body: bytes) -> Reply:
     reply = bad_request(413, _TOO_DENSE)
     found = re.search(rb'"request": ?\{"uid": ?"([\w-]+)"', body[:256])
     return Reply(200, JSON, admission.refuse({"uid": found[1].decode()}, _TOO_DENSE).body()) if found else reply
-
-
-def _count(answer: Answer, kind: str, seconds: float) -> None:
-    metrics.duration(answer.result).observe(seconds)
-    pods = answer.outcome.pods if answer.outcome else ()
-    # Teams choose their policies' names, and must not be able to multiply the series.
-    counted = {(pod.role, "(team)" if policy.team else policy.name) for pod in pods for policy in pod.policies}
-    for role, policy in counted or {(pod.role, "") for pod in pods} or {("", "")}:
-        metrics.decisions(kind, role, policy, answer.result).inc()
-    for name, audit in answer.outcome.audits.items() if answer.outcome else ():
-        for role in audit.roles:
-            metrics.decisions(kind, role, name, "would-refuse" if audit.refuses else "would-patch").inc()
-
-
-def _log(answer: Answer, kind: str, revision: str, seconds: float) -> None:
-    request, outcome = answer.request, answer.outcome
-    details: Object = {"stack": answer.stack} if answer.stack else {}
-    if not answer.response["allowed"]:
-        details["refusal"] = answer.response["status"]["message"][:2000]
-    if outcome:
-        details["policies"] = [policy.name for policy in outcome.policies]
-        if answer.result == "patched":
-            # Names only: a value may be an env value.
-            details["fields"] = sorted({change.field for pod in outcome.pods for change in pod.changes})
-        if outcome.warnings:
-            details["warnings"] = outcome.warnings[:_MOST_LOGGED]
-        if outcome.audit:
-            details["audit"] = outcome.audit[:_MOST_LOGGED]
-    log(
-        "error" if answer.stack else "info",
-        "decision",
-        uid=request["uid"],
-        operation=request["operation"],
-        kind=kind,
-        namespace=text_at(request, "namespace"),
-        name=text_at(request, "name") or text_at(request, "object", "metadata", "generateName"),
-        dryRun=request.get("dryRun") is True,
-        result=answer.result,
-        revision=revision,
-        ms=round(seconds * 1000, 3),
-        **details,
-    )

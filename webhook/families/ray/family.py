@@ -51,6 +51,11 @@ class Ray(Family):
     name, title, match_kinds = "ray", "Ray", (*CLUSTER_SPECS, "Pod")
     role_label, roles, group_label, shared_by_pods = ROLE_LABEL, {HEAD: HEAD, WORKER: WORKER}, GROUP_LABEL, Cluster()
     api_version, kinds, admits_workloads = "ray.io/v1", CLUSTER_SPECS, True
+    index_labels = (
+        "ray.io/worker-group-replica-index",
+        "ray.io/worker-group-replica-name",
+        "ray.io/replica-host-index",
+    )
     cluster_shape = {AUTOSCALER_OPTIONS: dict}
     refusal_reasons = ("FailedToCreateRayCluster", "FailedToCreateHeadPod", "FailedToCreateWorkerPod")
     group_shape, written_keys = fields.GROUP_SHAPE, ("template", *_BESIDE_TEMPLATE, AUTOSCALER_OPTIONS)
