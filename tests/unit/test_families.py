@@ -139,6 +139,13 @@ def test_a_job_that_gets_gpus_gets_the_shm_that_its_operator_does_not_mount(anno
         assert shm_of(pod) == (size and {"medium": "Memory", "sizeLimit": size})
 
 
+def test_a_job_whose_author_wrote_its_gpus_is_only_warned_of_its_shm():
+    job = training_job("PyTorchJob", limits={GPU: 2})
+    assert admit(job, for_jobs("")) == job
+    assert "Set raypolicy.dev/shm: auto" in warnings(job, for_jobs(""))
+    assert warnings(job, for_jobs("all: {defaults: {shm: auto}}")) + warnings(job, BUNDLED) == ""
+
+
 def test_a_job_on_the_hosts_ipc_keeps_the_hosts_shm():
     job = training_job("PyTorchJob", {"accelerator": "L4"})
     pods_of(job)["Master"]["spec"]["hostIPC"] = True

@@ -129,3 +129,8 @@ def test_flytes_request_and_limit_cases(own, expected):
 @pytest.mark.parametrize("own", [("1", "40"), ("40", "50")])
 def test_what_flyte_clamps_is_refused(own):
     assert "Ask for at most 20" in refusal(pod(**pair(*own)), FLYTE)
+
+
+def test_a_request_that_follows_a_lone_limit_blames_no_limit_range():
+    patched = admit(pod(None, None, {"cpu": "2"}), load(policy("all: {defaults: {cpu: [4, 8]}}")))
+    assert changes(patched)["requests.cpu"]["by"] == "a limit alone is also the request"

@@ -1,6 +1,7 @@
 """Runs the mutations and checks on one pod or template."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 from webhook import record
 from webhook.authorship import Authorship, with_own_labels
@@ -8,7 +9,7 @@ from webhook.engine import bounds
 from webhook.engine.matching import Matcher
 from webhook.engine.outcome import Outcome
 from webhook.families.base import HEAD, SUBMITTER, Family, PodSet, faults_in
-from webhook.kube.fields import ACCOUNT, MOUNTS, Field
+from webhook.kube.fields import ACCOUNT, ANNOTATIONS, ENV, LIMITS, MOUNTS, NODE_SELECTOR, TOLERATIONS, Field
 from webhook.mutations import agreement, env, identity, other_containers, placement, plain, resources, shm, volumes
 from webhook.mutations.accelerators import accelerator, conditions, held_devices, overruled_selectors, policy_shares
 from webhook.mutations.pod import PodUnderEdit
@@ -52,6 +53,18 @@ _FOR_SUBMITTERS: tuple[Mutation, ...] = (
     held_devices.warn_submitter,
     *(step.apply for step in (resources, identity, plain, env, volumes, other_containers)),
 )
+# The mutations that have work only where a policy has a kind of setting, each with those kinds.
+_ONLY_FOR: dict[Mutation, set[object]] = {
+    overruled_selectors.apply: {NODE_SELECTOR},
+    placement.apply: {NODE_SELECTOR, TOLERATIONS},
+    conditions.apply: set(),
+    policy_shares.leave_out: {ANNOTATIONS, LIMITS},
+    env.apply: {ENV},
+    volumes.apply: {MOUNTS},
+    other_containers.apply: {ForContainers},
+}
+# These are for a framework that cannot be told of a change.
+_AGREEMENT = (agreement.keep_count, agreement.keep_sizes, agreement.keep_labels)
 # Half of what the API server allows for all annotations together.
 _LARGEST_RECORD = 128 * 1024
 
@@ -68,12 +81,21 @@ def under_edit(authorship: Authorship) -> PodUnderEdit:
 
 def mutate(pod: PodUnderEdit, plan: Plan) -> None:
     """Run the role's mutations in their order, and then check the bounds."""
-    policy_shares.give(pod, _shares_for(pod, plan))
-    plan = _run(_FOR_SUBMITTERS if pod.role == SUBMITTER else MUTATIONS, pod, plan)
+    if plan.uses is None or ANNOTATIONS in plan.uses or LIMITS in plan.uses:
+        policy_shares.give(pod, _shares_for(pod, plan))
+    plan = _run(_needed(pod.role == SUBMITTER, pod.pod_set.family.name, plan.uses), pod, plan)
     pod.problems += (problem for key, rank, problem in plan.unfilled if rank > _writer_of(pod, key))
     pod.problems += plan.problems
     pod.warnings += plan.warnings
     bounds.check(pod, plan)
+
+
+@lru_cache(maxsize=1024)
+def _needed(is_submitter: bool, family: str, uses: frozenset[object] | None) -> tuple[Mutation, ...]:
+    """Leave out the mutations that can have no work, so that a review pays only for the settings that are used."""
+    idle = [step for step, kinds in _ONLY_FOR.items() if uses is not None and uses.isdisjoint(kinds)]
+    idle += _AGREEMENT if family in _POD_CLASSES else ()
+    return tuple(step for step in (_FOR_SUBMITTERS if is_submitter else MUTATIONS) if step not in idle)
 
 
 def _run(mutations: tuple[Mutation, ...], pod: PodUnderEdit, plan: Plan) -> Plan:

@@ -65,8 +65,8 @@ class Dask(Family):
             # A process keeps to the pod's limit if that is lower, but does not know of the other processes.
             yield Told("the worker's --memory-limit fixes its memory", _FIX, size if processes > 1 else 0, size)
         elif resource == "memory" and threads and memory in ("", "auto") and draft.get(LIMITS("cpu")) is None:
-            effect = "with --nthreads and no CPU limit, Dask takes only its threads' share of the node's cores of that"
-            yield Told(effect, "Give the worker a CPU limit.", most=0, is_harmless=True)
+            effect = "Dask uses only a part of that if it has --nthreads and no CPU limit"
+            yield Told(effect, "Give the worker a CPU limit of one for each thread.", most=0, is_harmless=True)
 
 
 def _bytes_in(text: str) -> int:

@@ -29,10 +29,11 @@ class TrainingJob(Family):
 
     role_label, group_label, shared_by_pods = _LABEL + "operator-name", _LABEL + "replica-type", Job()
     api_version, admits_workloads, needs_shm = "kubeflow.org/v1", True, True
-    cluster_shape, group_shape = {"runPolicy": dict}, {"template": shape.POD, "replicas": int}
+    group_shape = {"template": shape.POD, "replicas": int}
     suspend = _RUN_POLICY("suspend")
     lifetimes = {name: _RUN_POLICY(name) for name in ("activeDeadlineSeconds", "ttlSecondsAfterFinished")}
     workload_fields = (suspend, *lifetimes.values())
+    cluster_shape = {"runPolicy": {field.key: int for field in workload_fields}}
     reserved_keys, refusal_reasons = {_LABEL: _OPERATOR}, ("FailedCreatePod",)
 
     def __init__(self, kind: str, groups: str) -> None:

@@ -77,7 +77,9 @@ def _add_limit(pod: PodUnderEdit, plan: Plan, name: str) -> None:
         effect = f"with no limit, {title} sizes itself by the node's {name}, unless its own options give a size."
         pod.warnings.append(ratio.note(effect))
     else:
-        pod.set(LIMITS(name), pod.get(REQUESTS(name)), Cause.joint((cause, Cause(f"{title} reads its limits"))))
+        pod.set(
+            LIMITS(name), pod.get(REQUESTS(name)), Cause.joint((Cause(f"{title} sizes itself by its limits"), cause))
+        )
 
 
 def _may_stay(pod: PodUnderEdit, setting: Setting, result: str, broken: Iterable[Told]) -> bool:

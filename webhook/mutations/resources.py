@@ -9,6 +9,7 @@ from webhook.policy.settings import RESOURCES, Setting, ratio_key
 from webhook.rank import Rank
 
 _LIMIT_RANGE_CAUSE = Cause("the LimitRange's default limit is below the request")
+_LONE_LIMIT_CAUSE = Cause("a limit alone is also the request")
 # Each resource, the key of its ratio among the settings, and its limit.
 _SIZED = [(name, ratio_key(name), LIMITS(name)) for name in RESOURCES.values()]
 
@@ -27,6 +28,8 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan:
 def _is_unset(pod: PodUnderEdit, plan: Plan, name: str) -> bool:
     """Whether the pod's size is one that a client fills in where the author gave none, such as Flyte's "0"."""
     fields = REQUESTS(name), LIMITS(name)
+    if not plan.unset_sizes and pod.amount(fields[0]) != 0 and pod.amount(fields[1]) != 0:
+        return False
     amounts = {pod.amount(field) for field in fields if pod.writer(field) is not Rank.API_SERVER} - {None}
     is_listed = len(amounts) == 1 and (0 in amounts or (name, *amounts) in plan.unset_sizes)
     return is_listed and pod.cause_of(*fields) is None
@@ -49,7 +52,7 @@ def _resolve(pod: PodUnderEdit, name: str, sizing: Setting | None, ratio: Settin
         return False
     else:
         request, limit = own_limit if held_request is None else held_request, own_limit
-        cause = ratio.cause if ratio else _LIMIT_RANGE_CAUSE
+        cause = ratio.cause if ratio else _LIMIT_RANGE_CAUSE if is_limit_range else _LONE_LIMIT_CAUSE
     replaces_limit = ratio is not None and ratio.rank is Rank.OVERRIDE
     if request is None or (limit is not None and limit < request and not replaces_limit):
         return False  # There is nothing to derive from, or it is the author's own mistake, which the bounds report.

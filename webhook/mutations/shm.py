@@ -4,12 +4,14 @@ from webhook.kube import quantity
 from webhook.kube.fields import MEMORY_LIMIT, MEMORY_REQUEST, MOUNTS, VOLUMES, Field
 from webhook.kube.objects import Object, dig
 from webhook.kube.pods import ceiling_in
+from webhook.mutations.accelerators import holding
 from webhook.mutations.pod import PodUnderEdit, ShmUser
 from webhook.mutations.volumes import free_volume, mounts_at
 from webhook.notes import Cause
-from webhook.policy.plan import Grant, Plan
+from webhook.policy.plan import Plan
 from webhook.policy.settings import Setting
 from webhook.rank import Rank
+from webhook.record import PREFIX
 
 PATH = "/dev/shm"
 _OUR_VOLUME = "raypolicy-shm"
@@ -19,8 +21,8 @@ _TOO_SMALL = Cause("the runtime's 64 MiB are too little for NCCL and data loader
 def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
     """Size /dev/shm by the setting or by a changed memory, and return the plan with a store that fits, if needed."""
     setting = plan.settings.get("shm")
-    if not setting and plan.grant and pod.pod_set.family.needs_shm:
-        _mount_for_accelerators(pod, plan, plan.grant)
+    if not setting and pod.pod_set.family.needs_shm:
+        _mount_for_accelerators(pod, plan)
     memory_cause = pod.cause_of(MEMORY_LIMIT, MEMORY_REQUEST)
     if not (setting or memory_cause):
         return None
@@ -36,7 +38,7 @@ def apply(pod: PodUnderEdit, plan: Plan) -> Plan | None:
         _follow_memory(
             pod, {field: volumes[field] for field in volumes if writers[field] is Rank.KUBERAY}, memory_cause
         )
-    if memory_cause:
+    if memory_cause and not sized:
         _warn_if_above_memory(pod, memory_cause)
     fitting = user.fit(sized, shm_follows_request=all(writer is Rank.KUBERAY for writer in writers.values()))
     return plan._replace(object_store=fitting) if fitting else None
@@ -112,14 +114,20 @@ def _mount_new_volume(pod: PodUnderEdit, cause: Cause) -> dict[Field, Object]:
     return {volume: {"emptyDir": {"medium": "Memory"}}}
 
 
-def _mount_for_accelerators(pod: PodUnderEdit, plan: Plan, grant: Grant) -> None:
-    """Give a pod that got accelerators a /dev/shm as large as its memory, as KubeRay would, but within the caps."""
-    if grant.models == () or mounts_at(pod, PATH) or pod.spec.get("hostIPC"):
+def _mount_for_accelerators(pod: PodUnderEdit, plan: Plan) -> None:
+    """Give a pod that got accelerators a /dev/shm as large as its memory, as KubeRay would, but within the caps.
+
+    A pod whose author wrote the accelerators has asked for nothing, and gets only a warning.
+    """
+    if mounts_at(pod, PATH) or pod.spec.get("hostIPC") or holding.of_main(pod, plan.catalog).is_empty:
+        return
+    if not (grant := plan.grant):
+        pod.warn(f"it holds accelerators and mounts no {PATH}, and {_TOO_SMALL}. Set {PREFIX}shm: auto.")
         return
     sizes = [ceiling_in(pod.container.get("resources"), "memory") or None]
     sizes += (cap.most for cap in plan.caps if cap.resource == "shm")
     if 0 not in sizes:
-        cause = Cause.joint((grant.cause, _TOO_SMALL))
+        cause = Cause.joint((_TOO_SMALL, grant.cause))
         for field, volume in _mount_new_volume(pod, cause).items():
             _resize(pod, field, volume, min(filter(None, sizes), default=None), cause)
 

@@ -189,7 +189,8 @@ def _with_memory(models: list[Model], need: values.GpuMemory, profile: str | Non
         raise NoCandidateError(f"the catalog gives no memory for {largest.name}. Add it there, or drop the GPU memory.")
     has = describe_size(size(largest)) if need.as_sold else f"{size(largest) // 2**20}Mi"
     advice = f"Name one that fits: {listed(instead)}." if instead else "Ask for less on each GPU, and for more GPUs."
-    raise NoCandidateError(f"no model has {need.text} on each GPU; the largest is {largest.name} with {has}. {advice}")
+    lack = f"no model on offer here has {need.text} on each GPU"
+    raise NoCandidateError(f"{lack}; the largest is {largest.name} with {has}. {advice}")
 
 
 def _whole_card_guards(catalog: Catalog, models: list[Model], profile: str | None) -> Term:
@@ -246,6 +247,11 @@ def _time_sliced(catalog: Catalog, model: Model) -> Term:
 def _is_named_for_its_form(catalog: Catalog, model: Model) -> bool:
     """Tell whether the model's label has a suffix on nodes whose cards are divided."""
     return catalog.platform.slices_rename_model and model.labels[0].key == catalog.platform.model_label
+
+
+def taint_of(resource: str) -> str:
+    """Return the key of the usual taint on the nodes that have a resource. Slices and shares go by the whole card's."""
+    return NVIDIA if resource.startswith("nvidia.com/") else resource
 
 
 def tolerations_for(catalog: Catalog, resource: str, term: Term = ()) -> tuple[Object, ...]:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from webhook.kube import quantity
-from webhook.kube.fields import Field, FieldKind
+from webhook.kube.fields import TOLERATIONS, Field, FieldKind
 from webhook.kube.objects import Json, Object
 from webhook.notes import Cause, Note
 from webhook.policy import placeholders
@@ -97,6 +97,8 @@ class Plan(NamedTuple):
     grant: Grant | None = None
     # The size in bytes that Ray's object store must be given.
     object_store: tuple[int, Cause] | None = None
+    # The kinds of field and of key that the policies set. None if the accelerator may bring others, as by `when`.
+    uses: frozenset[object] | None = None
 
     def fields(self, kind: FieldKind) -> list[tuple[Field, Setting]]:
         """Return the settings that are values for fields of one kind."""
@@ -177,7 +179,9 @@ def _merged(origin: Source, catalog: Catalog, count: int | Fraction, met: frozen
     )
     texts = [*settings.values(), plan.tolerations, plan.pull_secrets, plan.allowed_accounts, [*plan.chosen_accounts]]
     texts.append(plan.allowed_queues)
-    return plan._replace(has_placeholders=any(placeholders.templates_in(texts)))
+    uses = frozenset((*plan.fields_by_kind, *map(type, settings), *([TOLERATIONS] if plan.tolerations else ())))
+    has_placeholders = any(placeholders.templates_in(texts))
+    return plan._replace(has_placeholders=has_placeholders, uses=None if plan.depends_on_accelerators else uses)
 
 
 _cached = lru_cache(maxsize=4096)(_merged)

@@ -91,8 +91,8 @@ def _provide(
     if choice is None and (resource not in (None, NVIDIA) or _is_unrestricted(pod, plan)):
         # Any model will do, or the pod's own.
         resource = resource or NVIDIA
-        grant, taint = Grant(cause, source.rank), NVIDIA if resource.startswith("nvidia.com/") else resource
-        for toleration in candidates.tolerations_for(catalog, taint):
+        grant = Grant(cause, source.rank)
+        for toleration in candidates.tolerations_for(catalog, candidates.taint_of(resource)):
             tolerate(pod, toleration, cause)
     else:
         if choice is None and resource is None:
@@ -107,10 +107,11 @@ def _provide(
             firm = count is not None and count.rank >= source.rank
             partition = choice and choice.value.partition
             number = tpu.place(pod, found[0].model, partition, number or None, firm=firm, cause=cause)
+            placing.tolerate_for(pod, found, cause)
         else:
             found = _place(pod, plan, found, own, choice, cause)
         resource, number = NEURON_CORE if keeps_cores else found[0].resource, number or 1
-        grant = _grant(pod, found, number, source)
+        grant = _grant(found, number, source)
     for other in held.counts.keys() - {resource}:
         set_key(pod, other, None, cause)
     set_key(pod, resource, str(number), count.cause if count else cause)
@@ -147,20 +148,12 @@ def _place(
             for candidate in found
         )
         possible = tuple(candidate for candidate in slices if affinity.admits(own, candidate.term))
-    if not possible:
-        raise NoCandidateError(affinity.contradiction(pod, _terms_of(found)))
+    possible = possible or placing.possible(pod, found)  # With none, this raises the error that names both sides.
     placing.keep_to(pod, possible, cause)
     return possible
 
 
-def _terms_of(found: tuple[Candidate, ...]) -> list[Term]:
-    return candidates.merged(candidate.term for candidate in found)
-
-
-def _grant(pod: PodUnderEdit, found: tuple[Candidate, ...], number: int, source: Setting) -> Grant:
-    for candidate in found:
-        for toleration in candidate.tolerations:
-            tolerate(pod, toleration, source.cause)
+def _grant(found: tuple[Candidate, ...], number: int, source: Setting) -> Grant:
     smallest = min(candidate.device_bytes or 0 for candidate in found) if found[0].model.is_gpu else 0
     return Grant(source.cause, source.rank, tuple(candidate.model for candidate in found), smallest * number or None)
 

@@ -25,7 +25,8 @@ _CATALOG_CAUSE = Cause("AcceleratorCatalog (tolerations)")
 def apply(pod: PodUnderEdit, plan: Plan) -> None:
     """Keep a pod with an accelerator to the allowed models, and let the pod past the taints of those models' nodes."""
     catalog = plan.catalog
-    if not (plan.allowed_models or catalog.tolerations or "affinity" in pod.spec):
+    has_own_affinity = "affinity" in pod.spec and not pod.changes_to(REQUIRED)
+    if not (plan.allowed_models or catalog.tolerations or has_own_affinity):
         return
     holdings = holding.of_every(pod, catalog)
     resources = {resource for held in holdings for resource in held.resources}
@@ -43,9 +44,8 @@ def _tolerate_own_model(pod: PodUnderEdit, plan: Plan, resource: str) -> None:
     """Tolerate the usual taints of a model in the pod's own affinity, as Flyte writes one and leaves those out."""
     own = [] if pod.changes_to(REQUIRED) else list(map(selectors.term_of, pod.get(REQUIRED) or ()))
     for term in (term for term in own if any(map(plan.catalog.selects_accelerator, term))):
-        taint = NVIDIA if resource.startswith("nvidia.com/") else resource
         selected = tuple(needed for needed in term if needed.operator == "In")
-        for toleration in candidates.tolerations_for(plan.catalog, taint, selected):
+        for toleration in candidates.tolerations_for(plan.catalog, candidates.taint_of(resource), selected):
             tolerate(pod, toleration, _OWN_MODEL_CAUSE)
 
 

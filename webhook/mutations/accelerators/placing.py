@@ -23,5 +23,10 @@ def keep_to(pod: PodUnderEdit, found: Sequence[Candidate], cause: Cause) -> None
     affinity.require(pod, candidates.merged(fit.term for fit in found), cause)
     if len(found) > 1:
         affinity.prefer(pod, tuple(needed for needed in found[0].term if needed.operator == "In"), cause)
+    tolerate_for(pod, found, cause)
+
+
+def tolerate_for(pod: PodUnderEdit, found: Sequence[Candidate], cause: Cause) -> None:
+    """Tolerate the taints of the nodes that have some candidates."""
     for toleration in (toleration for fit in found for toleration in fit.tolerations):
         tolerate(pod, toleration, cause)

@@ -26,12 +26,11 @@ def has_autoscaler(pod: PodUnderEdit) -> bool:
 
 def keep_in_step(pod: PodUnderEdit) -> None:
     """Give the companion the shared settings, if raypolicy has changed any. KubeRay copies a worker template's."""
-    name = (
-        AUTOSCALER if has_autoscaler(pod) else _WAITER if not pod.is_template and pod.container_named(_WAITER) else ""
-    )
+    name = AUTOSCALER if has_autoscaler(pod) else _WAITER
     if name == AUTOSCALER and pod.is_template:
         _keep_usual_sizes(pod)
-    if not name or not any(field.kind in (ENV, MOUNTS) for field in pod.changed_fields):
+    is_changed = [field for field in pod.changed_fields if field.kind is MOUNTS or field in _SHARED_ENV]
+    if not is_changed or (name == _WAITER and (pod.is_template or not pod.container_named(_WAITER))):
         return
     for fields in (_tls_fields(pod), _mounts_above(pod, [_SESSIONS] if name == AUTOSCALER else [])):
         if cause := pod.cause_of(*fields):

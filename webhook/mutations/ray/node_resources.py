@@ -58,8 +58,9 @@ def wanted_for(pod: PodUnderEdit, plan: Plan) -> Wanted:
 def _shares(pod: PodUnderEdit, plan: Plan) -> tuple[int, Cause] | None:
     """Return the number of shares and its cause, if raypolicy gave, placed or removed any. KubeRay counts no share."""
     sharing = plan.catalog.sharing
-    keys = (field for field in pod.changed_fields if holding.is_held_by(field))
-    cause = pod.cause_of(*sorted(field for field in keys if field.key in sharing.keys or share.wrote(pod, field)))
+    keys = [field for field in pod.changed_fields if holding.is_held_by(field)]
+    keys = [field for field in keys if field.key in sharing.keys or share.wrote(pod, field)]
+    cause = pod.cause_of(*sorted(keys)) if keys else None
     if not (cause or (plan.grant and sharing.keys)):
         return None
     held = holding.of_main(pod, plan.catalog)
