@@ -11,6 +11,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.support.commands import run
 from tests.support.kuberay import pod
 from tests.support.objects import cluster, group, policy, review, template
 from tests.support.processes import free_port
@@ -206,6 +207,39 @@ def test_with_no_flags_it_makes_a_certificate_and_prints_a_command_that_works(tm
     answer = subprocess.run(shlex.split(command), capture_output=True, check=True).stdout
     assert json.loads(answer)["response"]["patchType"] == "JSONPatch"
     assert len(server.workers()) == 1
+
+    (explain,) = (shlex.split(line) for line in server.output.splitlines() if " explain " in line)
+    printed = " ".join(subprocess.run(explain, capture_output=True, check=True, text=True).stdout.split())
+    assert "limits.nvidia.com/gpu - 2 annotation raypolicy.dev/accelerator" in printed
+    assert "limits.memory - 64Gi policy default (all.defaults.limitRatio.memory)" in printed
+    assert server.metric("raypolicy_review_duration_seconds_count", result="patched") == 2
+
+
+def test_explain_shows_a_servers_refusal_and_names_what_keeps_it_from_the_server(server):
+    trust = f"--cacert={server.folder}/tls/ca.crt"
+    for flags, status, said in (
+        ([f"--server={server.url}", trust], 1, "Did you mean A100?"),
+        ([f"--server={server.url}"], 2, "that --cacert has its authority"),
+        ([f"--server=https://127.0.0.1:{free_port()}", trust], 2, "Check that the server runs"),
+        ([f"--server={server.url}/other", trust], 2, "it answered 404"),
+        ([f"--server={server.url}", "--policies=."], 2, "Give policies, or a server"),
+    ):
+        result = run("explain", "-", *flags, stdin=json.dumps(cluster({"accelerator": "A1000"})))
+        assert (result.returncode, said in result.stdout + result.stderr) == (status, True), result
+
+
+def test_an_answer_from_the_cache_is_counted_logged_and_audited_like_any_other(tmp_path, start):
+    trial = policy("{mode: audit, all: {allow: {max: {cpu: 1}}}}", "trial")
+    server = start(Server.with_policies(tmp_path, policy() + trial, "--workers=1"))
+    answers = [server.review(review(pod({"cpu": "2"}), uid=uid)) for uid in "abc"]
+    assert answers == [answers[0] | {"uid": uid} for uid in "abc"]
+    assert "would refuse" in answers[2]["auditAnnotations"]["audit"]
+    counts = [server.metric("raypolicy_decisions_total", result=result) for result in ("patched", "would-refuse")]
+    assert (counts, server.metric("raypolicy_cached_answers_total")) == ([3, 3], 2)
+    lines = [line | {"time": "", "ms": 0} for line in server.log() if line["message"] == "decision"]
+    assert lines == [lines[0] | {"uid": uid} for uid in "abc"]
+    server.use(trial.replace("audit", "enforce"))
+    assert server.review(ASKING)["allowed"] is False
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import orjson
+import yaml
 
 from webhook import __version__, logs, pki
 from webhook.logs import log
@@ -21,9 +22,14 @@ from webhook.server.run_folder import RunFolder
 from webhook.server.tls import ServedCertificate, make_own_pair
 
 _EXAMPLE_POD = {
+    "apiVersion": "v1",
     "kind": "Pod",
-    "metadata": {"labels": {"ray.io/node-type": "worker"}, "annotations": {"raypolicy.dev/accelerator": "A100:2"}},
-    "spec": {"containers": [{"name": "ray"}]},
+    "metadata": {
+        "name": "example",
+        "labels": {"ray.io/node-type": "worker"},
+        "annotations": {"raypolicy.dev/accelerator": "A100:2"},
+    },
+    "spec": {"containers": [{"name": "ray", "resources": {"requests": {"memory": "64Gi"}}}]},
 }
 _EXAMPLE_REVIEW = {
     "apiVersion": "admission.k8s.io/v1",
@@ -78,7 +84,7 @@ def _serve(options: Options, cleanup: ExitStack) -> None:
     def announce() -> None:
         log("info", "serving", address=f"https://{options.address}", workers=options.workers, version=__version__)
         if is_self_made:
-            print(f"\nSend it an example review:\n\n{_example_command(options, cert_dir)}\n", flush=True)
+            print(_examples(options, cert_dir), flush=True)
 
     Server(options, folder, policies, ServedCertificate(cert_dir), keeper, announce).run()
 
@@ -99,7 +105,18 @@ def _allow_many_connections() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
-def _example_command(options: Options, cert_dir: Path) -> str:
-    url, review = f"https://{options.address}/mutate", orjson.dumps(_EXAMPLE_REVIEW).decode()
-    header = "Content-Type: application/json"
-    return shlex.join(["curl", "-sS", "--cacert", str(cert_dir / pki.CA_FILE), url, "-H", header, "-d", review])
+def _examples(options: Options, folder: Path) -> str:
+    """Write an example pod and its review beside the certificates, and word the commands that send those."""
+    pod, review = folder / "pod.yaml", folder / "review.json"
+    pod.write_text(yaml.safe_dump(_EXAMPLE_POD))
+    review.write_bytes(orjson.dumps(_EXAMPLE_REVIEW))
+    url, trust = f"https://{options.address}", ["--cacert", str(folder / pki.CA_FILE)]
+    program = [sys.executable, "-m", "webhook"] if sys.argv[0].endswith(".py") else [str(Path(sys.argv[0]).absolute())]
+    explain = shlex.join([*program, "explain", str(pod), "--server", url, *trust])
+    curl = shlex.join(
+        ["curl", "-sS", *trust, f"{url}/mutate", "-H", "Content-Type: application/json", "-d", f"@{review}"]
+    )
+    return (
+        f"\nIn another terminal, see what it changes in a pod that asks for two A100s, and why:\n\n{explain}\n"
+        f"\nThe API server gets the same as a JSON patch, in base64:\n\n{curl}\n"
+    )

@@ -2,14 +2,16 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import click
 
 from webhook import families
 from webhook.authorship import Authorship
 from webhook.authorship.resource import ResourceDraft
-from webhook.cli import inputs, options, sources
+from webhook.cli import inputs, options, sources, typos
 from webhook.cli.output import cell, heading, print_json, say, status, table, track
 from webhook.cli.sources import Source
 from webhook.engine import Outcome, PodReport
@@ -32,8 +34,17 @@ _MOST_UNMATCHED_SHOWN = 20
 @options.files
 @sources.option()
 @options.namespace()
+@click.option("--server", metavar="URL", help="Ask this running `raypolicy serve`, in place of reading policies.")
+@click.option("--cacert", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="The server's authority.")
 @options.output()
-def command(files: tuple[str, ...], source: Source, namespace: str | None, output: str) -> None:
+def command(
+    files: tuple[str, ...],
+    source: Source,
+    namespace: str | None,
+    output: str,
+    server: str | None = None,
+    cacert: Path | None = None,
+) -> None:
     """Show each change with its cause, and why other policies did not match.
 
     For a live object, the changes are those in its record: what was done when it was stored.
@@ -43,11 +54,16 @@ def command(files: tuple[str, ...], source: Source, namespace: str | None, outpu
       raypolicy explain cluster.yaml --policies policies/ -n research
       kubectl get pod my-worker -o yaml | raypolicy explain - --policies policies/
     """
+    if (server and source.is_given) or (cacert and not server):
+        raise click.UsageError("--server has its own policies, and --cacert is for it. Give policies, or a server.")
     manifests = inputs.read_manifests(files)
     policies = source.load(manifest.content for manifest in manifests)
     decide = partial(inputs.decide_on, namespace=namespace, default=source.default_namespace())
     chosen = track(manifests, "Explaining")
-    explained = (_explain(manifest, policies, decide, are_given=source.is_given) for manifest in chosen)
+    if server:
+        explained = (_explain_answer(manifest, policies, server, cacert, namespace) for manifest in chosen)
+    else:
+        explained = (_explain(manifest, policies, decide, are_given=source.is_given) for manifest in chosen)
     reports = [report for report in explained if report["pods"] or report["warnings"]]
     if output == "json":
         print_json(reports)
@@ -65,7 +81,7 @@ def _explain(manifest: Manifest, policies: PolicySet, decide: Callable[..., Outc
     content = manifest.content
     is_live = any(dig(content, ("metadata", key)) for key in ("uid", "resourceVersion"))
     if is_live and not are_given:
-        policies = PolicySet((), policies.catalog, revision="", places={}, warnings=[])
+        policies = _without_policies(policies)
     outcome = decide(content, policies)
     warnings = list(outcome.warnings) if are_given or not is_live else []
     shown = content if is_live else outcome.result
@@ -83,12 +99,30 @@ def _explain(manifest: Manifest, policies: PolicySet, decide: Callable[..., Outc
     }
 
 
+def _explain_answer(
+    manifest: Manifest, policies: PolicySet, server: str, cacert: Path | None, namespace: str | None
+) -> Object:
+    """Report on one object by the record that a running server writes."""
+    from webhook.cli import remote
+
+    namespace = text_at(manifest.content, "metadata", "namespace") or namespace or "default"
+    reply = remote.review(server, cacert, typos.mended(manifest.content), namespace)
+    decide = partial(inputs.decide_on, namespace=namespace)
+    report = _explain(replace(manifest, content=reply.result), _without_policies(policies), decide, are_given=False)
+    return report | {"live": False, "refused": reply.refusals, "warnings": reply.warnings}
+
+
+def _without_policies(policies: PolicySet) -> PolicySet:
+    return PolicySet((), policies.catalog, revision="", places={}, warnings=[])
+
+
 def _about_running_pods(content: Object, catalog: Catalog) -> list[str]:
     """Warn that a running job's templates may differ from its pods, as an edit never reaches those."""
     groups = [pod_set for pod_set in families.pod_sets_in(content) if not faults_in(pod_set)]
     if content["kind"] != "RayJob" or not groups or any(RAY.suspension(content)) or RAY.is_finished(content):
         return []
-    cluster = text_at(content, "status", "rayClusterName") or "NAME"
+    if not (cluster := text_at(content, "status", "rayClusterName")):
+        return []
     note = (
         "these are the job's templates, and its running pods do not have any edit made since it started. "
         f"For what they have: kubectl get raycluster {cluster} -o yaml | raypolicy explain -"
