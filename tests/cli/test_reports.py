@@ -249,3 +249,9 @@ def test_diff_and_available_know_the_whole_workload(run, tmp_path):
     assert "workload - - accelerators 32" in shown
     assert "raypolicy.dev/queue may name: default, batch-*." in shown
     assert "Policy job-lifetimes also applies to a RayJob: workload.defaults.ttlSecondsAfterFinished: 600" in shown
+
+
+def test_available_offers_no_model_to_a_role_whose_accelerator_is_overridden_to_none(run, write):
+    text = policy("{head: {overrides: {accelerator: none}}, worker: {defaults: {accelerator: none}}}")
+    head, worker = json.loads(run("available", "--policies", write("policy.yaml", text), "-ojson").stdout)["pods"]
+    assert (head["models"], head["largestShare"], "L4" in worker["models"]) == ([], None, True)

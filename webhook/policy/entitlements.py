@@ -12,7 +12,8 @@ from webhook.policy.catalog import Catalog
 from webhook.policy.plan import plan_for
 from webhook.policy.policy_set import PolicySet
 from webhook.policy.rules import Cap, Policy, without_unallowed_teams
-from webhook.policy.settings import Setting
+from webhook.policy.settings import COUNT, Setting
+from webhook.rank import Rank
 
 
 class Entitlement(NamedTuple):
@@ -65,7 +66,9 @@ def _entitlement(
     catalog = policies.catalog
     plan = plan_for(general, role, group, catalog).for_pod({}, policies.namespace(namespace))
     caps = {cap.resource: cap for cap in sorted(plan.caps, key=lambda cap: -cap.most)}
+    count = plan.settings.get(COUNT)
     has_none = role in (SUBMITTER, WORKLOAD) or ("accelerators" in caps and not caps["accelerators"].most)
+    has_none |= count is not None and (count.value, count.rank) == (0, Rank.OVERRIDE)
     models = [] if has_none else [model.name for model in candidates.permitted(catalog, plan.allowed_models)]
     lists = [set(bound.names) for bound in plan.allowed_accounts]
     accounts = sorted(plan.chosen_accounts.union(set.intersection(*lists) if lists else ()))
