@@ -1,5 +1,5 @@
-# Any image with Python 3.11 or later and its venv module.
-ARG BASE_IMAGE=python:3.12-slim
+# Any image with Python 3.11 or later and its venv module. The benchmarks and the image test use this one's version.
+ARG BASE_IMAGE=python:3.14-slim
 
 FROM ${BASE_IMAGE} AS build
 WORKDIR /src

@@ -2,12 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 PRODUCT := .venv/.product
 READY := .venv/.ready
+SHIPPED_BIN := .tools/shipped/bin
+SHIPPED := .tools/shipped/.ready
 FUZZ_SECONDS ?= 60
 
-.PHONY: run test quick-test property-test ecosystem-test node-test lint image-test bench fuzz lock schemas
+.PHONY: run demo test quick-test property-test ecosystem-test node-test lint image-test bench bench-kyverno fuzz lock schemas
 
 run: $(PRODUCT)
 	$(BIN)/raypolicy serve
+
+demo: $(READY)
+	@$(BIN)/python -m examples.demo
 
 test: $(READY)
 	$(BIN)/pytest
@@ -39,8 +44,12 @@ lint: $(READY)
 image-test: $(READY)
 	$(BIN)/pytest tests/image/check_image.py
 
-bench: $(READY)
-	$(BIN)/python -m benchmarks $(BENCH_ARGS)
+bench: $(SHIPPED)
+	$(SHIPPED_BIN)/python -m benchmarks $(BENCH_ARGS)
+
+# The first run builds Kyverno with Go.
+bench-kyverno: $(SHIPPED)
+	$(SHIPPED_BIN)/python -m benchmarks.kyverno
 
 fuzz: $(READY)
 	$(BIN)/pip install --quiet atheris==3.0.0
@@ -63,4 +72,11 @@ $(PRODUCT): pyproject.toml requirements.lock
 
 $(READY): $(PRODUCT)
 	$(BIN)/pip install --quiet --requirement requirements.lock
+	touch $@
+
+# The product on the version of Python that the image ships.
+$(SHIPPED): $(READY) Dockerfile
+	python=$$($(BIN)/python -c 'from tests.support.tools import tool; print(tool("python"))') && \
+		$(BIN)/uv venv --quiet --clear --python "$$python" $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --constraint requirements.lock --editable . py-rattler pytest requests
 	touch $@

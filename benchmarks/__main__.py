@@ -29,12 +29,16 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
             plane.start(*creation.API_SERVER_FLAGS)
             bodies = workload.review_bodies(plane, 1000)
             plain_bodies = workload.review_bodies(plane, 1000, settings=0)
+            group_bodies = workload.group_bodies(plane, settings=0)
             created = creation.measure(plane, folder, pods=1000)
         finally:
             plane.stop()
         click.echo("Loading one core", err=True)
         load = throughput.measure(folder, bodies, rounds=rounds, seconds=seconds)
-        plain = throughput.measure(folder, plain_bodies, rounds=rounds, seconds=seconds, platform="gke", soak=0)["rate"]
+        plain, group = (
+            throughput.measure(folder, each, rounds=rounds, seconds=seconds, platform="gke", soak=0)["rate"]
+            for each in (plain_bodies, group_bodies)
+        )
         click.echo("Watching a small cluster and a large one", err=True)
         watched = watching.measure(folder, bodies, rounds=3)
         filled = tenants.measure(folder)
@@ -45,9 +49,24 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
     start, ms = scaling.start_up(rounds=21), created["ms"]
     rate, p99, mib = load["rate"], load["p99_ms"], load["mib"]
     rows = [
-        Row("Reviews a second on one core", rate["raypolicy"], "OPA", rate["opa"], "", at_least=1.7),
-        Row("The same for a plain worker on `gke`", plain["raypolicy"], "OPA", plain["opa"], "", at_least=1.4),
-        Row("p99 in the first of those", p99["raypolicy"], "OPA", p99["opa"], "ms", at_most=1),
+        Row(
+            "Small reviews a second, **every review different**",
+            plain["raypolicy"],
+            "OPA",
+            plain["peer"],
+            "",
+            at_least=1,
+        ),
+        Row(
+            "Small reviews a second, **the workers of one group**",
+            group["raypolicy"],
+            "OPA",
+            group["peer"],
+            "",
+            at_least=2,
+        ),
+        Row("Large reviews a second, every review different", rate["raypolicy"], "OPA", rate["peer"], "", at_least=1.7),
+        Row("p99 of those", p99["raypolicy"], "OPA", p99["peer"], "ms", at_most=1),
         Row(
             "Median creation of a trusted operator's pod",
             ms["trusted"],
@@ -91,7 +110,7 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
         Row(
             "Explaining 3,000 Pending pods on 3,000 nodes", pending[3000], "300 on 300", pending[300], "ms", at_most=15
         ),
-        Row("A worker's resident memory", mib["raypolicy"], "OPA", mib["opa"], "MiB", at_most=1.5),
+        Row("A worker's resident memory", mib["raypolicy"], "OPA", mib["peer"], "MiB", at_most=1.5),
         Row(
             f"The same after {load['soaked']:,} reviews",
             mib["raypolicy"],
@@ -117,11 +136,12 @@ def main(rounds: int, seconds: int, chart: Path | None) -> None:
     machine = f"{processor[1] if processor else platform.machine()}, {os.cpu_count()} cores"
     click.echo(f"Median review: {sizes}. {machine}, Python {platform.python_version()}.")
     if chart:
-        names = {"raypolicy": "raypolicy", "fail-closed": "raypolicy, failClosed", "opa": "OPA"}
+        names = {"raypolicy": "raypolicy", "fail-closed": "raypolicy, failClosed", "opa": "OPA", "peer": "OPA"}
         names |= {"trusted": "raypolicy, trusted operator"}
         names |= {"cel": "MutatingAdmissionPolicy", "none": "no policy"}
         panels = {
-            "Reviews a second on one core (more is better)": rate,
+            "Small reviews a second on one core, every review different (more is better)": plain,
+            "The same for the workers of one group, 99 of 100 from the cache": group,
             "Median pod creation in ms (less is better)": ms,
         }
         named = {title: {names[key]: bars[key] for key in names if key in bars} for title, bars in panels.items()}

@@ -36,40 +36,47 @@ def measure(plane, folder: Path, *, pods: int) -> dict:
         stack.callback(opa.kill)
         namespaces = {peer: plane.namespace(peer, peer=peer) for peer in ("none", "trusted", *_PATCHING)}
         _register(plane, ours, opa)
-        _check_that_all_give_the_same_pod(plane)
-        times = {peer: [] for peer in namespaces}
-        policies = load((peers.PEERS / "policy.yaml").read_text())
-        connection, headers = plane.lean_connection()
-        for seed in range(pods):
-            made = worker_pod(seed)
-            # The operator's pod comes from a template that was patched when it was stored.
-            body, admitted_body = json.dumps(made), json.dumps(admit(made, policies))
-            # Turn by turn, in a new order each time: what ran just before is still in the caches.
-            for peer in random.Random(seed).sample(list(namespaces), len(namespaces)):
-                sent = admitted_body if peer == "trusted" else body
-                started = time.perf_counter()
-                connection.request("POST", f"/api/v1/namespaces/{peer}/pods", sent, headers)
-                response = connection.getresponse()
-                answer = response.read()
-                times[peer].append(time.perf_counter() - started)
-                assert response.status == 201, answer
+        check_that_all_give_the_same_pod(plane, _PATCHING)
+        wait_for(lambda: "affinity" in _spec_from(plane, "trusted", 0), "the last to take effect")
+        ms = median_times(plane, list(namespaces), pods)
         assert not [line for line in ours.log() if line.get("namespace") == "trusted" and not line["dryRun"]]
-        return {"ms": {peer: median(each) * 1000 for peer, each in times.items()}, "burst_seconds": _burst(plane)}
+        return {"ms": ms, "burst_seconds": _burst(plane)}
+
+
+def median_times(plane, namespaces: list[str], pods: int) -> dict[str, float]:
+    """Milliseconds for a creation in each peer's namespace. Every pod differs from the others."""
+    times = {peer: [] for peer in namespaces}
+    policies = load((peers.PEERS / "policy.yaml").read_text())
+    connection, headers = plane.lean_connection()
+    for seed in range(pods):
+        made = worker_pod(seed)
+        # The operator's pod comes from a template that was patched when it was stored.
+        body, admitted_body = json.dumps(made), json.dumps(admit(made, policies))
+        # Turn by turn, in a new order each time: what ran just before is still in the caches.
+        for peer in random.Random(seed).sample(namespaces, len(namespaces)):
+            sent = admitted_body if peer == "trusted" else body
+            started = time.perf_counter()
+            connection.request("POST", f"/api/v1/namespaces/{peer}/pods", sent, headers)
+            response = connection.getresponse()
+            answer = response.read()
+            times[peer].append(time.perf_counter() - started)
+            assert response.status == 201, answer
+    return {peer: median(each) * 1000 for peer, each in times.items()}
 
 
 def _register(plane, ours, opa) -> None:
-    _register_as_the_chart_does(plane, "raypolicy", ours)
-    _register_as_the_chart_does(plane, "fail-closed", ours, "--set=failClosed=true")
-    _register_as_the_chart_does(plane, "trusted", ours, "--set=trustedOperators={admin}")
+    register_as_the_chart_does(plane, "raypolicy", ours)
+    register_as_the_chart_does(plane, "fail-closed", ours, "--set=failClosed=true")
+    register_as_the_chart_does(plane, "trusted", ours, "--set=trustedOperators={admin}")
     # Shows what the chart's match conditions cost, whoever answers.
-    _register_as_the_chart_does(plane, "opa-conditions", opa)
+    register_as_the_chart_does(plane, "opa-conditions", opa)
     authority, selector = (opa.folder / "tls/ca.crt").read_bytes(), {"matchLabels": {"peer": "opa"}}
     plane.webhook("opa.example.com", opa.review_url, authority, [_POD_RULE], namespaceSelector=selector)
     for document in yaml.safe_load_all((peers.PEERS / "in-process.yaml").read_text()):
         plane.create(document)
 
 
-def _register_as_the_chart_does(plane, peer: str, server, *flags: str) -> None:
+def register_as_the_chart_does(plane, peer: str, server, *flags: str) -> None:
     """Only the address and the namespaces differ."""
     command = [tool("helm"), "template", peer, CHART, "--kube-version=1.34.3", "--show-only=templates/webhooks.yaml"]
     rendered = subprocess.run([*command, *flags], capture_output=True, check=True).stdout
@@ -81,21 +88,22 @@ def _register_as_the_chart_does(plane, peer: str, server, *flags: str) -> None:
     plane.create(configuration)
 
 
-def _check_that_all_give_the_same_pod(plane) -> None:
-    def spec_from(peer: str, seed: int) -> dict:
-        made = worker_pod(seed)
-        made["spec"]["automountServiceAccountToken"] = False  # The token volume's name is random.
-        stored = plane.call("POST", f"/api/v1/namespaces/{peer}/pods?dryRun=All", made)
-        ray = stored["spec"]["containers"][0]
-        ray["env"] = [each for each in ray["env"] if each["name"] != "RAY_OVERRIDE_RESOURCES"]
-        stored["metadata"]["annotations"].pop(RECORD, None)
-        return {"annotations": stored["metadata"]["annotations"], **stored["spec"]}
-
-    for peer in ("trusted", *_PATCHING):
-        wait_for(lambda peer=peer: "affinity" in spec_from(peer, 0), f"{peer} to take effect")
+def check_that_all_give_the_same_pod(plane, namespaces) -> None:
+    for peer in namespaces:
+        wait_for(lambda peer=peer: "affinity" in _spec_from(plane, peer, 0), f"{peer} to take effect")
     for seed in range(30):
-        first, *others = (spec_from(peer, seed) for peer in _PATCHING)
+        first, *others = (_spec_from(plane, peer, seed) for peer in namespaces)
         assert all(other == first for other in others)
+
+
+def _spec_from(plane, peer: str, seed: int) -> dict:
+    made = worker_pod(seed)
+    made["spec"]["automountServiceAccountToken"] = False  # The token volume's name is random.
+    stored = plane.call("POST", f"/api/v1/namespaces/{peer}/pods?dryRun=All", made)
+    ray = stored["spec"]["containers"][0]
+    ray["env"] = [each for each in ray["env"] if each["name"] != "RAY_OVERRIDE_RESOURCES"]
+    stored["metadata"]["annotations"].pop(RECORD, None)
+    return {"annotations": stored["metadata"]["annotations"], **stored["spec"]}
 
 
 def _burst(plane) -> float:

@@ -1,19 +1,22 @@
--- Sends the reviews in a file, one a line, in turn. A counter takes the place of SERIAL, so no two requests are equal.
-local parts, sent = {}, 0
+-- Sends the reviews in a file, one a line, in turn. A counter takes the place of SERIAL, so no two requests are equal,
+-- and the number of the round through the file takes that of ROUND.
+local parts, sent, run = {}, 0, os.time()
 
 function init(arguments)
   for line in io.lines(arguments[1]) do
     local at = line:find("SERIAL", 1, true)
-    parts[#parts + 1] = { line:sub(1, at - 1), line:sub(at + 6) }
+    local round = line:find("ROUND", at, true)
+    parts[#parts + 1] = { line:sub(1, at - 1), line:sub(at + 6, round and round - 1), round and line:sub(round + 5) }
   end
   wrk.method = "POST"
   wrk.headers["Content-Type"] = "application/json"
 end
 
 function request()
-  sent = sent + 1
   local part = parts[sent % #parts + 1]
-  return wrk.format(nil, nil, nil, part[1] .. sent .. part[2])
+  local rest = part[3] and run .. "-" .. math.floor(sent / #parts) .. part[3] or ""
+  sent = sent + 1
+  return wrk.format(nil, nil, nil, part[1] .. sent .. part[2] .. rest)
 end
 
 function done(summary, latency)

@@ -1,5 +1,6 @@
 """Starts raypolicy and OPA, each with TLS and the same job."""
 
+import base64
 from pathlib import Path
 
 import requests
@@ -48,3 +49,8 @@ def start_opa(folder: Path, *, core: int | None, platform: str = "nvidia") -> Pr
     opa.folder, opa.review_url = folder, f"https://{address}/"
     opa.wait_until(lambda: requests.get(f"https://{address}/health", verify=folder / "tls/ca.crt").ok, "OPA")
     return opa
+
+
+def patch_from(server, body: str) -> bytes:
+    options = {"headers": {"Content-Type": "application/json"}, "verify": server.folder / "tls/ca.crt"}
+    return base64.b64decode(requests.post(server.review_url, body, **options).json()["response"].get("patch", ""))

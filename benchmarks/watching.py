@@ -1,7 +1,6 @@
 """A replica that watches a small cluster and a large one: a review's time, how soon a change holds, and memory."""
 
 import json
-import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -93,7 +92,4 @@ def _time_changes(release: Release, body: str, turn: int) -> float:
 
 
 def replica_mib(release: Release) -> float:
-    """Proportional, so that a page shared by the master and its workers counts once."""
-    replica = release.replicas[0]
-    rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (replica.popen.pid, *replica.children()))
-    return sum(int(re.search(r"^Pss: +(\d+)", each, re.MULTILINE)[1]) for each in rollups) / 1024
+    return release.replicas[0].proportional_mib()

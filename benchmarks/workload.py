@@ -7,6 +7,10 @@ from tests.support.kuberay import pod
 from tests.support.objects import review
 
 ACCELERATORS = [f"{model}:{count}" for model in ("T4", "L4", "A100", "H100") for count in (1, 2, 4, 8)]
+GROUP_SIZE = 100
+_KIND, _RESOURCE = {"group": "", "version": "v1", "kind": "Pod"}, {"group": "", "version": "v1", "resource": "pods"}
+_REQUEST = {"kind": _KIND, "requestKind": _KIND, "resource": _RESOURCE, "requestResource": _RESOURCE, "dryRun": False}
+_REQUEST["userInfo"] = {"username": "system:serviceaccount:ray-system:kuberay-operator"}
 
 
 def worker_pod(seed: int, settings: int = 24) -> dict:
@@ -27,7 +31,7 @@ def worker_pod(seed: int, settings: int = 24) -> dict:
         requests={"cpu": cpu, "memory": f"{chance.randint(8, 480)}Gi"},
         limits={"cpu": cpu},
         group=f"group-{chance.randint(1, 20)}",
-        labels={"app.kubernetes.io/name": "kuberay", "project": f"project-{seed}", "ray.io/is-ray-node": "yes"},
+        labels={"app.kubernetes.io/name": "kuberay", "project": f"{seed}-ROUND", "ray.io/is-ray-node": "yes"},
         params={"address": f"cluster-{seed}-head-svc.default.svc.cluster.local:6379", "metrics-export-port": "8080"},
         container={"env": env, "livenessProbe": probe, "readinessProbe": probe, "ports": [{"containerPort": 8080}]},
     )
@@ -39,9 +43,25 @@ def worker_pod(seed: int, settings: int = 24) -> dict:
 
 
 def review_bodies(plane, count: int, settings: int = 24) -> list[str]:
-    """Each pod goes through a dry run, to have the defaults and managedFields that a webhook is sent."""
-    pods = (
-        plane.call("POST", "/api/v1/namespaces/default/pods?dryRun=All", worker_pod(seed, settings))
-        for seed in range(count)
-    )
-    return [json.dumps(review(each, uid="SERIAL"), separators=(",", ":")) for each in pods]
+    """Reviews that all differ. The load generator also changes a label with each round, so none ever repeats."""
+    return [_body(plane, worker_pod(seed, settings)) for seed in range(count)]
+
+
+def group_bodies(plane, settings: int = 24) -> list[str]:
+    """The workers of one group, which differ as KubeRay's do. The load generator makes each round a new group."""
+    made = worker_pod(0, settings)
+    bodies = []
+    for index in range(GROUP_SIZE):
+        made["metadata"]["labels"]["ray.io/worker-group-replica-index"] = str(index)
+        bodies.append(_body(plane, made))
+    return bodies
+
+
+def _body(plane, made: dict) -> str:
+    """The pod goes through a dry run, to have the defaults, token volume and managedFields that a webhook is sent."""
+    stored = plane.call("POST", "/api/v1/namespaces/default/pods?dryRun=All", made)
+    # The API server writes these only after admission.
+    del stored["metadata"]["name"], stored["metadata"]["uid"], stored["metadata"]["creationTimestamp"]
+    body = review(stored, uid="SERIAL")
+    body["request"] |= _REQUEST
+    return json.dumps(body, separators=(",", ":"))

@@ -163,6 +163,8 @@ def define(plane, files):
     for file in sorted(files):
         (definition,) = documents_in(file)
         definition["spec"]["versions"] = [each for each in definition["spec"]["versions"] if each["storage"]]
-        names.add(plane.create(definition)["metadata"]["name"])
+        answer = plane.send("POST", plane.collection(definition), definition)
+        assert answer.ok or answer.status_code == 409, answer.text
+        names.add(definition["metadata"]["name"])
     # A controller ends at once if discovery lacks one of its kinds.
     wait_for(lambda: names <= set(plane.kubectl("api-resources", "-oname", check=False).stdout.split()), "discovery")

@@ -59,10 +59,14 @@ def training_operator(plane):
         plane.delete(registration)
 
 
+def dask_definitions():
+    (chart,) = frameworks().parent.glob("lib/*/site-packages/dask_kubernetes/operator/deployment/helm/*/crds")
+    return chart.glob("*.yaml")
+
+
 @contextmanager
 def dask_operator(plane):
-    (chart,) = frameworks().parent.glob("lib/*/site-packages/dask_kubernetes/operator/deployment/helm/*/crds")
-    define(plane, chart.glob("*.yaml"))
+    define(plane, dask_definitions())
     kubeconfig = account_with_role(plane, "dask-system", "dask-operator", "cluster-admin")
     command = [frameworks() / "kopf", "run", "-m", "dask_kubernetes.operator.controller", "-A", "--standalone"]
     operator = Process(command, plane.folder / "dask-operator.log", env=_environment(kubeconfig, plane.folder))

@@ -1,6 +1,7 @@
 """Starting, waiting for and ending the processes that a test owns."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -55,6 +56,11 @@ class Process:
     def children(self):
         pid = self.popen.pid
         return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+    def proportional_mib(self):
+        """Its memory and its children's, in which a page that several share counts once."""
+        rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (self.popen.pid, *self.children()))
+        return sum(int(re.search(r"^Pss: +(\d+)", each, re.MULTILINE)[1]) for each in rollups) / 1024
 
     def terminate(self):
         self.popen.terminate()

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 from rattler import VirtualPackage, install, solve
 
 ROOT = Path(__file__).parents[2]
+SHIPPED_PYTHON = re.search(r"BASE_IMAGE=python:([\d.]+)", (ROOT / "Dockerfile").read_text())[1]
 _CONTROL_PLANE = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16")
 _PACKAGES = {
     **dict.fromkeys(("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"), _CONTROL_PLANE),
@@ -19,6 +21,7 @@ _PACKAGES = {
     "go": ("go-nocgo=1.26",),
     "java": ("openjdk=17",),
     "helm": ("kubernetes-helm=4.2.0",),
+    "python": (f"python {SHIPPED_PYTHON}.* *_cp{SHIPPED_PYTHON.replace('.', '')}",),
     "prometheus": ("prometheus=2.34.0",),
     "opa": ("opa=1.17.0",),
     "wrk": ("wrk=4.2.0",),
