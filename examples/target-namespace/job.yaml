@@ -10,8 +10,10 @@ metadata:
     raypolicy.dev/gpu-memory: 40GB
 spec:
   entrypoint: python finetune.py
+  shutdownAfterJobFinishes: true
   rayClusterSpec:
     headGroupSpec:
+      rayStartParams: {}
       template:
         spec:
           containers:
@@ -24,6 +26,7 @@ spec:
         replicas: 1
         minReplicas: 1
         maxReplicas: 1
+        rayStartParams: {}
         template:
           spec:
             containers:

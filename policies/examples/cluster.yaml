@@ -5,6 +5,7 @@ metadata:
   name: sample
 spec:
   headGroupSpec:
+    rayStartParams: {}
     template:
       spec:
         containers:
@@ -15,6 +16,7 @@ spec:
       replicas: 2
       minReplicas: 0
       maxReplicas: 4
+      rayStartParams: {}
       template:
         spec:
           containers:
