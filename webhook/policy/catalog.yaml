@@ -1,7 +1,7 @@
 # The bundled accelerator catalog. An AcceleratorCatalog in the policy folder extends it.
 #
 # memory is the size a card is sold as, usableMemory what its driver reports. A model has labels only for the platforms
-# on which they are known, and sizes only where they are known. docs/accelerators.md names the sources.
+# on which they are known, and sizes only where they are known. docs/reference/catalog.md names the sources.
 
 platforms:
   nvidia:  # GPU Feature Discovery
