@@ -1,6 +1,7 @@
 """Installs the real programs that tests and benchmarks run, from conda-forge or PyPI, into .tools/."""
 
 import asyncio
+import fcntl
 import hashlib
 import re
 import shutil
@@ -32,9 +33,12 @@ _PACKAGES = {
 def tool(name):
     specs = _PACKAGES[name]
     prefix = ROOT / ".tools" / hashlib.sha256(" ".join(specs).encode()).hexdigest()[:12]
-    if not (prefix / ".complete").exists():
-        asyncio.run(_install(specs, prefix))
-        (prefix / ".complete").touch()
+    prefix.parent.mkdir(exist_ok=True)
+    with prefix.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # .ci/run fetches the ecosystem's programs while other tests run.
+        if not (prefix / ".complete").exists():
+            asyncio.run(_install(specs, prefix))
+            (prefix / ".complete").touch()
     return str(prefix / "bin" / name)
 
 
