@@ -146,3 +146,15 @@ def test_the_pods_of_a_job_from_before_its_policy_are_judged_and_status_shows_a_
     team.kubectl("annotate", "pytorchjob/demo", "example.com/retry=1")
     for pod in running(team, 3):
         assert (shm_of(pod)["sizeLimit"], RECORD in pod["metadata"]["annotations"]) == ("1Gi", True)
+
+
+def test_kueue_counts_an_appwrapper_with_our_changes_to_the_job_inside(team):
+    team.queue(["l4"]).use(BUNDLED)
+    wrapper = {"apiVersion": "workload.codeflare.dev/v1beta2", "kind": "AppWrapper", "metadata": {"name": "demo"}}
+    wrapper["spec"] = {
+        "suspend": True,
+        "components": [{"template": training_job("PyTorchJob", {"accelerator": "L4:2"})}],
+    }
+    stored = team.plane.create(queued(wrapper), team.namespace)
+    assert team.wait_for(team.charged, "the quota")["l4", GPU] == 6
+    team.plane.delete(stored)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tests.support import strategies
 from tests.support.kuberay import pod, pod_of
-from tests.support.objects import catalog, cluster, group, load, policy, review
+from tests.support.objects import admit, catalog, cluster, group, load, policy, review
 from webhook import admission
 from webhook.policy.namespaces import Namespace, UnseenNamespace
 from webhook.server import answer_cache
@@ -118,6 +118,11 @@ def test_who_sent_a_field_is_no_noise():
     sent = deepcopy(filled_in)
     sent["metadata"]["managedFields"][0]["fieldsV1"] = {"f:spec": {"f:priorityClassName": {}}}
     assert [worker.answer(made).result for made in (filled_in, sent, filled_in)] == ["patched", "unchanged", "patched"]
+
+
+def test_a_trusted_operators_answer_is_given_to_no_other_user():
+    worker, admitted = Worker(load(policy("all: {allow: {max: {cpu: 1}}}"))), admit(pod(), load(SIZING))
+    assert [worker.answer(admitted, user=user).result for user in ("operator", "someone")] == ["unchanged", "refused"]
 
 
 def test_a_new_catalog_empties_the_cache_and_new_labels_are_never_given_an_old_answer():

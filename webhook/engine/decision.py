@@ -43,17 +43,8 @@ def decide(
     `is_stand_in` says that `old` is unrendered only because the relay keeps its rendering elsewhere.
     An object of a family that is not among the `enabled_families` passes.
     """
-    request = Request(
-        old,
-        write_templates,
-        may_move,
-        field_manager,
-        trusts_operators,
-        is_from_trusted_operator,
-        is_stand_in,
-        False,
-        enabled_families,
-    )
+    circumstances = old, write_templates, may_move, field_manager, trusts_operators, is_from_trusted_operator
+    request = Request(*circumstances, is_stand_in, families=enabled_families)
     matcher = Matcher(policies, namespace)
     outcome = _decide(document, matcher, request)
 

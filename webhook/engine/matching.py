@@ -27,6 +27,7 @@ class Match(NamedTuple):
     layer: Layer
     problems: list[Note]
     warnings: list[Note]
+    # The family, and the kind that `match.kinds` saw.
     kind: tuple[str, str] = (families.RAY.name, "")
 
 
@@ -123,13 +124,12 @@ class Matcher:
         unknown = []
         for name in named.value:
             policy = self.policies.named(name, self.namespace)
+            wrong_kind = policy and policy.why_not_for(self.family, self.kind)
             if policy is None:
                 presets = [preset.own_name for preset in self._presets()]
                 hint = f"{did_you_mean(name, presets)} The byName policies here: {listed(presets)}."
                 unknown.append(named.note(f"unknown policy {shown(name)}.{hint}"))
-            elif reason := self.policies.why_not(policy, self.namespace, labels, intent) or policy.why_not_for(
-                self.family, self.kind
-            ):
+            elif reason := self.policies.why_not(policy, self.namespace, labels, intent) or wrong_kind:
                 warnings.append(named.note(f"policy {name} does not apply: {reason}."))
             elif policy.apply != "byName":
                 warnings.append(named.note(f"policy {name} is not byName, so naming it changes nothing."))

@@ -53,7 +53,8 @@ _FOR_SUBMITTERS: tuple[Mutation, ...] = (
     held_devices.warn_submitter,
     *(step.apply for step in (resources, identity, plain, env, volumes, other_containers)),
 )
-# The mutations that have work only where a policy has a kind of setting, each with those kinds.
+# The mutations that have work only where a policy has a kind of setting, each with those kinds. A plan that
+# depends on the accelerator runs them all.
 _ONLY_FOR: dict[Mutation, set[object]] = {
     overruled_selectors.apply: {NODE_SELECTOR},
     placement.apply: {NODE_SELECTOR, TOLERATIONS},
@@ -63,7 +64,7 @@ _ONLY_FOR: dict[Mutation, set[object]] = {
     volumes.apply: {MOUNTS},
     other_containers.apply: {ForContainers},
 }
-# These are for a framework that cannot be told of a change.
+# These are for a framework that cannot be told of a change, and so has no class above.
 _AGREEMENT = (agreement.keep_count, agreement.keep_sizes, agreement.keep_labels)
 # Half of what the API server allows for all annotations together.
 _LARGEST_RECORD = 128 * 1024

@@ -19,4 +19,5 @@ class Request(NamedTuple):
     is_stand_in: bool = False
     # Whether the workload is inside an AppWrapper, which has the queue.
     is_wrapped: bool = False
+    # The names of the families that are on.
     families: Container[str] = NAMED

@@ -39,7 +39,6 @@ class PolicySet:
         self.needs_labels = any(policy.needs_labels for policy in self.policies)
         # The families for which every policy is, so that a review need not work out its object's kind.
         self.whole_families = frozenset(families.NAMED).intersection(*(one.whole_families for one in self.policies))
-        self.has_kinds = not self.whole_families.issuperset(families.BY_DEFAULT)
         self._lookup: Lookup = unlabelled
         # By a name or a label that a namespace must have. Under None are those that need neither.
         self._index: dict[str | tuple[str, str] | None, list[Policy]] = defaultdict(list)
@@ -47,6 +46,11 @@ class PolicySet:
             for key in _keys_of(policy):
                 self._index[key].append(policy)
         self.covering_in = lru_cache(maxsize=16384)(self._covering)
+
+    @property
+    def has_kinds(self) -> bool:
+        """Whether some policy leaves out one of Ray's kinds."""
+        return not self.whole_families.issuperset(families.BY_DEFAULT)
 
     def with_namespaces(self, lookup: Lookup) -> Self:
         """Return the same policies with a way to look up namespaces' labels."""

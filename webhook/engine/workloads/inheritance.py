@@ -61,9 +61,8 @@ class Inheritance:
     def _hint_for(self, group: str) -> str:
         """Suggest a group for a wrong name. A hint looks at every group, so only the first few names get one."""
         if group not in self._hints and len(self._hints) < _MOST_HINTS:
-            known = f"The worker groups are {listed(self._groups)}" + (
-                "; the head's scope is head." if self._has_head else "."
-            )
+            head = "; the head's scope is head" if self._has_head else ""
+            known = f"The worker groups are {listed(self._groups)}{head}."
             self._hints[group] = f"{did_you_mean(group, self._groups)} {known}"
         return self._hints.get(group, "")
 

@@ -118,9 +118,8 @@ class TemplateRenderer:
         repeats = meant_for(arrived.role, annotations_in(start.pod_set.pod)).keys() - annotations.keys()
         for short in (*sorted(repeats), *copies):
             pod.set(ANNOTATIONS(PREFIX + short), copies.get(short), inheritance.CAUSE)
-        if arrived.role != SUBMITTER and any(
-            arrived.family.name not in policy.whole_families for policy in match.policies
-        ):
+        is_by_kind = any(arrived.family.name not in policy.whole_families for policy in match.policies)
+        if is_by_kind and arrived.role != SUBMITTER:
             pod.set(ANNOTATIONS(KIND), self.matcher.kind, _KIND_CAUSE)
         written: PodSetDraft = (
             pod if self.write else PodSetDraft(arrived._replace(document=pod.snapshot()), pod.changes)
