@@ -35,8 +35,10 @@ def review(url: str, authority: Path | None, content: Object, namespace: str) ->
     except urllib3.exceptions.HTTPError as error:
         fix = "Check that the server runs at this https:// address, and that --cacert has its authority."
         raise InputError.at(url, None, f"no answer: {error}. {fix}") from None
-    is_json = reply.status == 200 and "json" in reply.headers.get("Content-Type", "")
-    response = map_at(reply.json(), "response") if is_json else {}
+    try:
+        response = map_at(orjson.loads(reply.data), "response")
+    except orjson.JSONDecodeError:
+        response = {}
     if "allowed" not in response:
         raise InputError.at(
             url, None, f"it answered {reply.status} with no AdmissionReview. Check that it is raypolicy."

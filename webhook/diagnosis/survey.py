@@ -51,9 +51,8 @@ class Survey:
         pods: dict[tuple[str, str], Object] = {}
         for family in self._families:
             selector = f"{family.role_label} in ({','.join(family.roles)})"
-            if (
-                found := self._reader.namespaced("/api/v1", "pods", labelSelector=selector, fieldSelector=_LIVE)
-            ) is None:
+            found = self._reader.namespaced("/api/v1", "pods", labelSelector=selector, fieldSelector=_LIVE)
+            if found is None:
                 return None
             pods |= {key_of(pod): pod | {"kind": "Pod"} for pod in found if "deletionTimestamp" not in pod["metadata"]}
         return list(pods.values())
