@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from tests.support.commands import ask, rows
+from tests.support.commands import ask, findings, rows
 from tests.support.families import amounts, main_of, replica_specs, shm_of, training_job
 from tests.support.neighbours import OPERATOR
 from tests.support.objects import GPU, RECORD, policy, terms
 from tests.support.other_operators import TRAINER, training_operator
+from tests.support.release import WEBHOOKS
 from tests.support.team import KUEUE_API, PRODUCT, PRODUCTS, QUEUE_LABEL, uids
 from tests.support.tools import ROOT
 
@@ -126,6 +127,24 @@ def test_each_pod_has_a_gpu_for_each_process_that_the_operator_tells_torchrun_of
         assert (told["PET_NPROC_PER_NODE"], told["WORLD_SIZE"], amounts(pod)[GPU]) == ("2", "6", "2")
     raised = team.kubectl("patch", "pytorchjob/demo", "--type=merge", '-p={"spec":{"nprocPerNode":"3"}}', check=False)
     assert "the job's nprocPerNode is 3" in raised.stderr
+
+
+def test_doctor_prints_the_value_that_trusts_the_training_operator_too(team):
+    def said():
+        return [each for each in findings(team)[0] if each.split()[1] == "operator"]
+
+    def note(*trusted):
+        annotations = {"raypolicy.dev/trusted-operators": json.dumps(trusted)}
+        team.plane.call("PATCH", WEBHOOKS, {"metadata": {"annotations": annotations}}, "application/merge-patch+json")
+
+    assert said() == [f"ok operator {OPERATOR} trusted", f"ok operator {TRAINER} trusted"]
+    note(OPERATOR)
+    try:
+        _, untrusted = said()
+    finally:
+        note(OPERATOR, TRAINER)
+    assert untrusted.startswith(f"warning operator {TRAINER} ")
+    assert untrusted.endswith(f"trustedOperators: [{OPERATOR}, {TRAINER}].")
 
 
 def test_the_pods_of_a_job_from_before_its_policy_are_judged_and_status_shows_a_refusal(team):

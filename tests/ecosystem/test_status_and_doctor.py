@@ -5,7 +5,7 @@ import re
 
 import yaml
 
-from tests.support.commands import ask, rows, run
+from tests.support.commands import ask, findings, member, rows, run
 from tests.support.neighbours import OPERATOR
 from tests.support.nodes import wait_until_unschedulable
 from tests.support.objects import GPU, policy, template
@@ -14,22 +14,6 @@ from tests.support.team import PRODUCT, PRODUCTS, kueue_object, manifest
 BASE = policy("worker: {defaults: {cpu: 2, memory: 4Gi}}", "base")
 TIGHTER = policy("worker: {defaults: {cpu: 3, memory: 4Gi}, allow: {max: {accelerators: 1}}}", "base")
 MACHINE = "node.kubernetes.io/instance-type"
-
-
-def findings(team, **options):
-    report = json.loads(ask(team, "doctor", "-o", "json", **options).stdout)
-    return [" ".join(each.values()) for each in report["findings"]], report["catalog"]
-
-
-def member(team, verbs):
-    """A kubeconfig with rights in the team's namespace only."""
-    team.plane.account(team.namespace, "member")
-    kinds = "rayclusters,rayjobs,rayservices,pods,events,workloads.kueue.x-k8s.io"
-    team.kubectl("create", "role", "member", f"--verb={verbs}", f"--resource={kinds}")
-    team.kubectl("create", "rolebinding", "member", "--role=member", f"--serviceaccount={team.namespace}:member")
-    kubeconfig = team.plane.account_kubeconfig(team.namespace, "member")
-    team.wait_for(lambda: ask(team, "status", kubeconfig=kubeconfig).returncode == 0, "the rights")
-    return kubeconfig
 
 
 def test_each_state_and_each_standing_with_the_policies(team, tmp_path):

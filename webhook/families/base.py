@@ -109,6 +109,8 @@ class Family:
     kinds: Mapping[str, Path] = {}
     # Whether the webhook is sent the workloads. If not, it patches the pods, and only the commands read the workloads.
     admits_workloads = False
+    # For such a family, the usual name of the operator's account and Deployment, and the operator's name in prose.
+    operator_name = operator_title = ""
     # Whether a workload's templates have no group around them, and whether its annotations are copied to all its pods.
     has_bare_templates = copies_annotations = False
     # Whether the pods' controller selects the pods by all their labels, and so loses a pod whose label is changed.

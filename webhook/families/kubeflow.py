@@ -29,6 +29,7 @@ class TrainingJob(Family):
 
     role_label, group_label, shared_by_pods = _LABEL + "operator-name", _LABEL + "replica-type", Job()
     api_version, admits_workloads, needs_shm = "kubeflow.org/v1", True, True
+    operator_name, operator_title = "training-operator", "training operator"
     group_shape = {"template": shape.POD, "replicas": int}
     suspend = _RUN_POLICY("suspend")
     lifetimes = {name: _RUN_POLICY(name) for name in ("activeDeadlineSeconds", "ttlSecondsAfterFinished")}

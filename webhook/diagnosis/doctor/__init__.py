@@ -41,7 +41,7 @@ def examine(
     if policies is None:
         policies, source = install.served_policies(api, installed, revision, is_hidden=configurations is None)
         findings.append(source)
-    if installed and RAY in families:
+    if installed:
         findings += operators.check(reader, installed)
     catalog = None
     if policies and survey.node_list is not None:

@@ -51,6 +51,7 @@ class Ray(Family):
     name, title, match_kinds = "ray", "Ray", (*CLUSTER_SPECS, "Pod")
     role_label, roles, group_label, shared_by_pods = ROLE_LABEL, {HEAD: HEAD, WORKER: WORKER}, GROUP_LABEL, Cluster()
     api_version, kinds, admits_workloads = "ray.io/v1", CLUSTER_SPECS, True
+    operator_name, operator_title = "kuberay-operator", "KubeRay operator"
     index_labels = (
         "ray.io/worker-group-replica-index",
         "ray.io/worker-group-replica-name",
