@@ -44,6 +44,12 @@ def listed(items: Iterable[object]) -> str:
     return ", ".join(map(str, items)) or "none"
 
 
+def either(choices: Iterable[str]) -> str:
+    """Join choices as `a, b or c`."""
+    *others, last = choices
+    return f"{listed(others)} or {last}" if others else last
+
+
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """Return the choice that `word` means or mistypes. A short word that differs in a letter is another word."""
     from difflib import get_close_matches

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.commands import ask, findings, rows
+from tests.support.commands import ask, findings, member, rows
 from tests.support.families import amounts, main_of, replica_specs, shm_of, training_job
 from tests.support.neighbours import OPERATOR
 from tests.support.objects import GPU, RECORD, policy, terms
@@ -145,6 +145,20 @@ def test_doctor_prints_the_value_that_trusts_the_training_operator_too(team):
         note(OPERATOR, TRAINER)
     assert untrusted.startswith(f"warning operator {TRAINER} ")
     assert untrusted.endswith(f"trustedOperators: [{OPERATOR}, {TRAINER}].")
+
+
+def test_status_does_not_warn_a_team_of_the_families_for_which_the_team_has_no_rights(team):
+    team.use(BUNDLED)
+    ray = member(team, "get,list,patch", "rayclusters,rayjobs,rayservices,raycronjobs", "ray")
+    torch = member(team, "get,list,patch", "pytorchjobs", "torch")
+    for kubeconfig, titles in ((ray, "Ray"), (torch, "PyTorch"), (None, "Ray, PyTorch or TensorFlow")):
+        said = ask(team, "status", kubeconfig=kubeconfig).stderr
+        assert said == f"There is no {titles} workload in namespace {team.namespace}.\n"
+    team.apply(training_job("PyTorchJob", {"accelerator": "L4"}, runPolicy={"suspend": True}))
+    assert rows(team, kubeconfig=torch) == {"PyTorchJob/demo": ("current", "queued")}
+    assert (
+        "Ask for the right to list PyTorch resources" in ask(team, "status", "pytorchjob/demo", kubeconfig=ray).stderr
+    )
 
 
 def test_the_pods_of_a_job_from_before_its_policy_are_judged_and_status_shows_a_refusal(team):

@@ -41,9 +41,19 @@ class Survey:
     @cached_property
     def resources(self) -> list[Object]:
         """The resources of every kind that the webhook is sent."""
-        kinds = ((family, kind) for family in self._families if family.admits_workloads for kind in family.kinds)
-        lists = (self._reader.namespaced(family.api_path, plural_of(kind)) for family, kind in kinds)
-        return [resource for found in lists for resource in found or ()]
+        return [resource for lists in self._lists.values() for found in lists for resource in found or ()]
+
+    def keep_listable_families(self) -> list[Family]:
+        """Leave out each family of which the caller may list no kind, and return the rest, or all if none is left.
+
+        A team often has rights for its own framework only, and the lack of the others is no news to that team.
+        """
+        closed = [family for family, lists in self._lists.items() if all(found is None for found in lists)]
+        for family in closed if len(closed) < len(self._lists) else ():
+            self._families.remove(family)
+            for kind in family.kinds:
+                self._reader.unread.pop(plural_of(kind), None)
+        return self._families
 
     @cached_property
     def pods(self) -> list[Object] | None:
@@ -186,6 +196,15 @@ class Survey:
         """List what a resource owns. A kind owns only earlier kinds, which keeps out a forged circle of owners."""
         order = list(families.KINDS).index
         return [owned for owned in self._by_owner[_uid(resource)] if order(owned["kind"]) < order(resource["kind"])]
+
+    @cached_property
+    def _lists(self) -> dict[Family, list[list[Object] | None]]:
+        """For each family that has workloads, the list of each kind, or None for a list that is forbidden."""
+        return {
+            family: [self._reader.namespaced(family.api_path, plural_of(kind)) for kind in family.kinds]
+            for family in self._families
+            if family.admits_workloads
+        }
 
     @cached_property
     def _by_uid(self) -> dict[str, Object]:

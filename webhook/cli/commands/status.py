@@ -10,7 +10,7 @@ from webhook.cli.output import change_row, heading, print_json, say, table, trac
 from webhook.cli.sources import Source
 from webhook.kube.objects import Object
 from webhook.policy.annotations import REFRESH
-from webhook.text import did_you_mean, listed, one_line, shown
+from webhook.text import did_you_mean, either, listed, one_line, shown
 
 if TYPE_CHECKING:
     from webhook.diagnosis.refresh_preview import Previewer
@@ -72,11 +72,12 @@ def command(
         api = Api(source.kubeconfig)
         policies = source.load(lookup=lookup_in(api)) if source.is_given else None
         reader = Reader(api, None if all_namespaces else namespace or api.namespace)
-        survey = Survey(reader, installed_families(reader))
+        survey = Survey(reader, [families.KINDS[workload[0]]] if workload else installed_families(reader))
+        titles = either(family.title for family in survey.keep_listable_families())
         chosen = _named(survey, *workload) if workload else survey.workloads
         if reader.unread and not reader.has_read_a_list:
             raise click.ClickException(
-                f"{next(iter(reader.unread.values()))}. Ask for the right to list Ray resources."
+                f"{next(iter(reader.unread.values()))}. Ask for the right to list {titles} resources."
             )
         previewer = Previewer(reader, policies)
         rows = [
@@ -97,7 +98,7 @@ def command(
     elif output == "json":
         print_json({"workloads": rows, "unread": reader.unread})
     elif not rows:
-        say(f"There is no Ray workload in {where}.", err=True)
+        say(f"There is no {titles} workload in {where}.", err=True)
     else:
         _print(rows, detailed=bool(workload))
 
