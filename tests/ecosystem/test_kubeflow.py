@@ -8,7 +8,7 @@ from tests.support.commands import ask, findings, member, rows
 from tests.support.families import amounts, main_of, replica_specs, shm_of, training_job
 from tests.support.neighbours import OPERATOR
 from tests.support.objects import GPU, RECORD, policy, terms
-from tests.support.other_operators import TRAINER, training_operator
+from tests.support.other_operators import TRAINER, processes_that_torchrun_starts, training_operator
 from tests.support.release import WEBHOOKS
 from tests.support.team import KUEUE_API, PRODUCT, PRODUCTS, QUEUE_LABEL, uids
 from tests.support.tools import ROOT
@@ -127,6 +127,27 @@ def test_each_pod_has_a_gpu_for_each_process_that_the_operator_tells_torchrun_of
         assert (told["PET_NPROC_PER_NODE"], told["WORLD_SIZE"], amounts(pod)[GPU]) == ("2", "6", "2")
     raised = team.kubectl("patch", "pytorchjob/demo", "--type=merge", '-p={"spec":{"nprocPerNode":"3"}}', check=False)
     assert "the job's nprocPerNode is 3" in raised.stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "torchrun train.py",
+        "torchrun --nproc-per-node 3 train.py",
+        "torchrun train.py --nproc_per_node=3",
+        "python -m torch.distributed.run --nproc_per_node=3 train.py --nproc_per_node=1",
+    ],
+)
+def test_the_one_count_of_gpus_that_passes_without_a_word_is_the_count_of_torchruns_processes(team, tmp_path, command):
+    def job(gpus):
+        annotations = {"accelerator": f"L4:{gpus}"}
+        return training_job("PyTorchJob", annotations, groups={"Master": 1}, args=command.split(), nprocPerNode="2")
+
+    team.use(BUNDLED)
+    (quiet,) = (gpus for gpus in range(1, 5) if not team.apply(job(gpus), "--dry-run=server", check=False).stderr)
+    team.apply(job(quiet))
+    (pod,) = running(team, 1)
+    assert processes_that_torchrun_starts(pod, tmp_path) == int(amounts(pod)[GPU])
 
 
 def test_doctor_prints_the_value_that_trusts_the_training_operator_too(team):

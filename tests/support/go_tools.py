@@ -88,7 +88,7 @@ APPWRAPPER = Module(
 
 if __name__ == "__main__":
     # The tests run with no network, so all that they need is fetched first.
-    for name in ("etcd", "helm"):
+    for name in ("etcd", "helm", "torchrun"):
         tool(name)
     frameworks()
     java()

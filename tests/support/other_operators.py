@@ -1,4 +1,4 @@
-"""The real training operator, Dask operator, Dask and Spark, beside a control plane with its neighbours."""
+"""The real training operator, Dask operator, torchrun, Dask and Spark, beside a control plane with its neighbours."""
 
 import base64
 import json
@@ -11,10 +11,12 @@ from pathlib import Path
 import yaml
 from kubernetes.utils import parse_quantity
 
+from tests.support.families import main_of
 from tests.support.go_tools import TRAINING_OPERATOR
 from tests.support.neighbours import account_with_role, define, documents_in
+from tests.support.network import is_isolated
 from tests.support.processes import Process, free_port
-from tests.support.tools import frameworks, java
+from tests.support.tools import frameworks, java, tool
 
 TRAINER = "system:serviceaccount:kubeflow:training-operator"
 
@@ -57,6 +59,18 @@ def training_operator(plane):
     finally:
         operator.kill()
         plane.delete(registration)
+
+
+def processes_that_torchrun_starts(pod, folder):
+    """Run the real command of a job's only pod, with the operator's env, and count the processes of its train.py."""
+    assert is_isolated()  # torchrun listens on every address.
+    (folder / "train.py").write_text("import os\nopen(f'rank-{os.getpid()}', 'w')\n")
+    environment = {entry["name"]: entry["value"] for entry in main_of(pod)["env"] if "value" in entry}
+    environment |= {"PET_MASTER_ADDR": "127.0.0.1", "PET_MASTER_PORT": str(free_port()), "HOME": str(folder)}
+    environment["PATH"] = os.pathsep.join([str(Path(tool("torchrun")).parent), os.environ["PATH"]])
+    ran = subprocess.run(main_of(pod)["args"], env=environment, cwd=folder, capture_output=True, text=True, timeout=180)
+    assert ran.returncode == 0, ran.stderr
+    return len(list(folder.glob("rank-*")))
 
 
 def dask_definitions():

@@ -157,6 +157,9 @@ FOUR = [
     {"elasticPolicy": {"nProcPerNode": 4}},
     {"args": ["torchrun", "--nproc_per_node=4", "a.py"], "nprocPerNode": "1"},
     {"args": ["bash", "-c", "cd /app && torchrun --nproc-per-node 4 a.py"]},
+    {"args": ["bash", "-c", "python fetch.py && python -m torch.distributed.run --nproc-per-node 4 a.py"]},
+    {"args": ["--nproc-per-node=4", "a.py", "--nproc-per-node=2"]},
+    {"args": ["torchrun", "a.py", "--nproc_per_node=2"], "nprocPerNode": "4"},
 ]
 
 

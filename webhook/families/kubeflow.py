@@ -1,10 +1,11 @@
 """PyTorch and TensorFlow as workload families: the jobs of Kubeflow's training operator, which have no head."""
 
 from collections.abc import Collection, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from webhook.families.base import WORKER, Family, PodSet, PodSetDraft, Progress
-from webhook.families.told import ACCELERATORS, Told, count_in, env_of, option_of
+from webhook.families.told import ACCELERATORS, Told, count_in, env_of, option_of, words_of
 from webhook.kube import shape
 from webhook.kube.draft import Change, last_named
 from webhook.kube.fields import LIMITS, Base, FieldKind, Form
@@ -14,6 +15,7 @@ from webhook.kube.quantity import UNIT
 _LABEL = "training.kubeflow.org/"
 _RUN_POLICY = FieldKind("runPolicy", Base.SPEC, ("runPolicy",), Form.MAP_ENTRY, shape.Scalar)
 _OPERATOR = "the training operator"
+_LAUNCHERS = ("torchrun", "torch.distributed.run", "torch.distributed.launch")
 
 
 class Job(NamedTuple):
@@ -113,7 +115,7 @@ class PyTorch(TrainingJob):
         """Read the processes on each node. torchrun's own option beats the job's field, which a pod has in its env."""
         if resource != ACCELERATORS:
             return
-        option = option_of(draft.container, "--nproc-per-node", "--nproc_per_node")
+        option = option_of(draft.container, "--nproc-per-node", "--nproc_per_node", among=_launch(draft.container))
         field = draft.pod_set.shared.processes if draft.is_template else env_of(draft.container, "PET_NPROC_PER_NODE")
         setting = "torchrun's --nproc-per-node" if option else "the job's nprocPerNode"
         fix = "Make the two agree, or set that to auto."
@@ -128,3 +130,10 @@ class PyTorch(TrainingJob):
         """Return the number of processes, if raypolicy has changed the group's devices."""
         has_devices = any(change.field.kind is LIMITS and "/" in change.field.key for change in changes or ())
         return count_in(pod_set.shared.processes) if has_devices else None
+
+
+def _launch(container: Object) -> Iterator[str]:
+    """Return torchrun's own words, as options after the script are the script's. An entrypoint may be torchrun."""
+    words = words_of(container)
+    start = next((index for index, word in enumerate(words) if word.endswith(_LAUNCHERS)), 0)
+    return takewhile(lambda word: not word.endswith(".py"), words[start:])

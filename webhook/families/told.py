@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -29,10 +30,14 @@ def words_of(container: Object) -> list[str]:
     return [word for part in parts for word in (part.split() if re.search(r"\s--", part) else [part])]
 
 
-def option_of(container: Object, *names: str) -> str:
-    """Return the value of a container's last option with one of some names, with a `$(NAME)` taken from the env."""
-    words = (half for word in words_of(container) for half in (word.split("=", 1) if word[:2] == "--" else [word]))
-    values = [value.strip("'\";") for name, value in pairwise(words) if name in names]
+def option_of(container: Object, *names: str, among: Iterable[str] | None = None) -> str:
+    """Return the value of a container's last option with one of some names, with a `$(NAME)` taken from the env.
+
+    `among` is the part of the container's words that one program gets.
+    """
+    words = words_of(container) if among is None else among
+    halves = (half for word in words for half in (word.split("=", 1) if word[:2] == "--" else [word]))
+    values = [value.strip("'\";") for name, value in pairwise(halves) if name in names]
     reference = re.fullmatch(r"\$[({]?(\w+)[)}]?", values[-1]) if values else None
     return env_of(container, reference[1]) if reference else "".join(values[-1:])
 
