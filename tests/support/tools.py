@@ -24,7 +24,7 @@ _PACKAGES = {
     "helm": ("kubernetes-helm=4.2.0",),
     "python": (f"python {SHIPPED_PYTHON}.* *_cp{SHIPPED_PYTHON.replace('.', '')}",),
     "prometheus": ("prometheus=2.34.0",),
-    "torchrun": ("pytorch 2.13.0 cpu_generic*", "python=3.12"),
+    "torchrun": ("pytorch ==2.13.0 cpu_generic*", "python=3.12"),
     "opa": ("opa=1.17.0",),
     "wrk": ("wrk=4.2.0",),
 }
