@@ -1,6 +1,7 @@
 """PyTorchJobs and TFJobs under the real training operator and Kueue."""
 
 import json
+from copy import deepcopy
 
 import pytest
 
@@ -82,11 +83,18 @@ def test_a_job_gets_its_gpus_is_charged_what_it_runs_and_outlives_edits_and_outa
         team.preempt("demo")
     finally:
         team.release.recover()
+    team.wait_for(lambda: not team.list("pods", "v1"), "the end of the pods, which the operator would count as failed")
     team.end_preemption()
     assert [amounts(pod) for pod in running(team, count, but_not=pods)] == [amounts(pod) for pod in pods]
     assert [line for line in calls(team, "Pod") if line["name"].startswith("demo")] == []
 
-    assert "will restart all pods" in team.annotate(job, "refresh=1").stderr
+    if kind == "PyTorchJob":
+        assert "will restart all pods" in team.annotate(job, "refresh=1").stderr
+    else:
+        assert "delete the job and apply it again" in team.annotate(job, "refresh=1", check=False).stderr
+        assert team.live(job)["spec"] == stored["spec"]
+        team.kubectl("delete", "tfjob/demo")
+        team.apply(job)
     team.wait_for(lambda: [amounts(pod)["cpu"] for pod in team.pods()] == ["5"] * count, "the new size")
     running(team, count)
     team.assert_quota_is_what_the_pods_hold()
@@ -114,6 +122,40 @@ def test_a_policy_queues_a_job_and_gives_it_a_lifetime_and_status_says_why_it_wa
             "patch", "pod", pod["metadata"]["name"], "--subresource=status", '-p={"status":{"phase":"Succeeded"}}'
         )
     team.wait_for(lambda: rows(team)["PyTorchJob/demo"][1] == "finished", "its end")
+
+
+@pytest.mark.parametrize(
+    ("kind", "restart", "fails"),
+    [("TFJob", "OnFailure", True), ("PyTorchJob", "Never", True), ("PyTorchJob", "OnFailure", False)],
+)
+def test_an_edit_is_refused_just_where_a_restart_with_slow_pods_fails_the_job(team, kind, restart, fails):
+    def finalize(pod, *finalizers):
+        team.plane.patch(pod, {"metadata": {"finalizers": finalizers}})
+
+    def conditions():
+        return {each["type"] for each in team.live(job)["status"]["conditions"] if each["status"] == "True"}
+
+    team.queue().use(BUNDLED)
+    job = queued(training_job(kind, {"accelerator": "A100:1"}, groups={"Worker": 1}))
+    replica_specs(job)["Worker"]["restartPolicy"] = restart
+    team.apply(job)
+    (pod,) = running(team, 1)
+    team.wait_for(lambda: "Running" in conditions(), "the job to run")
+    resized = deepcopy(job)
+    resized["metadata"]["annotations"]["raypolicy.dev/accelerator"] = "A100:2"
+    assert bool(team.apply(resized, "--dry-run=server", check=False).returncode) == fails
+
+    finalize(pod, "example.com/slow-to-stop")
+    try:
+        main_of(replica_specs(job)["Worker"]["template"])["image"] = "newer"
+        assert ("can fail the job" if fails else "will restart all pods") in team.apply(job).stderr
+        verdict = team.wait_for(lambda: conditions() & {"Failed", "Restarting"}, "the operator's verdict")
+        assert verdict == {"Failed" if fails else "Restarting"}
+    finally:
+        finalize(pod)
+    if not fails:
+        running(team, 1, but_not=[pod])
+        team.assert_quota_is_what_the_pods_hold()
 
 
 def test_each_pod_has_a_gpu_for_each_process_that_the_operator_tells_torchrun_of(team):
@@ -170,7 +212,7 @@ def test_doctor_prints_the_value_that_trusts_the_training_operator_too(team):
 
 def test_status_does_not_warn_a_team_of_the_families_for_which_the_team_has_no_rights(team):
     team.use(BUNDLED)
-    ray = member(team, "get,list,patch", "rayclusters,rayjobs,rayservices,raycronjobs", "ray")
+    ray = member(team, "get,list,patch", "*.ray.io", "ray")
     torch = member(team, "get,list,patch", "pytorchjobs", "torch")
     for kubeconfig, titles in ((ray, "Ray"), (torch, "PyTorch"), (None, "Ray, PyTorch or TensorFlow")):
         said = ask(team, "status", kubeconfig=kubeconfig).stderr

@@ -262,3 +262,27 @@ def test_a_malformed_job_gets_a_message_and_never_an_internal_error(broken):
         for old in (None, training_job("PyTorchJob")):
             answer = admission.mutate(review(job, old)["request"], policies, families=["pytorch"])
             assert answer.result == "refused" if place == "Worker" else answer.result != "error", answer.stack
+
+
+@pytest.mark.parametrize(
+    ("kind", "restart", "is_admitted", "is_refused"),
+    [
+        ("TFJob", None, True, True),
+        ("TFJob", None, False, False),
+        ("PyTorchJob", None, True, False),
+        ("PyTorchJob", "ExitCode", True, True),
+    ],
+)
+def test_a_refresh_that_can_fail_a_job_is_refused_and_its_preview_warns(kind, restart, is_admitted, is_refused):
+    before, after = (load(policy(f"{{match: {{kinds: [{kind}]}}, all: {{overrides: {{cpu: {n}}}}}}}")) for n in (2, 3))
+    stored = admit(training_job(kind, groups={"Worker": 1}), before)
+    group = replica_specs(stored)["Worker"]
+    group |= {"restartPolicy": restart} if restart else {}
+    if is_admitted:
+        group["template"]["metadata"].setdefault("labels", {})["kueue.x-k8s.io/podset"] = "worker"
+    asked = deepcopy(stored)
+    asked["metadata"]["annotations"] = {"raypolicy.dev/refresh": "1"}
+    assert ("can fail the job" in (decide(asked, after, "default", old=stored).refusal or "")) == is_refused
+    preview = decide(asked, after, "default", old=stored, is_preview=True)
+    assert amounts(replica_specs(preview.result)["Worker"]["template"])["cpu"] == "3"
+    assert ("can fail the job" in " ".join(preview.notices)) == is_refused

@@ -55,7 +55,8 @@ class Previewer:
         if self._policies is None:
             return self._dry_run(resource)
         write = installed is None or installed.writes_templates
-        outcome = decide(with_refresh(resource), self._policies, namespace, old=resource, write_templates=write)
+        asked = with_refresh(resource)
+        outcome = decide(asked, self._policies, namespace, old=resource, write_templates=write, is_preview=True)
         if outcome.problems:
             return Preview("refused", refusal=outcome.refusal, audits=outcome.audits)
         return _compared(resource, outcome.result, outcome.notices)._replace(audits=outcome.audits)

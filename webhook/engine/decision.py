@@ -34,6 +34,7 @@ def decide(
     is_from_trusted_operator: bool = False,
     is_stand_in: bool = False,
     enabled_families: Container[str] = families.NAMED,
+    is_preview: bool = False,
 ) -> Outcome:
     """Decide on a pod or a workload that is being created or, given `old`, updated. Anything else passes.
 
@@ -42,9 +43,10 @@ def decide(
     With `trusts_operators`, templates are marked as admitted. What a trusted operator makes of such a one passes.
     `is_stand_in` says that `old` is unrendered only because the relay keeps its rendering elsewhere.
     An object of a family that is not among the `enabled_families` passes.
+    `is_preview` asks only what the policies make of an update, so a risk to the running pods is a warning.
     """
     circumstances = old, write_templates, may_move, field_manager, trusts_operators, is_from_trusted_operator
-    request = Request(*circumstances, is_stand_in, families=enabled_families)
+    request = Request(*circumstances, is_stand_in, families=enabled_families, is_preview=is_preview)
     matcher = Matcher(policies, namespace)
     outcome = _decide(document, matcher, request)
 

@@ -21,3 +21,4 @@ class Request(NamedTuple):
     is_wrapped: bool = False
     # The names of the families that are on.
     families: Container[str] = NAMED
+    is_preview: bool = False

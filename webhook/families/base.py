@@ -275,6 +275,10 @@ class Family:
         """Return the end of a sentence that says what an edit of a template does to the running pods."""
         return "will not reach the pods that run now."
 
+    def survives_requeue(self, workload: Object) -> bool:
+        """Whether a workload goes on if Kueue resumes the workload while the old pods are still terminating."""
+        return True
+
     @property
     def api_path(self) -> str:
         """The path under which the API server has the family's workloads."""

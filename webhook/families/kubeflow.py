@@ -9,7 +9,7 @@ from webhook.families.told import ACCELERATORS, Told, count_in, env_of, option_o
 from webhook.kube import shape
 from webhook.kube.draft import Change, last_named
 from webhook.kube.fields import LIMITS, Base, FieldKind, Form
-from webhook.kube.objects import Json, Object, as_text, dig, labels_of, map_at, name_of, true_conditions
+from webhook.kube.objects import Json, Object, as_text, dig, labels_of, map_at, name_of, text_at, true_conditions
 from webhook.kube.quantity import UNIT
 
 _LABEL = "training.kubeflow.org/"
@@ -94,6 +94,10 @@ class TensorFlow(TrainingJob):
     def __init__(self) -> None:
         super().__init__("TFJob", "tfReplicaSpecs")
 
+    def survives_requeue(self, workload: Object) -> bool:
+        """The operator counts a terminating pod as failed, which ends a TFJob whatever the restartPolicy."""
+        return False
+
 
 class PyTorch(TrainingJob):
     """PyTorchJob. torchrun starts a process for each GPU, unless it is given a number."""
@@ -130,6 +134,11 @@ class PyTorch(TrainingJob):
         """Return the number of processes, if raypolicy has changed the group's devices."""
         has_devices = any(change.field.kind is LIMITS and "/" in change.field.key for change in changes or ())
         return count_in(pod_set.shared.processes) if has_devices else None
+
+    def survives_requeue(self, workload: Object) -> bool:
+        """The operator counts a terminating pod as failed, so each group's restartPolicy must forgive any failure."""
+        policies = (text_at(pod_set.document, "restartPolicy") for pod_set in self.templates(workload))
+        return not any(policy in ("Never", "ExitCode") for policy in policies)
 
 
 def _launch(container: Object) -> Iterator[str]:
