@@ -34,6 +34,11 @@ class Update(NamedTuple):
     # A stand-in has no record, though its real object may have one.
     is_stand_in: bool = False
 
+    @property
+    def edits_annotations(self) -> bool:
+        """Whether the update changes raypolicy's annotations on the workload itself."""
+        return self.new_inheritance.annotations != self.old_inheritance.annotations
+
     @classmethod
     def of(
         cls, old: Object, new: Object, inheritances: tuple[Inheritance, Inheritance], field_manager: str
@@ -56,34 +61,25 @@ class Update(NamedTuple):
 
 
 def consequence_of(resource: Object, edits: Sequence[tuple[PodSet, PodSet]], *, was_admitted: bool) -> str | None:
-    """Word what an accepted update does to the running pods. `edits` are the changed groups, before and after."""
+    """Word what an update does to the running pods. `edits` are the changed groups, before and after."""
     family = families.KINDS[resource["kind"]]
-    if not edits or not _runs(resource):
+    if not edits or any(family.suspension(resource)) or family.is_finished(resource):
         return None
     edit = f"the edit of {listed(new.title for _, new in edits)}"
-    if can_fail_job(resource, edits, was_admitted=was_admitted):
-        return (
-            f"{edit} can fail the job: Kueue restarts it while the old pods terminate, and the operator counts those "
-            "as failed. The safe way is to delete the job and apply it again."
-        )
-    if was_admitted and _is_requeued(resource, edits):
+    if not is_requeued(resource, edits, was_admitted=was_admitted):
+        return f"{edit} {family.effect_of_edit(resource)}"
+    if family.survives_requeue(resource):
         return f"{edit} will restart all pods: Kueue stops the workload and queues it again."
-    return f"{edit} {family.effect_of_edit(resource)}"
+    return (
+        f"{edit} can fail the job: Kueue restarts it while the old pods terminate, and the operator counts those "
+        "as failed. The safe way is to delete the job and apply it again."
+    )
 
 
-def can_fail_job(resource: Object, edits: Sequence[tuple[PodSet, PodSet]], *, was_admitted: bool) -> bool:
-    """Whether Kueue restarts a workload for some edits, and the workload's operator may take that for a failure."""
-    is_requeued = was_admitted and _is_requeued(resource, edits) and _runs(resource)
-    return is_requeued and not families.KINDS[resource["kind"]].survives_requeue(resource)
-
-
-def _runs(resource: Object) -> bool:
+def is_requeued(resource: Object, edits: Sequence[tuple[PodSet, PodSet]], *, was_admitted: bool) -> bool:
+    """Whether Kueue stops a running workload for some edits, and queues the workload again."""
     family = families.KINDS[resource["kind"]]
-    return not (any(family.suspension(resource)) or family.is_finished(resource))
-
-
-def _is_requeued(resource: Object, edits: Sequence[tuple[PodSet, PodSet]]) -> bool:
-    is_watched = not (kueue.is_elastic(resource) or families.KINDS[resource["kind"]].is_owned(resource))
+    is_watched = was_admitted and not (kueue.is_elastic(resource) or family.is_owned(resource))
     return is_watched and any(kueue.requeues_for(old.pod, new.pod) for old, new in edits)
 
 

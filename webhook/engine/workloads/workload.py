@@ -11,7 +11,7 @@ from webhook.engine.workloads import own_fields, submitter, totals, update_rule
 from webhook.engine.workloads.groups import GroupUpdater
 from webhook.engine.workloads.inheritance import Inheritance
 from webhook.engine.workloads.templates import EmptyRecord, TemplateRenderer
-from webhook.engine.workloads.update import Update, asks_for_refresh, can_fail_job, consequence_of
+from webhook.engine.workloads.update import Update, asks_for_refresh, consequence_of, is_requeued
 from webhook.families.base import SUBMITTER, WORKLOAD, PodSet
 from webhook.kube.editor import Editor
 from webhook.kube.objects import Object, as_text, dig, labels_of
@@ -120,11 +120,7 @@ class Workload:
                 edits.append((old, new))
         if is_operators_cluster and self._pod_sets and not outcome.pods:
             return
-        if (
-            not self._update
-            or outcome.pods
-            or self._inheritance.annotations != self._update.old_inheritance.annotations
-        ):
+        if not self._update or outcome.pods or self._update.edits_annotations:
             self._check_resource_annotations()
         edits += self._render_submitter(updater, editor)
         if self._update and not outcome.problems:
@@ -155,9 +151,12 @@ class Workload:
     def _tell_consequences(self, update: Update, edits: list[tuple[PodSet, PodSet]]) -> None:
         if consequence := consequence_of(self._resource, edits, was_admitted=update.was_admitted):
             # An author may do to a template what Kubernetes allows, but raypolicy's own patch must not end a run.
-            is_our_edit = update.is_refresh or self._inheritance.annotations != update.old_inheritance.annotations
-            is_risky = can_fail_job(self._resource, edits, was_admitted=update.was_admitted)
-            is_refused = is_our_edit and is_risky and not self._request.is_preview
+            is_refused = (
+                (update.is_refresh or update.edits_annotations)
+                and not self._request.is_preview
+                and not self._family.survives_requeue(self._resource)
+                and is_requeued(self._resource, edits, was_admitted=update.was_admitted)
+            )
             (self._outcome.problems if is_refused else self._outcome.warnings).append(Note(consequence))
         elif asks_for_refresh(update.old, self._resource):
             said = "refreshed." if edits else "it is up to date, so nothing changes."
