@@ -7,7 +7,8 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -262,3 +263,23 @@ def test_it_does_not_start_on_bad_input(tmp_path, flags, status, message):
 def test_a_port_in_use_is_named(server):
     result = subprocess.run([RAYPOLICY, "serve", f"--port={server.port}"], capture_output=True, text=True, timeout=60)
     assert f"cannot listen on 127.0.0.1:{server.port}" in result.stderr
+
+
+def test_a_request_that_follows_an_answer_at_once_is_served_as_the_connection_grows_old(tmp_path, start):
+    hasty = "from webhook.server import connections; connections.OLDEST_SECONDS = 0.01; import webhook.__main__"
+    server = start(Server.with_policies(tmp_path, policy(), "--workers=1", command=(sys.executable, "-c", hasty)))
+    body = json.dumps(ASKING).encode()
+
+    def statuses_until_told_to_close(_):
+        statuses = set()
+        with closing(server.connection()) as connection:
+            while True:
+                connection.request("POST", "/mutate", body, {"Content-Type": "application/json"})
+                response = connection.getresponse()
+                response.read()
+                statuses.add(response.status)
+                if response.will_close:
+                    return statuses
+
+    with ThreadPoolExecutor(4) as clients:
+        assert list(clients.map(statuses_until_told_to_close, range(400))) == [{200}] * 400

@@ -9,7 +9,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from gunicorn.asgi.protocol import ASGIProtocol
 from gunicorn.workers import gasgi
@@ -39,11 +39,19 @@ class Connection(ASGIProtocol):  # type: ignore[misc]
         super().connection_lost(error)
 
     def data_received(self, data: bytes) -> None:
-        """Make a request the connection's last, if the connection is old or the replica drains."""
+        """Note that the connection is in use."""
         self._used_at = time.monotonic()
+        super().data_received(data)
+
+    def _handle_http_request(self, *arguments: Any) -> Any:
+        """Make a request the connection's last, if the connection is old or the replica drains.
+
+        The request's arrival is too early for that: gunicorn may still be finishing the request before, whose answer
+        promised to keep the connection, and would close the connection without serving the new one.
+        """
         if self.is_draining or self._used_at - self._made_at > OLDEST_SECONDS:
             self._keepalive = 0
-        super().data_received(data)
+        return super()._handle_http_request(*arguments)
 
     def close_if_quiet(self) -> None:
         """Close the connection if no request has come for a while."""
