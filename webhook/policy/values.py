@@ -16,8 +16,8 @@ HUGE_PAGES = ("hugepages-2Mi", "hugepages-1Gi")
 _DECIMAL = r"(?:[0-9]{1,12}(?:\.[0-9]{0,12})?|\.[0-9]{1,12})"
 _SIZE = re.compile(rf"({_DECIMAL}) *([kmgtpe]i|[kgtp])", re.IGNORECASE)
 _GPU_MEMORY = re.compile(rf"({_DECIMAL}) *(gb?|[gm]ib?)", re.IGNORECASE)
-_MIG_PROFILE = re.compile(r"[0-9]g\.([0-9]{1,4})gb")
-_TOPOLOGY = re.compile(r"[1-9][0-9]{0,2}(?:x[1-9][0-9]{0,2}){1,2}")
+MIG_PROFILE = re.compile(r"[0-9]g\.[0-9]{1,4}gb")
+TOPOLOGY = re.compile(r"[1-9][0-9]{0,2}(?:x[1-9][0-9]{0,2}){1,2}")
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _LABEL_VALUE = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _MOST_ACCELERATORS = 1024
@@ -148,13 +148,6 @@ def device_amount(resource: str, text: str) -> str:
     return quantity.spell("memory", size)
 
 
-def container_pattern(text: str) -> str:
-    """Parse a container's name, or a shell-style pattern for names."""
-    if not re.fullmatch(r"[-a-z0-9*?!\[\]]{1,200}", text):
-        raise ValueError(f"{shown(text)} matches no container. Write a name (autoscaler) or a pattern (fluent*).")
-    return text
-
-
 def accelerator(text: str) -> Accelerator:
     """Parse `MODEL,MODEL:COUNT`, in which either half may be left out, or `none`."""
     text = text.strip()
@@ -195,11 +188,11 @@ def partition(text: str) -> str:
 
 
 def is_mig_profile(text: str) -> bool:
-    return bool(_MIG_PROFILE.fullmatch(text))
+    return bool(MIG_PROFILE.fullmatch(text))
 
 
 def is_topology(text: str) -> bool:
-    return bool(_TOPOLOGY.fullmatch(text))
+    return bool(TOPOLOGY.fullmatch(text))
 
 
 def profile_bytes(profile: str) -> int:
@@ -214,9 +207,13 @@ def switch(text: str) -> bool:
     return folded == "true"
 
 
+def _is_subdomain(name: str) -> bool:
+    return len(name) <= 253 and all(re.fullmatch(_DNS_LABEL, part) for part in name.split("."))
+
+
 def object_name(text: str) -> str:
     name = text.strip()
-    if len(name) > 253 or not all(re.fullmatch(_DNS_LABEL, part) for part in name.split(".")):
+    if not _is_subdomain(name):
         raise ValueError(f"{shown(text)} is not a Kubernetes name. Use lower-case letters, digits, '-' and '.'.")
     return name
 
@@ -233,24 +230,9 @@ def namespace(text: str) -> str:
     return name
 
 
-def namespace_pattern(text: str) -> str:
-    """Parse a namespace's name, or a shell-style pattern for names."""
-    if not re.fullmatch(r"[-a-z0-9*?!\[\]]{1,200}", text):
-        raise ValueError(f"{shown(text)} matches no namespace. Write one name (research) or pattern (ml-*) an item.")
-    return text
-
-
-def name_pattern(text: str) -> str:
-    """Parse an object's name, or a shell-style pattern for names."""
-    if not re.fullmatch(r"[-a-z0-9.*?!\[\]]{1,253}", text):
-        raise ValueError(f"{shown(text)} matches no name. Write one name (llama-70b) or pattern (llama-*) an item.")
-    return text
-
-
 def label_key(text: str) -> str:
     prefix, slash, name = text.rpartition("/")
-    well_prefixed = len(prefix) <= 253 and all(re.fullmatch(_DNS_LABEL, part) for part in prefix.split("."))
-    if not re.fullmatch(_LABEL_VALUE, name) or (slash and not well_prefixed):
+    if not re.fullmatch(_LABEL_VALUE, name) or (slash and not _is_subdomain(prefix)):
         raise ValueError(f"{shown(text)} is not a label key. Write a name such as pool or example.com/pool.")
     return text
 

@@ -7,6 +7,7 @@ from webhook.policy.schema.documents import (
     API_VERSION,
     Allow,
     RayPolicy,
+    RayTeamPolicy,
     Section,
     SubmitterAllow,
     SubmitterSection,
@@ -17,7 +18,6 @@ from webhook.policy.schema.documents import (
 from webhook.policy.schema.kinds import WorkloadKind
 from webhook.policy.schema.pod import PodSelector, Toleration
 from webhook.policy.schema.settings import Adds, ContainerSettings, PodSettings, Sets, Settings
-from webhook.policy.schema.teams import RayTeamPolicy
 
 KINDS = ("RayPolicy", "AcceleratorCatalog", "RayTeamPolicy", "WorkloadKind")
 POLICY_KIND, CATALOG_KIND, TEAM_KIND, DECLARATION_KIND = KINDS

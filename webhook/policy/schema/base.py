@@ -14,8 +14,9 @@ from webhook.policy.placeholders import Template
 from webhook.text import shown
 
 SCALAR = {"type": ["string", "number", "boolean"]}
-AS_SCALAR = WithJsonSchema(SCALAR)
-AS_KEY = WithJsonSchema({"type": "string"})
+# The JSON Schema lets an author write 4 for "4".
+_AnyScalar = Annotated[str, WithJsonSchema(SCALAR)]
+AS_TEXT = WithJsonSchema({"type": "string"})
 
 
 def scalar(parse: Callable[[str], Any]) -> PlainValidator:
@@ -26,12 +27,23 @@ def scalar(parse: Callable[[str], Any]) -> PlainValidator:
             raise ValueError("give one value here." if value is None else "give one value here, not a list or a map.")
         return parse(value)
 
-    return PlainValidator(validate)
+    return PlainValidator(validate, json_schema_input_type=_AnyScalar)
 
 
 def fillable(parse: Callable[[str], str]) -> PlainValidator:
     """Return a validator for text in which placeholders may stand."""
     return scalar(partial(Template.parse, check=parse))
+
+
+def matching(pattern: str | re.Pattern[str], complaint: str) -> Callable[[str], str]:
+    """Return a parser that takes the text that matches a pattern. Any other is quoted, in front of the complaint."""
+
+    def parse(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{shown(text)} {complaint}")
+        return text
+
+    return parse
 
 
 def _as_seconds(value: Json) -> Json:
@@ -41,25 +53,21 @@ def _as_seconds(value: Json) -> Json:
 IN_SECONDS = BeforeValidator(_as_seconds)
 AS_SECONDS = WithJsonSchema({"type": ["integer", "string"], "description": "Seconds, or a duration such as 72h"})
 
-
-def _name(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,252}", text):
-        raise ValueError(f"{shown(text)} is not a name. Use ASCII letters, digits, '-', '_' and '.'.")
-    return text
-
-
-Name = Annotated[str, scalar(_name), AS_SCALAR]
-Text = Annotated[str, scalar(str), AS_SCALAR]
-LabelKey = Annotated[str, scalar(values.label_key), AS_KEY]
-LabelValue = Annotated[str, scalar(values.label_value), AS_SCALAR]
-Cpus = Annotated[int, scalar(partial(values.amount, "cpu")), AS_SCALAR]
-Size = Annotated[int, scalar(partial(values.amount, "memory")), AS_SCALAR]
-Count = Annotated[int, scalar(partial(values.count, least=0)), AS_SCALAR]
-Seconds = Annotated[int, Field(ge=0, lt=2**31), IN_SECONDS, AS_SECONDS]
-GpuMemory = Annotated[values.GpuMemory, scalar(values.gpu_memory), AS_SCALAR]
-FillableText = Annotated[str, fillable(str), AS_SCALAR]
-FillableName = Annotated[str, fillable(values.object_name), AS_SCALAR]
-FillableLabelValue = Annotated[str, fillable(values.label_value), AS_SCALAR]
+_name = matching(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,252}", "is not a name. Use ASCII letters, digits, '-', '_' and '.'.")
+Name = Annotated[str, scalar(_name)]
+Text = Annotated[str, scalar(str)]
+LabelKey = Annotated[str, scalar(values.label_key), AS_TEXT]
+LabelValue = Annotated[str, scalar(values.label_value)]
+Cpus = Annotated[int, scalar(partial(values.amount, "cpu"))]
+Size = Annotated[int, scalar(partial(values.amount, "memory"))]
+Count = Annotated[int, scalar(partial(values.count, least=0))]
+Number = Annotated[int, Field(ge=0, lt=2**31)]
+Positive = Annotated[int, Field(gt=0, lt=2**31)]
+Seconds = Annotated[Number, IN_SECONDS, AS_SECONDS]
+GpuMemory = Annotated[values.GpuMemory, scalar(values.gpu_memory)]
+FillableText = Annotated[str, fillable(str)]
+FillableName = Annotated[str, fillable(values.object_name)]
+FillableLabelValue = Annotated[str, fillable(values.label_value)]
 
 
 class Strict(BaseModel):

@@ -1,6 +1,5 @@
 """An AcceleratorCatalog: a cluster's platform and models, and how the cluster divides its GPUs."""
 
-import re
 from functools import partial
 from typing import Annotated, Literal, Self
 
@@ -8,14 +7,13 @@ from pydantic import Field, model_validator
 
 from webhook.policy import values
 from webhook.policy.placeholders import templates_in
-from webhook.policy.schema.base import AS_SCALAR, GpuMemory, LabelKey, LabelValue, Metadata, Name, Strict, Text, scalar
+from webhook.policy.schema.base import GpuMemory, LabelKey, LabelValue, Metadata, Name, Strict, Text, matching, scalar
 from webhook.policy.schema.pod import Toleration
-from webhook.text import shown
 
 PlatformName = Literal[
     "nvidia", "gke", "gke-autopilot", "eks", "eks-auto", "eks-node-groups", "karpenter", "aks", "aks-node-pools"
 ]
-_Number = Annotated[int, scalar(partial(values.count, least=0, most=4096)), AS_SCALAR]
+_Number = Annotated[int, scalar(partial(values.count, least=0, most=4096))]
 # The systems for which each further key has a meaning.
 _SYSTEMS_OF = {
     "replicas": ("timeSlicing",),
@@ -32,7 +30,7 @@ class SharingSpec(Strict):
     replicas: _Number | None = Field(default=None, description="timeSlicing: how many pods share a card")
     renamed: bool | None = Field(default=None, description="timeSlicing: the resource is nvidia.com/gpu.shared")
     memory_factor: _Number | None = Field(default=None, description="hami, volcano: the MiB in one unit of memory")
-    scheduler_name: Annotated[str, scalar(values.object_name), AS_SCALAR] | None = Field(
+    scheduler_name: Annotated[str, scalar(values.object_name)] | None = Field(
         default=None, description="hami, kai, volcano: the scheduler, if it was installed under another name"
     )
 
@@ -50,35 +48,24 @@ class SharingSpec(Strict):
         return self
 
 
-def _profile(text: str) -> str:
-    if not values.is_mig_profile(text):
-        raise ValueError(f"{shown(text)} is not a MIG profile. Write one such as 1g.5gb.")
-    return text
-
-
-def _instance_type(text: str) -> str:
-    if not re.fullmatch(r"[-\w.*?!\[\]]{1,63}", text, re.ASCII):
-        raise ValueError(f"{shown(text)} matches no instance type. Write a name (g5.xlarge) or a pattern (g5.*).")
-    return text
-
-
-def _topology(text: str) -> str:
-    if not values.is_topology(text):
-        raise ValueError(f"{shown(text)} is not a TPU topology. Write one such as 2x2 or 2x2x1.")
-    return text
+_profile = matching(values.MIG_PROFILE, "is not a MIG profile. Write one such as 1g.5gb.")
+_topology = matching(values.TOPOLOGY, "is not a TPU topology. Write one such as 2x2 or 2x2x1.")
+_instance_type = matching(
+    r"(?a)[-\w.*?!\[\]]{1,63}", "matches no instance type. Write a name (g5.xlarge) or a pattern (g5.*)."
+)
 
 
 class ModelSpec(Strict):
     """A further accelerator model, or changes to a bundled model."""
 
-    resource: Annotated[str, scalar(values.resource_name), AS_SCALAR] | None = None
+    resource: Annotated[str, scalar(values.resource_name)] | None = None
     memory: GpuMemory | None = Field(default=None, description="The size the card is sold as: 24GB")
     usable_memory: GpuMemory | None = Field(default=None, description="What its driver reports: 23034Mi")
     ray_type: Name | None = Field(default=None, description="The name in Ray's accelerator_type")
     aliases: list[Text] = []
-    mig_profiles: list[Annotated[str, scalar(_profile), AS_SCALAR]] | None = None
-    topologies: list[Annotated[str, scalar(_topology), AS_SCALAR]] | None = None
-    instance_types: list[Annotated[str, scalar(_instance_type), AS_SCALAR]] | None = Field(
+    mig_profiles: list[Annotated[str, scalar(_profile)]] | None = None
+    topologies: list[Annotated[str, scalar(_topology)]] | None = None
+    instance_types: list[Annotated[str, scalar(_instance_type)]] | None = Field(
         default=None, description="Names or patterns. A pod that selects one has chosen this model"
     )
     node_labels: dict[LabelKey, Annotated[list[LabelValue], Field(min_length=1)]] | None = Field(

@@ -1,4 +1,4 @@
-"""A RayPolicy: which pods it is for, and its sections."""
+"""A RayPolicy, and a RayTeamPolicy: the part of one that a namespace's own administrators may write."""
 
 from datetime import datetime
 from typing import Annotated, ClassVar, Literal, Self
@@ -10,9 +10,8 @@ from webhook.kube import fields
 from webhook.kube.quantity import UNIT
 from webhook.policy import values
 from webhook.policy.schema.base import (
-    AS_KEY,
-    AS_SCALAR,
     AS_SECONDS,
+    AS_TEXT,
     IN_SECONDS,
     Count,
     Cpus,
@@ -22,11 +21,14 @@ from webhook.policy.schema.base import (
     LabelKey,
     Metadata,
     Name,
+    Number,
+    Positive,
     Seconds,
     Size,
     Strict,
     Text,
     fillable,
+    matching,
     scalar,
 )
 from webhook.policy.schema.pod import PodSelector
@@ -34,11 +36,16 @@ from webhook.policy.schema.settings import MetadataKey, NodeSettings, Sets, Sett
 
 API_VERSION = "raypolicy.dev/v1"
 
+_namespace_pattern = matching(
+    r"[-a-z0-9*?!\[\]]{1,200}", "matches no namespace. Write one name (research) or pattern (ml-*) an item."
+)
+_name_pattern = matching(
+    r"[-a-z0-9.*?!\[\]]{1,253}", "matches no name. Write one name (llama-70b) or pattern (llama-*) an item."
+)
 
-NamespacePattern = Annotated[str, scalar(values.namespace_pattern), AS_SCALAR]
-NamespaceName = Annotated[str, scalar(values.namespace), AS_SCALAR]
-Names = Annotated[list[Annotated[str, scalar(values.name_pattern), AS_SCALAR]], Field(min_length=1)]
-Instant = Annotated[datetime, scalar(values.instant), WithJsonSchema({"type": "string"})]
+NamespacePattern = Annotated[str, scalar(_namespace_pattern)]
+Names = Annotated[list[Annotated[str, scalar(_name_pattern)]], Field(min_length=1)]
+Instant = Annotated[datetime, scalar(values.instant), AS_TEXT]
 # A WorkloadKind may add to these, so the compiler checks a name.
 _KIND_NAMES = {"anyOf": [{"enum": BUNDLED.match_kinds}, {"type": "string", "pattern": "^[A-Z]"}]}
 Kind = Annotated[str, scalar(str), WithJsonSchema(_KIND_NAMES)]
@@ -54,8 +61,8 @@ EXPIRES = "From this time on it matches nothing: 2027-01-15T00:00:00Z"
 POD_SELECTOR = "Selects by the pod's labels"
 WHEN = "Settings for some accelerators only. A later entry beats an earlier"
 DEFAULTS = "Used where neither the pod nor an annotation says otherwise"
-_OVERRIDES = "Used whatever the pod and its annotations say"
-_BOUNDS = "Bounds on the final pod; a breach is refused"
+OVERRIDES = "Used whatever the pod and its annotations say"
+BOUNDS = "Bounds on the final pod; a breach is refused"
 
 
 class SubmitterMaximum(Sizes):
@@ -68,7 +75,7 @@ class Maximum(Sizes):
     """The most that one pod may request or be limited to."""
 
     shm: Size | None = None
-    gpu_share: Annotated[int, scalar(lambda text: values.gpu_memory(text).size * UNIT), AS_SCALAR] | None = Field(
+    gpu_share: Annotated[int, scalar(lambda text: values.gpu_memory(text).size * UNIT)] | None = Field(
         default=None, description="The memory of all its slices and shares: 10GB"
     )
     accelerators: Count | None = None
@@ -106,15 +113,15 @@ class When(Strict):
 
     accelerators: AcceleratorCondition
     defaults: NodeSettings | None = Field(default=None, description=DEFAULTS)
-    overrides: NodeSettings | None = Field(default=None, description=_OVERRIDES)
+    overrides: NodeSettings | None = Field(default=None, description=OVERRIDES)
 
 
 class Section(Strict):
     """The settings and bounds for one role or group."""
 
     defaults: Settings | None = Field(default=None, description=DEFAULTS)
-    overrides: Settings | None = Field(default=None, description=_OVERRIDES)
-    allow: Allow | None = Field(default=None, description=_BOUNDS)
+    overrides: Settings | None = Field(default=None, description=OVERRIDES)
+    allow: Allow | None = Field(default=None, description=BOUNDS)
     when: list[When] = Field(default=[], description=WHEN)
 
 
@@ -133,12 +140,11 @@ class SubmitterSection(Strict):
     NOT_HERE: ClassVar[dict[str, str]] = {"when": "a submitter has no accelerator to test. Move it to head or worker."}
 
     defaults: SubmitterSettings | None = Field(default=None, description=DEFAULTS)
-    overrides: SubmitterSettings | None = Field(default=None, description=_OVERRIDES)
-    allow: SubmitterAllow | None = Field(default=None, description=_BOUNDS)
+    overrides: SubmitterSettings | None = Field(default=None, description=OVERRIDES)
+    allow: SubmitterAllow | None = Field(default=None, description=BOUNDS)
 
 
-_Number = Annotated[int, Field(ge=0, lt=2**31)]
-_QueueName = Annotated[str, fillable(values.queue_name), AS_SCALAR]
+_QueueName = Annotated[str, fillable(values.queue_name)]
 
 
 class WorkloadSettings(Strict):
@@ -149,19 +155,19 @@ class WorkloadSettings(Strict):
     labels: Annotated[dict[MetadataKey, FillableLabelValue], Sets(fields.LABELS)] = {}
     shutdown_after_job_finishes: bool | None = None
     ttl_seconds_after_finished: Seconds | None = None
-    active_deadline_seconds: Annotated[int, Field(gt=0, lt=2**31), IN_SECONDS, AS_SECONDS] | None = None
+    active_deadline_seconds: Annotated[Positive, IN_SECONDS, AS_SECONDS] | None = None
     idle_timeout_seconds: Seconds | None = Field(default=None, description="The autoscaler's")
 
 
 class Totals(Strict):
     """The most for the head, the submitter and every group at its largest, together."""
 
-    accelerators: _Number | None = None
+    accelerators: Number | None = None
     cpu: Cpus | None = None
     memory: Size | None = None
-    pods: _Number | None = None
+    pods: Number | None = None
     active_deadline_seconds: Seconds | None = None
-    models: dict[Annotated[str, scalar(str), AS_KEY], _Number] = Field(
+    models: dict[Text, Number] = Field(
         default={}, description="Accelerators by model. A pod that may get either of two counts against both"
     )
 
@@ -206,7 +212,7 @@ class PolicySpec(Strict):
     match: Match = Field(default_factory=Match, description="Which pods it is for. All parts must hold")
     relaxes: list[Name] = Field(default=[], description="The policies whose bounds this one's replace, key by key")
     expires: Instant | None = Field(default=None, description=EXPIRES)
-    target_namespace: Annotated[str, fillable(values.namespace), AS_SCALAR] | None = Field(
+    target_namespace: Annotated[str, fillable(values.namespace)] | None = Field(
         default=None, description="The namespace that what it matches belongs in"
     )
     allow_target_namespaces: list[NamespacePattern] = Field(
@@ -233,3 +239,81 @@ class RayPolicy(Strict):
     kind: Literal["RayPolicy"]
     metadata: Metadata
     spec: PolicySpec = Field(default_factory=PolicySpec)
+
+
+_PLATFORM_KEYS = ("overrides", "allow", "mode", "targetNamespace", "allowTargetNamespaces", "allowTeamPolicies")
+_NAMESPACE_KEYS = ("namespaces", "excludeNamespaces", "namespaceSelector")
+_PLATFORMS = "a team policy gives defaults in its own namespace, and no more. Ask your platform team for a RayPolicy."
+
+
+class _TeamPart(Strict):
+    """A part of a team policy, which says why each key that only the platform team may write is refused."""
+
+    NOT_HERE: ClassVar[dict[str, str]] = dict.fromkeys(
+        (*_PLATFORM_KEYS, *_NAMESPACE_KEYS, "treatAsUnset", "relaxes"), _PLATFORMS
+    )
+
+
+class TeamWhen(_TeamPart):
+    """Defaults for the pods whose accelerators pass a test."""
+
+    accelerators: AcceleratorCondition
+    defaults: NodeSettings | None = Field(default=None, description=DEFAULTS)
+
+
+class TeamSection(_TeamPart):
+    """The defaults for one role or group."""
+
+    defaults: Settings | None = Field(default=None, description=DEFAULTS)
+    when: list[TeamWhen] = Field(default=[], description=WHEN)
+
+
+class TeamSubmitterSection(_TeamPart):
+    """The defaults for a job's submitter."""
+
+    defaults: SubmitterSettings | None = Field(default=None, description=DEFAULTS)
+
+
+class TeamWorkloadSection(_TeamPart):
+    """The defaults for the resource itself."""
+
+    defaults: WorkloadSettings | None = Field(default=None, description=DEFAULTS)
+
+
+class TeamMatch(_TeamPart):
+    """The pods of the namespace that a team policy is for."""
+
+    kinds: Kinds | None = Field(default=None, description=KINDS)
+    names: Names | None = Field(default=None, description=NAMES)
+    pod_selector: PodSelector = Field(default_factory=PodSelector, description=POD_SELECTOR)
+
+
+class TeamPolicySpec(_TeamPart):
+    """Which pods a team policy is for, and the defaults for those pods."""
+
+    apply: Literal["always", "optIn", "byName"] = Field(default="always", description=APPLY)
+    failure_policy: Literal["Fail", "Ignore"] = Field(default="Fail", description=FAILURE_POLICY)
+    priority: int = Field(default=0, description=PRIORITY)
+    match: TeamMatch = Field(default_factory=TeamMatch, description="Which of the namespace's pods it is for")
+    expires: Instant | None = Field(default=None, description=EXPIRES)
+    workload: TeamWorkloadSection | None = Field(default=None, description="For the resource itself")
+    all: TeamSection | None = Field(default=None, description="For heads and workers")
+    head: TeamSection | None = Field(default=None, description="For heads")
+    worker: TeamSection | None = Field(default=None, description="For workers")
+    submitter: TeamSubmitterSection | None = Field(default=None, description="For a RayJob's submitter")
+    groups: dict[str, TeamSection | None] = Field(default={}, description="By worker group name or pattern")
+
+
+class TeamMetadata(Metadata):
+    """A team policy's name and namespace."""
+
+    namespace: Annotated[str, scalar(values.namespace)] | None = None
+
+
+class RayTeamPolicy(Strict):
+    """Defaults and presets for one namespace's Ray pods. It counts where a RayPolicy has allowTeamPolicies."""
+
+    api_version: Literal["raypolicy.dev/v1"]
+    kind: Literal["RayTeamPolicy"]
+    metadata: TeamMetadata
+    spec: TeamPolicySpec = Field(default_factory=TeamPolicySpec)

@@ -1,6 +1,5 @@
 """A WorkloadKind: where a custom resource has its pod templates. Paths are dotted, and hold no expression."""
 
-import re
 from collections.abc import Callable, Iterator
 from itertools import permutations
 from typing import Annotated, Literal, Self
@@ -9,24 +8,15 @@ from pydantic import Field, model_validator
 
 from webhook.kube.objects import Json
 from webhook.policy import values
-from webhook.policy.schema.base import AS_SCALAR, Count, LabelKey, LabelValue, Metadata, Strict, Text, scalar
+from webhook.policy.schema.base import Count, LabelKey, LabelValue, Metadata, Strict, Text, matching, scalar
 from webhook.text import shown
 
 _STEP = r"[A-Za-z_][-A-Za-z0-9_]{0,62}"
 
 
-def _matching(pattern: str, advice: str) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(f"{shown(text)} is not {advice}.")
-        return text
-
-    return parse
-
-
 def _path_under(root: str) -> Callable[[str], str]:
-    advice = f"a path from the object. Write keys with dots between them, such as {root}.replicas, and no index"
-    return _matching(rf"{root}(\.{_STEP}){{1,11}}", advice)
+    advice = f"Write keys with dots between them, such as {root}.replicas, and no index."
+    return matching(rf"{root}(\.{_STEP}){{1,11}}", f"is not a path from the object. {advice}")
 
 
 def _api_version(text: str) -> str:
@@ -36,20 +26,18 @@ def _api_version(text: str) -> str:
     return f"{values.object_name(group)}/{values.namespace(version)}"
 
 
-_advice = "a path. Write keys with dots between them, such as template.spec, and no index"
-_Path = Annotated[str, scalar(_matching(rf"{_STEP}(\.{_STEP}){{0,11}}", _advice)), AS_SCALAR]
-_SpecPath = Annotated[str, scalar(_path_under("spec")), AS_SCALAR]
-_Word = Annotated[str, scalar(_matching("[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?", "a short name in lower case")), AS_SCALAR]
-_KindName = Annotated[
-    str, scalar(_matching("[A-Z][A-Za-z0-9]{0,62}", "the name of a kind, such as Notebook")), AS_SCALAR
-]
+_NO_PATH = "is not a path. Write keys with dots between them, such as template.spec, and no index."
+_Path = Annotated[str, scalar(matching(rf"{_STEP}(\.{_STEP}){{0,11}}", _NO_PATH))]
+_SpecPath = Annotated[str, scalar(_path_under("spec"))]
+_Word = Annotated[str, scalar(matching("[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?", "is not a short name in lower case."))]
+_KindName = Annotated[str, scalar(matching("[A-Z][A-Za-z0-9]{0,62}", "is not the name of a kind, such as Notebook."))]
 _Paths = Annotated[list[_Path], Field(max_length=4)]
 
 
 class DeclaredResource(Strict):
     """The kind, as its CustomResourceDefinition names it."""
 
-    api_version: Annotated[str, scalar(_api_version), AS_SCALAR]
+    api_version: Annotated[str, scalar(_api_version)]
     kind: _KindName
     plural: _Word
 
@@ -112,7 +100,7 @@ class DeclaredStatus(Strict):
     running: Text | None = Field(default=None, description="A condition")
     finished: list[Text] = Field(default=[], description="Conditions, of which any will do")
     refused: Text | None = Field(default=None, description="The condition that says why a pod was not created")
-    succeeded: Annotated[str, scalar(_path_under("status")), AS_SCALAR] | None = Field(
+    succeeded: Annotated[str, scalar(_path_under("status"))] | None = Field(
         default=None, description="The number of pods that have ended well"
     )
 

@@ -4,7 +4,17 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from webhook.policy.schema.base import AS_SECONDS, IN_SECONDS, FillableLabelValue, LabelKey, LabelValue, Strict, Text
+from webhook.policy.schema.base import (
+    AS_SECONDS,
+    IN_SECONDS,
+    FillableLabelValue,
+    LabelKey,
+    LabelValue,
+    Number,
+    Positive,
+    Strict,
+    Text,
+)
 
 
 class Toleration(Strict):
@@ -48,18 +58,15 @@ class PodSelector(Strict):
     match_expressions: list[Expression] = []
 
 
-_Positive = Annotated[int, Field(gt=0, lt=2**31)]
-
-
 class SpreadConstraint(Strict):
     """A topology spread constraint, as in a pod. With no labelSelector, it spreads the group's own pods."""
 
-    max_skew: _Positive
+    max_skew: Positive
     topology_key: LabelKey
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
     label_selector: PodSelector | None = None
     match_label_keys: list[LabelKey] | None = None
-    min_domains: _Positive | None = None
+    min_domains: Positive | None = None
     node_affinity_policy: Literal["Honor", "Ignore"] | None = None
     node_taints_policy: Literal["Honor", "Ignore"] | None = None
 
@@ -74,9 +81,6 @@ class SpreadConstraint(Strict):
         return self
 
 
-_Id = Annotated[int, Field(ge=0, lt=2**31)]
-
-
 class SeccompProfile(Strict):
     """The seccomp profile of a pod's containers."""
 
@@ -88,9 +92,9 @@ class PodSecurityContext(Strict):
     """The keys of a pod's securityContext. Each merges on its own."""
 
     run_as_non_root: bool | None = None
-    run_as_user: _Id | None = None
-    run_as_group: _Id | None = None
-    fs_group: _Id | None = None
+    run_as_user: Number | None = None
+    run_as_group: Number | None = None
+    fs_group: Number | None = None
     fs_group_change_policy: Literal["OnRootMismatch", "Always"] | None = None
-    supplemental_groups: list[_Id] | None = None
+    supplemental_groups: list[Number] | None = None
     seccomp_profile: SeccompProfile | None = None

@@ -5,7 +5,7 @@ A setting marked with `Sets` needs nothing more: it is compiled, applied by prec
 
 import re
 from fractions import Fraction
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 from pydantic import (
     BeforeValidator,
@@ -24,8 +24,6 @@ from webhook.kube.objects import Json, Object
 from webhook.policy import values
 from webhook.policy.placeholders import KNOWN, Template
 from webhook.policy.schema.base import (
-    AS_KEY,
-    AS_SCALAR,
     SCALAR,
     Cpus,
     FillableLabelValue,
@@ -39,10 +37,11 @@ from webhook.policy.schema.base import (
     Strict,
     Text,
     fillable,
+    matching,
     scalar,
 )
 from webhook.policy.schema.pod import PodSecurityContext, SpreadConstraint, Toleration
-from webhook.policy.schema.sources import EnvFrom, EnvSource, Volume
+from webhook.policy.schema.sources import EnvFrom, EnvSource, PullPolicy, Volume
 from webhook.text import shown
 
 _AS_PAIR = WithJsonSchema({"anyOf": [SCALAR, {"type": "array", "items": SCALAR, "minItems": 1, "maxItems": 2}]})
@@ -151,11 +150,17 @@ def _as_list(value: Json) -> Json:
     return [value] if isinstance(value, str) else value
 
 
+_container_pattern = matching(
+    r"[-a-z0-9*?!\[\]]{1,200}", "matches no container. Write a name (autoscaler) or a pattern (fluent*)."
+)
+
+CpuPair = Annotated[values.Sizing, _pair("cpu"), _AS_PAIR]
+SizePair = Annotated[values.Sizing, _pair("memory"), _AS_PAIR]
 LabelValues = Annotated[
     list[LabelValue], BeforeValidator(_as_list, json_schema_input_type=list[LabelValue] | LabelValue)
 ]
-Ratio = Annotated[Fraction | None, scalar(values.ratio), AS_SCALAR]
-MetadataKey = Annotated[str, scalar(_metadata_key), AS_KEY]
+Ratio = Annotated[Fraction | None, scalar(values.ratio)]
+MetadataKey = Annotated[str, scalar(_metadata_key)]
 EnvValue = Annotated[EnvSource, WrapValidator(_env_value, json_schema_input_type=EnvSource | str | float | bool)]
 _NAMED = {"type": "object", "properties": {"name": SCALAR}, "required": ["name"], "additionalProperties": False}
 PullSecret = Annotated[Object, PlainValidator(_pull_secret), WithJsonSchema({"anyOf": [SCALAR, _NAMED]})]
@@ -183,26 +188,20 @@ _HARDWARE_KEYS = ("accelerator", "gpuMemory", "gpuShare", "partition")
 class ContainerSettings(Strict):
     """What any container can be given."""
 
-    cpu: Annotated[values.Sizing, _pair("cpu"), _AS_PAIR] | None = Field(
-        default=None, description="4, or [request, limit]"
-    )
-    memory: Annotated[values.Sizing, _pair("memory"), _AS_PAIR] | None = Field(
-        default=None, description="16Gi, or a pair"
-    )
-    ephemeral_storage: Annotated[values.Sizing, _pair("memory"), _AS_PAIR] | None = None
+    cpu: CpuPair | None = Field(default=None, description="4, or [request, limit]")
+    memory: SizePair | None = Field(default=None, description="16Gi, or a pair")
+    ephemeral_storage: SizePair | None = None
     limit_ratio: LimitRatio = Field(default_factory=LimitRatio, description="limit = request x ratio; none is no limit")
-    env: Annotated[dict[Annotated[str, scalar(_env_name), AS_KEY], EnvValue], Sets(fields.ENV)] = Field(
+    env: Annotated[dict[Annotated[str, scalar(_env_name)], EnvValue], Sets(fields.ENV)] = Field(
         default={}, description="By name: text, or what goes under valueFrom"
     )
-    volumes: Annotated[dict[Annotated[str, scalar(_mount_path), AS_KEY], Volume], Sets(fields.MOUNTS)] = Field(
+    volumes: Annotated[dict[Annotated[str, scalar(_mount_path)], Volume], Sets(fields.MOUNTS)] = Field(
         default={}, description="By mount path: a volume source, with optional readOnly and subPath"
     )
     env_from: Annotated[list[EnvFrom], Adds(fields.ENV_FROM)] = Field(
         default=[], description="Added to the container's own"
     )
-    image_pull_policy: Annotated[Literal["Always", "IfNotPresent", "Never"] | None, Sets(fields.PULL_POLICY.kind)] = (
-        None
-    )
+    image_pull_policy: Annotated[PullPolicy | None, Sets(fields.PULL_POLICY.kind)] = None
 
     @field_validator("env", mode="before")
     @classmethod
@@ -236,7 +235,7 @@ class PodSettings(ContainerSettings):
     scheduler_name: Annotated[FillableName | None, Sets(fields.SCHEDULER.kind)] = None
     labels: Annotated[dict[MetadataKey, FillableLabelValue], Sets(fields.LABELS)] = {}
     annotations: Annotated[dict[MetadataKey, FillableText], Sets(fields.ANNOTATIONS)] = {}
-    devices: Annotated[dict[Annotated[str, scalar(_device), AS_KEY], Text], Sets(fields.LIMITS)] = Field(
+    devices: Annotated[dict[Annotated[str, scalar(_device)], Text], Sets(fields.LIMITS)] = Field(
         default={}, description="Huge pages, and extended resources other than accelerators"
     )
     preferred_node_labels: dict[LabelKey, FillableLabelValue] = Field(default={}, description="Preferred node affinity")
@@ -244,9 +243,9 @@ class PodSettings(ContainerSettings):
         default={}, description="Required node affinity: not on nodes with this value, or any in a list"
     )
     termination_grace_period_seconds: Annotated[Seconds | None, Sets(fields.GRACE_PERIOD.kind)] = None
-    capabilities: Annotated[list[Annotated[str, scalar(_capability), AS_SCALAR]], Adds(fields.CAPABILITIES)] = []
+    capabilities: Annotated[list[Annotated[str, scalar(_capability)]], Adds(fields.CAPABILITIES)] = []
     pod_security_context: Annotated[PodSecurityContext | None, Sets(fields.POD_SECURITY)] = None
-    containers: dict[Annotated[str, scalar(values.container_pattern), AS_KEY], ContainerSettings] = Field(
+    containers: dict[Annotated[str, scalar(_container_pattern)], ContainerSettings] = Field(
         default={}, description="The other containers, by name or pattern. autoscaler is KubeRay's"
     )
 
@@ -259,7 +258,7 @@ class PodSettings(ContainerSettings):
 class SubmitterSettings(PodSettings):
     """What a job's submitter can be given."""
 
-    accelerator: Annotated[values.Accelerator, scalar(values.no_accelerator), AS_SCALAR] | None = Field(
+    accelerator: Annotated[values.Accelerator, scalar(values.no_accelerator)] | None = Field(
         default=None, description="Only none, which removes the GPUs that a client has copied to the submitter"
     )
 
@@ -272,14 +271,12 @@ class NodeSettings(PodSettings):
         "`when` is tested after the accelerator is chosen, so it cannot choose one. Move it out of `when`.",
     )
 
-    shm: Annotated[values.Shm, scalar(values.shm), AS_SCALAR] | None = Field(
-        default=None, description="8Gi, 30% or auto"
-    )
+    shm: Annotated[values.Shm, scalar(values.shm)] | None = Field(default=None, description="8Gi, 30% or auto")
     hide_gpus: bool | None = Field(
         default=None, description="Hide the node's GPUs from a Ray container that holds none"
     )
     ray_start_params: Annotated[
-        dict[Annotated[str, scalar(_start_parameter), AS_KEY], Annotated[str, fillable(_shell_word), AS_SCALAR]],
+        dict[Annotated[str, scalar(_start_parameter)], Annotated[str, fillable(_shell_word)]],
         Sets(FIELD_KINDS["rayStartParams"]),
     ] = {}
     per_accelerator: Sizes = Field(default_factory=Sizes, description="The request is this times the count")
@@ -300,11 +297,11 @@ class Settings(NodeSettings):
 
     NOT_HERE: ClassVar[dict[str, str]] = {}
 
-    accelerator: Annotated[values.Accelerator, scalar(values.accelerator), AS_SCALAR] | None = Field(
+    accelerator: Annotated[values.Accelerator, scalar(values.accelerator)] | None = Field(
         default=None, description="T4, A100:2, 'L4,A10G:2', 2 or none"
     )
     gpu_memory: GpuMemory | None = Field(default=None, description="Least memory on each GPU: 24GB or 20Gi")
     gpu_share: GpuMemory | None = Field(default=None, description="Part of one GPU, by its memory: 8GB")
-    partition: Annotated[str, scalar(values.partition), AS_SCALAR] | None = Field(
+    partition: Annotated[str, scalar(values.partition)] | None = Field(
         default=None, description="A MIG profile (1g.5gb), a TPU topology (2x2) or none"
     )

@@ -10,7 +10,7 @@ from webhook.kube import quantity
 from webhook.kube.objects import Json, Object
 from webhook.policy import values
 from webhook.policy.placeholders import Template
-from webhook.policy.schema.base import AS_SCALAR, FillableName, FillableText, Strict, Text, fillable, scalar
+from webhook.policy.schema.base import FillableName, FillableText, Strict, Text, fillable, matching, scalar
 from webhook.text import listed, shown
 
 _POD_FIELDS = ["metadata.name", "metadata.namespace", "metadata.uid", "spec.nodeName", "spec.serviceAccountName"]
@@ -45,26 +45,6 @@ def _relative_path(text: str) -> str:
     return text
 
 
-def _data_key(text: str) -> str:
-    if not re.fullmatch(r"[-\w.]{1,253}", text, re.ASCII):
-        raise ValueError(f"{shown(text)} is not a key of a Secret or ConfigMap. Use letters, digits, '-', '_' and '.'.")
-    return text
-
-
-def _pod_field(text: str) -> str:
-    if text not in _POD_FIELDS and not re.fullmatch(r"metadata\.(labels|annotations)\['[^']+'\]", text):
-        raise ValueError(
-            f"{shown(text)} cannot be put in env. Use metadata.labels['KEY'] or one of {listed(_POD_FIELDS)}."
-        )
-    return text
-
-
-def _container_resource(text: str) -> str:
-    if not re.fullmatch(r"(requests|limits)\.(cpu|memory|ephemeral-storage|hugepages-\w+)", text):
-        raise ValueError(f"{shown(text)} cannot be put in env. Write one such as limits.cpu or requests.memory.")
-    return text
-
-
 def _typed(value: Json, key: str = "", *, is_text: bool = False) -> Json:
     if isinstance(value, dict):
         return {name: _typed(item, name, is_text=key in _TEXT_MAPS) for name, item in value.items() if item is not None}
@@ -87,11 +67,24 @@ def _other_source(value: Json) -> Object:
     return source
 
 
-Mode = Annotated[int, scalar(_mode), AS_SCALAR]
-Quantity = Annotated[str, scalar(_quantity), AS_SCALAR]
-AbsolutePath = Annotated[str, fillable(_absolute_path), AS_SCALAR]
-RelativePath = Annotated[str, fillable(_relative_path), AS_SCALAR]
-DataKey = Annotated[str, fillable(_data_key), AS_SCALAR]
+_data_key = matching(
+    r"(?a)[-\w.]{1,253}", "is not a key of a Secret or ConfigMap. Use letters, digits, '-', '_' and '.'."
+)
+_pod_field = matching(
+    "|".join([*map(re.escape, _POD_FIELDS), r"metadata\.(labels|annotations)\['[^']+'\]"]),
+    f"cannot be put in env. Use metadata.labels['KEY'] or one of {listed(_POD_FIELDS)}.",
+)
+_container_resource = matching(
+    r"(requests|limits)\.(cpu|memory|ephemeral-storage|hugepages-\w+)",
+    "cannot be put in env. Write one such as limits.cpu or requests.memory.",
+)
+
+Mode = Annotated[int, scalar(_mode)]
+Quantity = Annotated[str, scalar(_quantity)]
+AbsolutePath = Annotated[str, fillable(_absolute_path)]
+RelativePath = Annotated[str, fillable(_relative_path)]
+DataKey = Annotated[str, fillable(_data_key)]
+PullPolicy = Literal["Always", "IfNotPresent", "Never"]
 OtherSource = Annotated[dict[str, Any], PlainValidator(_other_source), WithJsonSchema({"type": "object"})]
 
 
@@ -118,14 +111,14 @@ class FieldReference(Strict):
     """One field of the pod."""
 
     api_version: Literal["v1"] | None = None
-    field_path: Annotated[str, scalar(_pod_field), AS_SCALAR]
+    field_path: Annotated[str, scalar(_pod_field)]
 
 
 class ResourceReference(Strict):
     """A request or a limit of a container."""
 
     container_name: Text | None = None
-    resource: Annotated[str, scalar(_container_resource), AS_SCALAR]
+    resource: Annotated[str, scalar(_container_resource)]
     divisor: Quantity | None = None
 
 
@@ -246,7 +239,7 @@ class Image(Strict):
     """The files of an OCI image."""
 
     reference: FillableText
-    pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
+    pull_policy: PullPolicy | None = None
 
 
 def _bare_empty_dir(data: Json) -> Json:
