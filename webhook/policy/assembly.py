@@ -12,7 +12,7 @@ from webhook.kinds import Declarations
 from webhook.kube.objects import Object, text_at
 from webhook.policy import declared, findings, loader, plan, team_limits
 from webhook.policy.catalog import Catalog, Findings
-from webhook.policy.compiler import Compiled
+from webhook.policy.compiler import Compiled, compile_policy
 from webhook.policy.documents import Document
 from webhook.policy.fleet import Fleet
 from webhook.policy.policy_set import PolicySet
@@ -98,7 +98,7 @@ class Assembler:
 
         Only a broken file raises. With `may_lack`, a file that names a model which the catalog lacks is not broken.
         """
-        basics = [document for document in documents if not loader.is_policy(document)]
+        basics = [document for document in documents if not document.is_policy]
         key = (dict(sources), list(map(_content, basics)), may_lack and self._sees_namespaces)
         if self._foundation is None or self._foundation[0] != key or self._shows_more(fleet):
             self._foundation = key, self._found(sources, basics, fleet, may_lack=key[2])
@@ -110,7 +110,7 @@ class Assembler:
         }
         policies, places, warnings = dict(files.by_name), dict(files.places), list(files.warnings)
         earlier, self._compiled, in_force = self._compiled, {}, []
-        for document in (other for other in documents if loader.is_policy(other) and other.title not in verdicts):
+        for document in (other for other in documents if other.is_policy and other.title not in verdicts):
             content = files.catalog, _content(document)
             result = self._compiled[content] = earlier.get(content) or _compile(document, files)
             if isinstance(result, Verdict):
@@ -209,13 +209,13 @@ def _content(document: Document) -> bytes:
 
 def _compile(document: Document, files: PolicySet) -> Compiled | Verdict:
     try:
-        return loader.compile_policy(document, files.catalog, files.kinds, may_lack=True)
+        return compile_policy(document, files.catalog, files.kinds, may_lack=True)
     except InputError as error:
         return _invalid(error)
 
 
 def _invalid(error: InputError) -> Verdict:
-    return Verdict("Invalid", "; ".join(map(str, error.problems)))
+    return Verdict("Invalid", error.in_one_line)
 
 
 def _shadowed(winner: str) -> Verdict:

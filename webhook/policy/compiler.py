@@ -1,12 +1,13 @@
-"""Turns a valid RayPolicy document into the form that requests are answered from."""
+"""Turns a RayPolicy or a RayTeamPolicy into the form that requests are answered from."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import orjson
 from pydantic.alias_generators import to_camel
 
-from webhook.files.source import Place, Problem
+from webhook.files.source import InputError, Place, Problem
 from webhook.kinds import BUNDLED, Declarations, is_operators_env, owner_of_key
 from webhook.kinds.pod_sets import HEAD
 from webhook.kube import quantity
@@ -16,26 +17,14 @@ from webhook.kube.objects import Json, Path, dig, dotted, map_at
 from webhook.kube.pods import env_references
 from webhook.kube.selectors import Requirement, Term, term_of_labels
 from webhook.notes import Cause
-from webhook.policy import placeholders, schema, settings, team_limits
+from webhook.policy import placeholders, rules, schema, settings, team_limits
 from webhook.policy.annotations import size_warning
 from webhook.policy.catalog import Catalog
 from webhook.policy.documents import Document
 from webhook.policy.idle import idle_parts
 from webhook.policy.models import Model
 from webhook.policy.platforms import accelerator_labels
-from webhook.policy.rules import (
-    DEADLINE,
-    NAME_LISTS,
-    PRIORITY_CLASSES,
-    SUBMITTER,
-    AllowedModels,
-    AllowedNames,
-    Cap,
-    Condition,
-    Patterns,
-    Policy,
-    Section,
-)
+from webhook.policy.rules import Cap, Condition, Patterns, Policy, Section
 from webhook.policy.schema.base import as_json
 from webhook.policy.schema.documents import WorkloadAllow
 from webhook.policy.schema.settings import CPUS_PARAMETER
@@ -46,8 +35,12 @@ from webhook.record.format import PREFIX
 from webhook.text import did_you_mean, listed, shown
 
 _AnySection = schema.Section | schema.SubmitterSection | schema.WorkloadSection | schema.When
+_ROLES = ("all", "head", "worker", "submitter", "workload")
 _SIZES = ("memory", "ephemeralStorage", "shm")
 _HOLD_SIZES = ("defaults", "overrides", "max", "perAccelerator")
+_BY_RESOURCE = {"limitRatio": settings.ratio_key, "perAccelerator": settings.per_accelerator_key}
+# Every worker of every replica compiles each team's policies, so no team may make that slow.
+_LARGEST_TEAM_POLICY = 64 * 1024
 
 
 class Compiled(NamedTuple):
@@ -57,56 +50,74 @@ class Compiled(NamedTuple):
     places: dict[str, Place]
     warnings: list[Problem]
     # The problems that only the catalog or the declared kinds cause. The policy is usable without those parts.
-    missing: tuple[Problem, ...] = ()
+    missing: list[Problem]
 
 
-class Compiler:
-    """Compiles one policy, and gathers the problems and the place of each cause."""
+def compile_policy(document: Document, catalog: Catalog, kinds: Declarations, *, may_lack: bool = False) -> Compiled:
+    """Compile a policy, or raise an InputError. With `may_lack`, an unknown model or kind is no error."""
+    compiler = _Compiler(document, catalog)
+    policy = compiler.compile(kinds)
+    if compiler.problems or (compiler.missing and not may_lack):
+        raise InputError(compiler.missing + compiler.problems)
+    return Compiled(policy, compiler.places, compiler.warnings, compiler.missing)
 
-    def __init__(self, document: Document, source: schema.RayPolicy, catalog: Catalog, team: str | None = None) -> None:
-        """Prepare to compile. `team` is the namespace of a team policy, which `source` restates as a RayPolicy."""
-        self._document = document
-        self._team = team
-        self._own_name = source.metadata.name
-        self._name = f"{team}/{self._own_name}" if team else self._own_name
-        self._spec, self._labels = source.spec, source.metadata.labels
-        self._catalog = catalog
+
+class _Compiler:
+    """Compiles one policy, and gathers the problems and the place of each cause. Paths start at the spec."""
+
+    def __init__(self, document: Document, catalog: Catalog) -> None:
+        self._document, self._catalog = document, catalog
+        self._typed = map_at(document.data, "spec")
         self.places: dict[str, Place] = {}
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
         self.missing: list[Problem] = []
+        self._team: str | None = None
+        if document.kind == schema.TEAM_KIND:
+            self._team, document = self._restate_team_policy()
+        source = document.validate(schema.RayPolicy)
+        self._spec, self._metadata = source.spec, source.metadata
+        self._name = f"{self._team}/{source.metadata.name}" if self._team else source.metadata.name
+
+    def _restate_team_policy(self) -> tuple[str, Document]:
+        """Validate a team policy by its own type. Return its namespace, and a RayPolicy for that one namespace."""
+        document = self._document
+        if len(orjson.dumps(document.data)) > _LARGEST_TEAM_POLICY:
+            cause = f"is larger than {_LARGEST_TEAM_POLICY // 1024} KiB. Set less in it."
+            raise InputError([document.problem((), cause)])
+        metadata = document.validate(schema.RayTeamPolicy).metadata
+        if not metadata.namespace:
+            cause = "it names no namespace, so it is taken to be in default. Add metadata.namespace."
+            self.warnings.append(document.problem(("metadata",), cause))
+        namespace = metadata.namespace or "default"
+        spec = self._typed | {"match": map_at(self._typed, "match") | {"namespaces": [namespace]}}
+        restated = {"kind": schema.POLICY_KIND, "metadata": {"name": metadata.name}, "spec": spec}
+        return namespace, replace(document, data=document.data | restated)
 
     def compile(self, kinds: Declarations) -> Policy:
         """Return the policy, which is usable only if `problems` is empty afterwards."""
-        spec, match = self._spec, self._spec.match
-        roles = {
-            "all": spec.all,
-            "head": spec.head,
-            "worker": spec.worker,
-            "submitter": spec.submitter,
-            "workload": spec.workload,
-        }
-        named = ((name, source) for name, source in spec.groups.items() if source)
-        groups = [(Patterns([name]), self._section(("groups", name), source)) for name, source in named]
-        sections = {role: self._section((role,), section) for role, section in roles.items() if section}
+        spec, match, bundled = self._spec, self._spec.match, self._metadata.labels.get(PREFIX + "bundled")
+        groups = [(Patterns([name]), self._section(("groups", name), one)) for name, one in spec.groups.items() if one]
+        sections = {role: self._section((role,), source) for role in _ROLES if (source := getattr(spec, role))}
         if "all" in sections:
             _extend_bounds_to_submitter(sections)
         can_govern = spec.apply == "always" and spec.mode == "enforce"
-        if "failure_policy" in spec.model_fields_set and spec.failure_policy == "Fail" and not can_govern:
+        failure_policy = self._typed.get("failurePolicy")
+        if failure_policy == "Fail" and not can_govern:
             cause = "it has no effect, as it counts only in an enforcing policy with `apply: always`."
-            self.warnings.append(self._document.problem(("spec", "failurePolicy"), cause))
-        if spec.failure_policy == "Ignore" and spec.apply != "always":
+            self._warn(("failurePolicy",), cause)
+        if failure_policy == "Ignore" and spec.apply != "always":
             cause = "it has no effect, as a workload with an annotation is refused in any outage. Remove it."
-            self.warnings.append(self._document.problem(("spec", "failurePolicy"), cause))
-        if self._knows_kinds(kinds) and not self._labels.get(PREFIX + "bundled"):
-            idle = idle_parts(map_at(self._document.data, "spec"), match.kinds or kinds.default.match_kinds, kinds)
-            self.warnings += (self._document.problem(("spec", *path), cause) for path, cause in idle)
+            self._warn(("failurePolicy",), cause)
+        if self._knows_kinds(kinds) and not bundled:
+            for path, cause in idle_parts(self._typed, match.kinds or kinds.default.match_kinds, kinds):
+                self._warn(path, cause)
         if self._name in spec.relaxes:
             self._refuse(("relaxes",), "a policy cannot relax itself. Name the policy whose bounds are too tight.")
-        for key in map_at(self._document.data, "spec").keys() & {"relaxes", "expires"}:
+        for key in self._typed.keys() & {"relaxes", "expires"}:
             self._cause((key,))  # Notes its place, for the warnings about it.
         # An exception only loosens, so unless it says otherwise it leaves an outage as it was.
-        is_exempt = bool(spec.relaxes) and "failure_policy" not in spec.model_fields_set
+        is_exempt = bool(spec.relaxes) and failure_policy is None
         unset = ((RESOURCES[to_camel(name)], amount) for name, amount in spec.treat_as_unset if amount)
         return Policy(
             name=self._name,
@@ -122,11 +133,11 @@ class Compiler:
             excluded=Patterns(match.exclude_namespaces),
             selector=_term(match.pod_selector),
             namespace_selector=_term(match.namespace_selector),
-            needs_labels=any(uses_of_labels(self._document)),
+            needs_labels=any(placeholders.uses_of_labels(self._document.data)),
             allows_teams=spec.allow_team_policies,
             team=self._team,
-            own_name=self._own_name,
-            is_bundled=self._name == "default" and self._labels.get(PREFIX + "bundled") == "true",
+            own_name=self._metadata.name,
+            is_bundled=self._name == "default" and bundled == "true",
             weight=team_limits.weight_of(self._document.data) if self._team else 0,
             target_namespace=spec.target_namespace,
             allowed_targets=Patterns(spec.allow_target_namespaces),
@@ -138,14 +149,12 @@ class Compiler:
         )
 
     def _knows_kinds(self, kinds: Declarations) -> bool:
-        unknown = [
-            (index, name) for index, name in enumerate(self._spec.match.kinds or ()) if name not in kinds.match_kinds
-        ]
-        for index, name in unknown:
-            hint = did_you_mean(name, kinds.match_kinds) or " Declare a kind of your own with a WorkloadKind."
-            cause = f"{shown(name)} is not one of {listed(kinds.match_kinds)}.{hint}"
-            self.missing.append(self._document.problem(("spec", "match", "kinds", index), cause))
-        return not unknown
+        names, known = self._spec.match.kinds or [], kinds.match_kinds
+        for index, name in enumerate(names):
+            if name not in known:
+                hint = did_you_mean(name, known) or " Declare a kind of your own with a WorkloadKind."
+                self._lack(("match", "kinds", index), f"{shown(name)} is not one of {listed(known)}.{hint}")
+        return set(names) <= set(known)
 
     def _section(self, path: Path, source: _AnySection) -> Section:
         section = Section()
@@ -165,17 +174,16 @@ class Compiler:
         models = condition.models and self._models((*path, "accelerators", "models"), tuple(condition.models))
         section = self._section(path, source)
         for name, layer in (("defaults", section.defaults), ("overrides", section.overrides)):
-            for label in sorted(label for label in accelerator_labels() if NODE_SELECTOR(label) in layer):
-                cause = (
-                    "`when` is tested after the accelerator is chosen, so it cannot select one. Move it out of `when`."
-                )
-                self._refuse((*path, name, "nodeSelector", label), cause)
+            for label in sorted(accelerator_labels()):
+                if NODE_SELECTOR(label) in layer:
+                    cause = "`when` is tested after the accelerator is chosen, so it cannot select one."
+                    self._refuse((*path, name, "nodeSelector", label), f"{cause} Move it out of `when`.")
         return Condition(condition.min or 0, condition.max, models or None, self._cause(path)), section
 
     def _layer(self, path: Path, source: schema.Strict, rank: Rank, section: Section) -> Layer:
         layer: Layer = {}
         for key, value, steps in entries_of(source):
-            typed = dig(self._document.data, ("spec", *path, *steps))
+            typed = dig(self._typed, (*path, *steps))
             if "env" in steps[:3] or isinstance(typed, dict):
                 typed = "its value"  # This text goes into warnings and the log.
             if key == "accelerator":
@@ -201,20 +209,19 @@ class Compiler:
 
     def _check_entries(self, path: Path, source: schema.PodSettings) -> None:
         for key in ("capabilities", "podSecurityContext"):
-            if self._team and key in map_at(self._document.data, "spec", *path):
+            if self._team and key in map_at(self._typed, *path):
                 self._refuse((*path, key), "a team policy may not set this. Ask your platform team for a RayPolicy.")
         for resource in filter(self._catalog.is_accelerator, source.devices):
-            cause = "that is an accelerator. Use the setting accelerator."
-            self.missing.append(self._document.problem(("spec", *path, "devices", resource), cause))
+            self._lack((*path, "devices", resource), "that is an accelerator. Use the setting accelerator.")
         self._check_reserved(path, source)
         for name, entry in source.env.items():
             for field in filter(None, (family.reserved.derived_env.get(name) for family in BUNDLED.families.values())):
                 cause = f"this hides the value that the operator derives from a cluster's {field}. Set that instead."
-                self.warnings.append(self._document.problem(("spec", *path, "env", name), cause))
+                self._warn((*path, "env", name), cause)
             for used in filter(is_operators_env, env_references(as_json(entry))):
                 maker = BUNDLED.default.operator.short_title
                 cause = f"{maker} adds {used} after this, so Kubernetes will not fill it in. Use a fieldRef instead."
-                self.warnings.append(self._document.problem(("spec", *path, "env", name), cause))
+                self._warn((*path, "env", name), cause)
 
     def _check_reserved(self, path: Path, source: schema.PodSettings) -> None:
         """Refuse each env name, label and annotation that belongs to a family which the policy names."""
@@ -234,17 +241,26 @@ class Compiler:
             (model,) = self._models(where, (name,))
             section.caps.append(Cap(model.name, most * quantity.UNIT, self._cause(where)))
         for key, most in written["max"].items():
-            amount = most * quantity.UNIT if key in ("accelerators", "pods", DEADLINE) else most
+            amount = most * quantity.UNIT if key in ("accelerators", "pods", rules.DEADLINE) else most
             section.caps.append(Cap(RESOURCES.get(key, key), amount, self._cause((*path, "max", key))))
             self._check_size((*path, "max", key))
-        for key in (key for key in NAME_LISTS if key in written):
-            section.names[key] = AllowedNames(tuple(written[key]), self._cause((*path, key)))
+        for key in rules.NAME_LISTS:
+            if key in written:
+                section.names[key] = rules.AllowedNames(tuple(written[key]), self._cause((*path, key)))
         if "accelerators" in written:
             where = (*path, "accelerators")
-            section.models = AllowedModels(self._models(where, tuple(written["accelerators"])), self._cause(where))
+            section.models = rules.AllowedModels(
+                self._models(where, tuple(written["accelerators"])), self._cause(where)
+            )
 
     def _refuse(self, path: Path, cause: str) -> None:
         self.problems.append(self._document.problem(("spec", *path), cause))
+
+    def _warn(self, path: Path, cause: str) -> None:
+        self.warnings.append(self._document.problem(("spec", *path), cause))
+
+    def _lack(self, path: Path, cause: str) -> None:
+        self.missing.append(self._document.problem(("spec", *path), cause))
 
     def _models(
         self, path: Path, names: tuple[str, ...], find: Callable[[str], Model] | None = None
@@ -255,15 +271,15 @@ class Compiler:
             try:
                 found.append((find or self._catalog.find)(name))
             except ValueError as error:
-                self.missing.append(self._document.problem(("spec", *path), str(error)))
+                self._lack(path, str(error))
                 found.append(Model(name, is_missing=True))
         return tuple(dict.fromkeys(found))
 
     def _check_size(self, path: Path) -> None:
-        typed = dig(self._document.data, ("spec", *path))
+        typed = dig(self._typed, path)
         is_size = path[-1] in _SIZES and (path[-2] in _HOLD_SIZES or path[-3:-2] == ("containers",))
         if is_size and (warning := size_warning(typed if isinstance(typed, list) else [typed])):
-            self.warnings.append(self._document.problem(("spec", *path), warning))
+            self._warn(path, warning)
 
     def _cause(self, above: Path, *setting: str | int) -> Cause:
         """Name a place in the policy. `setting` is the part of the path that is under `defaults` or `overrides`."""
@@ -276,28 +292,14 @@ class Compiler:
 
 def _extend_bounds_to_submitter(sections: dict[str, Section]) -> None:
     """Hold a submitter to the accelerators and priorities of `all`, as a client may copy a task's to the submitter."""
-    wide, own = sections["all"], sections.get(SUBMITTER, Section())
+    wide, own = sections["all"], sections.get(rules.SUBMITTER, Section())
     caps, own_caps = ([cap for cap in section.caps if cap.resource == "accelerators"] for section in (wide, own))
     if (caps or wide.models) and not (own_caps or own.models):
-        sections[SUBMITTER] = own = replace(own, caps=own.caps + caps, models=wide.models)
-    if PRIORITY_CLASSES in wide.names:
-        sections[SUBMITTER] = replace(own, names={PRIORITY_CLASSES: wide.names[PRIORITY_CLASSES]} | own.names)
-
-
-def uses_of_labels(document: Document) -> Iterator[Path]:
-    """Yield each place where a valid policy needs a namespace's labels."""
-    selector = ("spec", "match", "namespaceSelector")
-    if any((dig(document.data, selector) or {}).values()):
-        yield selector
-    yield from _placeholders_for_labels(dig(document.data, ("spec",)), ("spec",))
-
-
-def _placeholders_for_labels(value: Json, path: Path) -> Iterator[Path]:
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _placeholders_for_labels(item, (*path, key))
-    elif value and placeholders.needs_labels(value):
-        yield path
+        sections[rules.SUBMITTER] = own = replace(own, caps=own.caps + caps, models=wide.models)
+    if rules.PRIORITY_CLASSES in wide.names:
+        sections[rules.SUBMITTER] = replace(
+            own, names={rules.PRIORITY_CLASSES: wide.names[rules.PRIORITY_CLASSES]} | own.names
+        )
 
 
 def _term(selector: schema.PodSelector) -> Term:
@@ -308,10 +310,6 @@ def _term(selector: schema.PodSelector) -> Term:
     return (*term_of_labels(selector.match_labels), *expressions)
 
 
-_BY_RESOURCE: dict[str, Callable[[str], str]] = {
-    "limitRatio": settings.ratio_key,
-    "perAccelerator": settings.per_accelerator_key,
-}
 # A setting's key in a layer, its value, and its place in the source.
 Entry = tuple[str, Json, Path]
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from webhook.files.nodes import MAX_DEPTH, Node
 from webhook.files.source import InputError, Place, Problem
 from webhook.kube.objects import Json, Object, Path, as_text, dig, dotted, map_at, text_at
-from webhook.policy.schema import Strict
+from webhook.policy.schema import POLICY_KIND, TEAM_KIND, Strict
 from webhook.text import did_you_mean, listed, shown
 
 ModelT = TypeVar("ModelT", bound=Strict)
@@ -48,6 +48,10 @@ class Document:
     @property
     def kind(self) -> str:
         return text_at(self.data, "kind")
+
+    @property
+    def is_policy(self) -> bool:
+        return self.kind in (POLICY_KIND, TEAM_KIND)
 
     @property
     def title(self) -> str:

@@ -1,39 +1,73 @@
-"""Warnings about policies that load but cannot work as meant."""
+"""Warnings about policies that load but cannot work as meant, or that have expired."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
 
 from webhook.files.source import Problem
 from webhook.kinds import BUNDLED
-from webhook.kinds.pod_sets import HEAD, WORKER, WORKLOAD
+from webhook.kinds.pod_sets import HEAD, WORKER
 from webhook.kube import quantity
-from webhook.policy import candidates, exceptions
+from webhook.policy import candidates
 from webhook.policy.namespaces import Namespace
 from webhook.policy.plan import Plan, plan_for
 from webhook.policy.policy_set import PolicySet
-from webhook.policy.rules import SUBMITTER, Policy, Section
+from webhook.policy.rules import OUTSIDE_ALL, Policy, Section
 from webhook.policy.settings import CHOICE, COUNT, RESOURCES, Setting, ratio_key
-from webhook.text import listed
+from webhook.text import did_you_mean, listed, shown
 
 _ANY = "any"
-
-
-class _Site(NamedTuple):
-    """One of a policy's sections, and a sample of each kind of pod that it reaches."""
-
-    section: Section
-    pods: list[tuple[str, str]]
 
 
 def warnings(policies: PolicySet) -> list[Problem]:
     """List the warnings from loading, and each setting or bound that cannot work beside the other policies."""
     found = [*policies.warnings, *_catalog_warnings(policies)]
-    found += (warning for policy in policies.by_name.values() for warning in exceptions.warnings(policy, policies))
+    for policy in policies.by_name.values():
+        found += exception_warnings(policy, policies)
     for policy in policies.policies:
         for cause, message in dict.fromkeys(_policy_warnings(policy, policies)):
-            place = policies.places.get(cause, policy.place)
-            found.append(Problem(place.file, place.line, f"{cause}: {message}"))
+            found.append(_placed(cause, message, policy, policies))
     return found
+
+
+def exception_warnings(policy: Policy, policies: PolicySet, other_names: Collection[str] = ()) -> Iterator[Problem]:
+    """Warn of `relaxes` and `expires`. `other_names` are those of policies that exist, but are not among `policies`."""
+    title = f"{'team ' if policy.team else ''}policy {policy.name}"
+    if policy.has_expired:
+        message = f"it expired at {policy.expiry}, and matches nothing. Remove it, or give a later time."
+        yield _placed(f"{title} (expires)", message, policy, policies)
+        return
+    for message in _idle_relaxations(policy, policies, other_names):
+        yield _placed(f"{title} (relaxes)", message, policy, policies)
+
+
+def _placed(cause: str, message: str, policy: Policy, policies: PolicySet) -> Problem:
+    place = policies.places.get(cause, policy.place)
+    return Problem(place.file, place.line, f"{cause}: {message}")
+
+
+def _idle_relaxations(policy: Policy, policies: PolicySet, other_names: Collection[str]) -> Iterator[str]:
+    for name in policy.relaxes:
+        if name in other_names:
+            continue
+        if (relaxed := policies.by_name.get(name)) is None:
+            hint = did_you_mean(name, [*policies.by_name, *other_names])
+            yield f"there is no policy {shown(name)}, so none of its bounds is lifted.{hint}"
+        elif not policy.can_relax(relaxed):
+            yield f"{name} is an exception too, and the stronger one. Give this one a higher priority."
+        elif _kinds_of(policy).isdisjoint(_kinds_of(relaxed)):
+            yield f"it lifts nothing, as it is for none of the kinds that {name} is for."
+        elif _bounds_of(policy).isdisjoint(_bounds_of(relaxed)):
+            yield f"it lifts nothing, as it has none of the keys that {name} has under `allow` for a role."
+
+
+def _kinds_of(policy: Policy) -> frozenset[str]:
+    return policy.kinds or frozenset(BUNDLED.default.match_kinds)
+
+
+def _bounds_of(policy: Policy) -> set[tuple[str, str]]:
+    """Return each role with the key of each bound that can reach it."""
+    sections = [(role, section) for role in (HEAD, WORKER, *OUTSIDE_ALL) for section in policy.sections(role, "")]
+    sections += ((WORKER, section) for _, section in policy.groups)
+    return {(role, key) for role, section in sections for key in section.bound_keys}
 
 
 def _catalog_warnings(policies: PolicySet) -> Iterator[Problem]:
@@ -71,9 +105,9 @@ def _policy_warnings(policy: Policy, policies: PolicySet) -> Iterator[tuple[str,
             if (model := policies.catalog.models.get(cap.resource)) and not model.labels:
                 yield cap.cause, candidates.missing_label(policies.catalog, model)
         if section.models:
-            unlabelled = (model for model in section.models.models if not model.labels)
-            for model in unlabelled:
-                yield section.models.cause, candidates.missing_label(policies.catalog, model)
+            for model in section.models.models:
+                if not model.labels:
+                    yield section.models.cause, candidates.missing_label(policies.catalog, model)
 
 
 def _with_companions(policy: Policy, policies: PolicySet, namespace: Namespace) -> tuple[Policy, ...]:
@@ -93,19 +127,18 @@ def _sample(pattern: str) -> str:
 
 def _always_holds(other: Policy, policy: Policy) -> bool:
     is_as_wide = other.apply == "always" or (other.apply == "optIn" and policy.apply != "always")
-    by_default = BUNDLED.default.match_kinds
-    is_as_wide &= set(policy.kinds or by_default) <= set(other.kinds or by_default)
+    is_as_wide &= _kinds_of(policy) <= _kinds_of(other)
     is_as_wide &= set(other.namespace_selector) <= set(policy.namespace_selector)
     is_as_wide &= not other.names or bool(policy.names and set(policy.names.written) <= set(other.names.written))
     return is_as_wide and set(other.selector) <= set(policy.selector) and (policy.audit or not other.audit)
 
 
-def _sites(policy: Policy) -> list[_Site]:
-    groups = [_Site(section, [(WORKER, _sample(pattern.written[0]))]) for pattern, section in policy.groups]
-    workers = [(WORKER, _ANY), *(pod for site in groups for pod in site.pods)]
-    pods = {HEAD: [(HEAD, "")], WORKER: workers, "all": [(HEAD, ""), *workers], SUBMITTER: [(SUBMITTER, "")]}
-    pods[WORKLOAD] = [(WORKLOAD, "")]
-    return [_Site(section, pods[role]) for role, section in policy.roles.items()] + groups
+def _sites(policy: Policy) -> list[tuple[Section, list[tuple[str, str]]]]:
+    """List a policy's sections, each with the role and the group of a sample of every kind of pod that it reaches."""
+    groups = [(section, [(WORKER, _sample(pattern.written[0]))]) for pattern, section in policy.groups]
+    workers = [(WORKER, _ANY), *(pod for _, pods in groups for pod in pods)]
+    several = {WORKER: workers, "all": [(HEAD, ""), *workers]}
+    return [(section, several.get(role, [(role, "")])) for role, section in policy.roles.items()] + groups
 
 
 def _setting_warnings(key: str, setting: Setting, plan: Plan) -> Iterator[str]:

@@ -4,11 +4,8 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
-
-import orjson
 
 from webhook.files import nodes, source
 from webhook.files.source import InputError, Locations, Place, Problem
@@ -17,9 +14,10 @@ from webhook.kube.objects import Object, map_at, name_of, text_at
 from webhook.kube.pods import TPU
 from webhook.policy import declared, findings, schema
 from webhook.policy.catalog import Catalog
-from webhook.policy.compiler import Compiled, Compiler, uses_of_labels
+from webhook.policy.compiler import compile_policy
 from webhook.policy.documents import Document
 from webhook.policy.fleet import Fleet
+from webhook.policy.placeholders import uses_of_labels
 from webhook.policy.policy_set import PolicySet
 from webhook.text import did_you_mean, listed, shown
 
@@ -32,8 +30,6 @@ _NO_LABELS = (
     "this needs the labels of namespaces, which this server does not watch. "
     "Set the chart's watchCluster to true (serve --watch-cluster), or select by name."
 )
-# Every worker of every replica compiles each team's policies, so no team may make that slow.
-_LARGEST_TEAM_POLICY = 64 * 1024
 _LARGEST_CONFIG_MAP = 2**20
 
 
@@ -72,9 +68,8 @@ def config_map_sources(config_map: Object) -> tuple[dict[str, str], list[Problem
         except (ValueError, TypeError):
             raise InputError.at(name, None, "is not base64, as binaryData must be. Put it under data.") from None
     if sum(map(len, files.values())) > _LARGEST_CONFIG_MAP:
-        raise InputError.at(
-            "the ConfigMap", None, "is larger than the 1 MiB that Kubernetes stores. Use policy objects."
-        )
+        cause = "is larger than the 1 MiB that Kubernetes stores. Use policy objects."
+        raise InputError.at("the ConfigMap", None, cause)
     sources = {name: source.decode(name, content) for name, content in files.items() if source.is_yaml_name(name)}
     cause = "is not read, as its name does not end in .yaml or .yml."
     return sources, [Problem(name, None, cause) for name in files if name not in sources]
@@ -107,7 +102,9 @@ def compile_sources(
     warnings = [Problem(file, None, "is empty, so it has no effect. Add a policy, or remove it.") for file in empty]
     places: dict[str, Place] = {}
     defined: dict[str, Document] = {}
-    for document in filter(is_policy, documents):
+    for document in documents:
+        if not document.is_policy:
+            continue
         name = name_of(document.data)
         if name and (first := defined.setdefault(document.title, document)) is not document:
             cause = f"duplicate policy name {shown(name)}, first used at {first.place(('metadata', 'name'))}."
@@ -123,27 +120,22 @@ def compile_sources(
         if missing is not None:
             missing += compiled.missing
         if not sees_namespaces:
-            problems += (document.problem(path, _NO_LABELS) for path in uses_of_labels(document))
+            problems += (document.problem(path, _NO_LABELS) for path in uses_of_labels(document.data))
     if problems:
         raise InputError(sorted(problems, key=lambda problem: (problem.file, problem.line or 0)))
     content = "".join(f"{Path(name).name}\0{text}\0" for name, text in sorted(sources.items()))
     revision = hashlib.sha256(content.encode()).hexdigest()[:12]
     bundled = compile_policy(_bundled_document(), catalog, kinds)
-    places = bundled.places | places
     return PolicySet(
         policies,
         catalog,
         revision=revision,
-        places=places,
+        places=bundled.places | places,
         warnings=warnings,
         bundled=bundled.policy,
         kinds=kinds,
         fleet=fleet,
     )
-
-
-def is_policy(document: Document) -> bool:
-    return document.kind in (schema.POLICY_KIND, schema.TEAM_KIND)
 
 
 def kinds_in(documents: Iterable[Document], problems: list[Problem]) -> Declarations:
@@ -162,18 +154,6 @@ def _bundled_document() -> Document:
     return next(documents_in(read_sources(None), []))
 
 
-def compile_policy(document: Document, catalog: Catalog, kinds: Declarations, *, may_lack: bool = False) -> Compiled:
-    """Compile a RayPolicy or a RayTeamPolicy. With `may_lack`, an unknown model or kind is no error."""
-    if document.kind == schema.TEAM_KIND:
-        compiler = _team_compiler(document, catalog)
-    else:
-        compiler = Compiler(document, document.validate(schema.RayPolicy), catalog)
-    policy = compiler.compile(kinds)
-    if compiler.problems or (compiler.missing and not may_lack):
-        raise InputError(compiler.missing + compiler.problems)
-    return Compiled(policy, compiler.places, compiler.warnings, tuple(compiler.missing))
-
-
 def compile_catalog(document: Document) -> Catalog:
     problems: list[Problem] = []
     catalog = _catalog([document], problems)
@@ -186,24 +166,6 @@ def second_catalog(second: Document, first: Document) -> Problem:
     """Word the problem with a catalog beside another, as a cluster has only one."""
     cause = f"only one AcceleratorCatalog is allowed, and one is at {first.place(('kind',))}. Merge them."
     return second.problem(("kind",), cause)
-
-
-def _team_compiler(document: Document, catalog: Catalog) -> Compiler:
-    """Validate a team policy by its own type, and then compile the policy as a RayPolicy for one namespace."""
-    if len(orjson.dumps(document.data)) > _LARGEST_TEAM_POLICY:
-        raise InputError([document.problem((), f"is larger than {_LARGEST_TEAM_POLICY // 1024} KiB. Set less in it.")])
-    metadata = document.validate(schema.RayTeamPolicy).metadata
-    namespace, spec = metadata.namespace or "default", map_at(document.data, "spec")
-    restated = document.data | {
-        "kind": schema.POLICY_KIND,
-        "metadata": {"name": metadata.name},
-        "spec": spec | {"match": map_at(spec, "match") | {"namespaces": [namespace]}},
-    }
-    compiler = Compiler(document, replace(document, data=restated).validate(schema.RayPolicy), catalog, namespace)
-    if not metadata.namespace:
-        cause = "it names no namespace, so it is taken to be in default. Add metadata.namespace."
-        compiler.warnings.append(document.problem(("metadata",), cause))
-    return compiler
 
 
 def documents_in(sources: Mapping[str, str], problems: list[Problem]) -> Iterator[Document]:
@@ -219,9 +181,8 @@ def documents_in(sources: Mapping[str, str], problems: list[Problem]) -> Iterato
             if kind in schema.KINDS:
                 yield document
             elif document.data is not None and kind != TEST_KIND:
-                found = (
-                    f"unknown kind {shown(kind)}.{did_you_mean(kind, schema.KINDS)}" if kind else "the kind is missing."
-                )
+                hint = did_you_mean(kind, schema.KINDS)
+                found = f"unknown kind {shown(kind)}.{hint}" if kind else "the kind is missing."
                 problems.append(document.problem(("kind",), f"{found} Write kind: {' or kind: '.join(schema.KINDS)}."))
 
 
@@ -240,9 +201,8 @@ def _catalog(documents: list[Document], problems: list[Problem]) -> Catalog:
         try:
             catalog.find(name)
         except ValueError as error:
-            problems.append(
-                document.problem(("spec", "available", index), f"{error} Add a new one under accelerators.")
-            )
+            cause = f"{error} Add a new one under accelerators."
+            problems.append(document.problem(("spec", "available", index), cause))
     for name in spec.accelerators:
         model = catalog.find(name)
         if model.resource == TPU and (not model.topologies or any(len(label.values) > 1 for label in model.labels)):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Self
 
-from webhook.kube.objects import Json
+from webhook.kube.objects import Json, Object, Path, map_at
 from webhook.policy import values
 from webhook.policy.namespaces import Namespace
 from webhook.text import did_you_mean, listed
@@ -52,8 +52,20 @@ class Template(str):
             raise UnfillableError(f"with {listed(f'${{{name}}}' for name in names)} filled in, {error}") from None
 
 
-def needs_labels(text: str) -> bool:
-    return any(name.startswith(_LABEL) for name in _names_in(text))
+def uses_of_labels(policy: Object) -> Iterator[Path]:
+    """Yield each place where a valid policy, as typed, needs a namespace's labels."""
+    selector = ("spec", "match", "namespaceSelector")
+    if any(map_at(policy, *selector).values()):
+        yield selector
+    yield from _placeholders_for_labels(policy.get("spec"), ("spec",))
+
+
+def _placeholders_for_labels(value: Json, path: Path) -> Iterator[Path]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _placeholders_for_labels(item, (*path, key))
+    elif value and any(name.startswith(_LABEL) for name in _names_in(value)):
+        yield path
 
 
 def templates_in(value: Json) -> Iterator[Template]:

@@ -1,17 +1,17 @@
 """Checks a proposed policy ConfigMap or policy object beside the policies that are in force."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 from webhook.files.source import InputError, Problem
-from webhook.kube.objects import Object, key_of, text_at
+from webhook.kube.objects import Object, key_of, name_of, text_at
 from webhook.kube.store import NO_STORE, Store
-from webhook.policy import assembly, declared, exceptions, loader, team_limits
-from webhook.policy.assembly import Assembler, Assembly
+from webhook.policy import assembly, declared, lint, loader, team_limits
+from webhook.policy.assembly import Assembler, Assembly, Verdict
 from webhook.policy.documents import Document, title_of
 from webhook.policy.fleet import Fleet
 from webhook.policy.namespaces import Lookup, UnseenNamespace
+from webhook.policy.policy_set import PolicySet
 from webhook.policy.schema import CATALOG_KIND, DECLARATION_KIND, POLICY_KIND, TEAM_KIND
 
 
@@ -42,21 +42,16 @@ def check(proposed: Object, existing: ExistingPolicies) -> list[str]:
             return [
                 "It has no effect, as this server does not watch the cluster. Set the chart's watchCluster to true."
             ]
-        stored = assembly.documents_of(existing.objects)
-        check_object = {CATALOG_KIND: _check_catalog, DECLARATION_KIND: _check_kind}.get(
-            proposed["kind"], _check_policy
-        )
-        return check_object(Document.of_object(proposed), stored, existing)
+        return _check_object(Document.of_object(proposed), assembly.documents_of(existing.objects), existing)
     except InputError as error:
-        raise RefusedError("; ".join(map(str, error.problems))) from None
+        raise RefusedError(error.in_one_line) from None
 
 
 def check_deletion(deleted: Object, existing: ExistingPolicies) -> list[str]:
     """Return the warnings for the deletion of a catalog, or raise RefusedError if a policy needs the catalog."""
     stored = assembly.documents_of(existing.objects or ())
     left = [document for document in stored if document.title != title_of(deleted)]
-    after = existing.assembled(left)
-    return _check_effect("deleting this catalog", after, stored, existing)
+    return _check_effect("deleting this catalog", existing.assembled(left), stored, existing)
 
 
 def _check_files(config_map: Object, existing: ExistingPolicies) -> list[str]:
@@ -64,40 +59,54 @@ def _check_files(config_map: Object, existing: ExistingPolicies) -> list[str]:
     stored = assembly.documents_of(existing.objects or ())
     where = f"ConfigMap {text_at(config_map, 'metadata', 'name')}"
     made = Assembler(where, sees_namespaces=existing.objects is not None).assemble(sources, stored, existing.fleet)
-    own: list[Problem] = [warning for warning in made.policies.warnings if warning.file in sources]
+    own = [warning for warning in made.policies.warnings if warning.file in sources]
     for document in loader.documents_in(sources, []):
-        own += _checked_paths(document, existing) if document.kind == DECLARATION_KIND else ()
+        if document.kind == DECLARATION_KIND:
+            own += _checked_paths(document, existing)
     # An object that this would break does not stand in the way, as the files must always be mendable.
     return [*map(str, own + unread), *(f"not in force with these files: {cause}" for cause in made.broken)]
 
 
-def _check_policy(document: Document, stored: list[Document], existing: ExistingPolicies) -> list[str]:
+def _check_object(document: Document, stored: list[Document], existing: ExistingPolicies) -> list[str]:
     if document.kind == TEAM_KIND:
         _check_room(document, stored)
-    basics = [other for other in stored if not loader.is_policy(other)]
-    made = existing.assembled([*basics, document])
-    verdict = made.verdicts[document.title]
+    basics = [other for other in stored if not other.is_policy]
+    # Only a catalog is judged by what it does to the stored policies.
+    made = existing.assembled(_with(document, stored if document.kind == CATALOG_KIND else basics))
+    verdict = made.verdicts.pop(document.title)
     if verdict.reason == "Invalid":
         raise RefusedError(verdict.message)
-    warnings = [str(warning) for warning in made.policies.warnings if warning.file == document.file]
-    if verdict.reason == "Accepted":
-        policy = made.policies.by_name["/".join(filter(None, key_of(document.data)))]
-        others = [key_of(other.data)[1] for other in stored if other.kind == POLICY_KIND]
-        if policy.audit and any(other.title == document.title and _enforces(other) for other in stored):
-            fix = "To try a change and keep those, apply it under another name."
-            warnings.append(f"In audit mode it enforces nothing, so its settings and bounds no longer hold. {fix}")
-        warnings += map(str, exceptions.warnings(policy, made.policies, others))
-    if verdict.reason == "Accepted" and document.kind == TEAM_KIND:
-        allowing = [other for other in stored if text_at(other.data, "spec", "allowTeamPolicies")]
-        policies = existing.assembled(basics + allowing).policies
-        with suppress(UnseenNamespace):
-            namespace = text_at(document.data, "metadata", "namespace")
-            verdict = assembly.not_allowed(policies.with_namespaces(existing.lookup), namespace) or verdict
+    if document.kind == CATALOG_KIND:
+        warnings = _check_effect("this catalog", made, stored, existing)
+    elif document.kind == DECLARATION_KIND:
+        warnings = list(map(str, _checked_paths(document, existing)))
+    elif verdict.reason == "Accepted":
+        warnings = _policy_warnings(document, made.policies, stored)
+        if document.kind == TEAM_KIND:
+            verdict = _not_allowed(document, stored, existing) or verdict
+    else:
+        warnings = []
     return warnings if verdict.reason == "Accepted" else [verdict.message, *warnings]
 
 
-def _enforces(policy: Document) -> bool:
-    return text_at(policy.data, "spec", "mode") != "audit"
+def _policy_warnings(document: Document, policies: PolicySet, stored: list[Document]) -> list[str]:
+    warnings = [str(warning) for warning in policies.warnings if warning.file == document.file]
+    policy = policies.by_name["/".join(filter(None, key_of(document.data)))]
+    enforcing = (other.title for other in stored if text_at(other.data, "spec", "mode") != "audit")
+    if policy.audit and document.title in enforcing:
+        fix = "To try a change and keep those, apply it under another name."
+        warnings.append(f"In audit mode it enforces nothing, so its settings and bounds no longer hold. {fix}")
+    others = [name_of(other.data) for other in stored if other.kind == POLICY_KIND]
+    return [*warnings, *map(str, lint.exception_warnings(policy, policies, others))]
+
+
+def _not_allowed(team_policy: Document, stored: list[Document], existing: ExistingPolicies) -> Verdict | None:
+    needed = [other for other in stored if not other.is_policy or text_at(other.data, "spec", "allowTeamPolicies")]
+    policies = existing.assembled(needed).policies.with_namespaces(existing.lookup)
+    try:
+        return assembly.not_allowed(policies, key_of(team_policy.data)[0])
+    except UnseenNamespace:
+        return None
 
 
 def _check_room(document: Document, stored: list[Document]) -> None:
@@ -113,24 +122,6 @@ def _with(document: Document, stored: list[Document]) -> list[Document]:
     return list(({other.title: other for other in stored} | {document.title: document}).values())
 
 
-def _check_catalog(document: Document, stored: list[Document], existing: ExistingPolicies) -> list[str]:
-    after = existing.assembled(_with(document, stored))
-    verdict = after.verdicts.pop(document.title)
-    if verdict.reason == "Invalid":
-        raise RefusedError(verdict.message)
-    warnings = _check_effect("this catalog", after, stored, existing)
-    return warnings if verdict.reason == "Accepted" else [verdict.message, *warnings]
-
-
-def _check_kind(document: Document, stored: list[Document], existing: ExistingPolicies) -> list[str]:
-    basics = [other for other in stored if not loader.is_policy(other)]
-    verdict = existing.assembled(_with(document, basics)).verdicts[document.title]
-    if verdict.reason == "Invalid":
-        raise RefusedError(verdict.message)
-    warnings = list(map(str, _checked_paths(document, existing)))
-    return warnings if verdict.reason == "Accepted" else [verdict.message, *warnings]
-
-
 def _checked_paths(document: Document, existing: ExistingPolicies) -> list[Problem]:
     errors, warnings = declared.check_against_cluster(document, existing.store)
     if errors:
@@ -143,10 +134,16 @@ def _check_effect(what: str, after: Assembly, stored: list[Document], existing: 
     if not after.broken:
         return []
     before = existing.assembled(stored)
-    invalid = (other for other in stored if other.title in after.verdicts and loader.is_policy(other))
-    broken = [other for other in invalid if after.verdicts[other.title].reason == "Invalid"]
-    broken = [other for other in broken if before.verdicts[other.title].reason != "Invalid"]
-    causes = [after.verdicts[other.title].message for other in broken if other.kind == POLICY_KIND]
-    if causes := causes + list(after.missing if len(after.missing) > len(before.missing) else ()):
-        raise RefusedError(f"{what} would break other policies. Change those first: {'; '.join(causes)}")
-    return [f"not in force with {what}: {after.verdicts[other.title]}" for other in broken]
+    refusals, warnings = [], []
+    for other in stored:
+        verdict = after.verdicts.get(other.title)
+        if verdict and verdict.reason == "Invalid" and before.verdicts[other.title].reason != "Invalid":
+            if other.kind == POLICY_KIND:
+                refusals.append(verdict.message)
+            elif other.kind == TEAM_KIND:
+                warnings.append(f"not in force with {what}: {verdict}")
+    if len(after.missing) > len(before.missing):
+        refusals += after.missing
+    if refusals:
+        raise RefusedError(f"{what} would break other policies. Change those first: {'; '.join(refusals)}")
+    return warnings
