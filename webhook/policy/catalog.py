@@ -10,10 +10,9 @@ from typing import NamedTuple
 from webhook.kube.objects import Object, map_at
 from webhook.kube.pods import MIG_PREFIX, NEURON_CORE, NEURON_DEVICES, NVIDIA, TIME_SHARE
 from webhook.kube.selectors import Requirement, Term, term_of_labels
-from webhook.policy import platforms
 from webhook.policy.documents import Document
 from webhook.policy.models import Model, bundled_model, bundled_spellings, changed_by, fold
-from webhook.policy.platforms import INSTANCE_TYPE_LABELS, accelerator_labels, bundled
+from webhook.policy.platforms import INSTANCE_TYPE_LABELS, accelerator_labels, bundled, bundled_by_label, platforms
 from webhook.policy.schema import CatalogSpec, ModelSpec, SharingSpec
 from webhook.policy.sharing import MIG, Portion, Sharing
 from webhook.text import did_you_mean, listed, shown
@@ -60,11 +59,9 @@ class Catalog:
     def __init__(self, spec: CatalogSpec, document: Document | None = None, found: Findings | None = None) -> None:
         """Build the catalog. A name in `available` that no model has is left out here, and reported by the loader."""
         self.spec, self.document, self.found = spec, document, found or Findings()
-        found, is_written = self.found, spec.model_fields_set.__contains__
-        self.platform = platforms.platforms()[
-            spec.platform if is_written("platform") else found.platform or spec.platform
-        ]
-        self.mig_strategy = spec.mig_strategy if is_written("mig_strategy") else found.mig_strategy or spec.mig_strategy
+        found, given = self.found, spec.model_fields_set
+        self.platform = platforms()[spec.platform if "platform" in given else found.platform or spec.platform]
+        self.mig_strategy = spec.mig_strategy if "mig_strategy" in given else found.mig_strategy or spec.mig_strategy
         self.sharing = Sharing(spec.sharing or found.sharing, is_stated=spec.sharing is not None)
         self.tolerations = tuple(toleration.to_json() for toleration in spec.tolerations)
         self.models = {name: bundled_model(name, self.platform) for name in bundled()["models"]}
@@ -160,9 +157,8 @@ class Catalog:
     def offer(self) -> str:
         """The sentence that says which models can be had."""
         if self.lists_available or self.seen:
-            return (
-                f"This cluster offers {listed(model.name for model in self.on_offer(self.find_all(self.selectable)))}."
-            )
+            offered = self.on_offer(self.find_all(self.selectable))
+            return f"This cluster offers {listed(model.name for model in offered)}."
         lack = "" if self.found.seen is None else "No node of this cluster has had a known model yet. "
         return f"{lack}`raypolicy accelerators` lists the known models."
 
@@ -213,7 +209,7 @@ class Catalog:
             return own
         if key in INSTANCE_TYPE_LABELS:
             return self._on_instance_type(value[:63].lower())
-        return {self.models[name] for name in platforms.bundled_by_label().get((key, value), ())}
+        return {self.models[name] for name in bundled_by_label().get((key, value), ())}
 
     @cached_property
     def _by_label(self) -> dict[tuple[str, str], set[Model]]:
@@ -254,7 +250,7 @@ class Catalog:
         """Whether a toleration is for a taint that only nodes with accelerators have."""
         key = toleration.get("key") or ""
         (requirement,) = term_of_labels({key: toleration.get("value")})
-        own = self.tolerations + self.platform.tolerations
+        own = (*self.tolerations, *self.platform.tolerations)
         return (
             self.is_accelerator(key)
             or self.selects_accelerator(requirement)

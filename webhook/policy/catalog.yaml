@@ -33,7 +33,8 @@ platforms:
   aks:
     marks: {labels: [karpenter.azure.com/sku-name], apiGroup: karpenter.azure.com}
     modelLabel: karpenter.azure.com/sku-gpu-name
-    instanceTypes: {of: azure, label: karpenter.azure.com/sku-name}
+    instanceTypeLabel: karpenter.azure.com/sku-name
+    instanceTypesOf: azure
     tolerations: [{key: sku, operator: Equal, value: gpu, effect: NoSchedule}]
   eks:  # The admin sets these labels. The keys, the values and the taints that mirror them are Flyte's.
     modelLabel: k8s.amazonaws.com/accelerator
@@ -43,12 +44,15 @@ platforms:
   eks-node-groups:
     marks: {labels: [eks.amazonaws.com/nodegroup, eks.amazonaws.com/compute-type, alpha.eksctl.io/nodegroup-name]}
     modelLabel: nvidia.com/gpu.product
-    instanceTypes: {of: aws, label: node.kubernetes.io/instance-type}
+    instanceTypeLabel: node.kubernetes.io/instance-type
+    instanceTypesOf: aws
     tolerations: [{key: k8s.amazonaws.com/accelerator, operator: Exists, effect: NoSchedule}]
   aks-node-pools:
     marks: {labels: [kubernetes.azure.com/cluster, kubernetes.azure.com/agentpool]}
     modelLabel: nvidia.com/gpu.product
-    instanceTypes: {of: azure, label: node.kubernetes.io/instance-type, alsoInLowerCase: true}
+    instanceTypeLabel: node.kubernetes.io/instance-type
+    instanceTypesOf: azure
+    alsoInLowerCase: true
     tolerations: [{key: sku, operator: Equal, value: gpu, effect: NoSchedule}]
   nvidia:  # GPU Feature Discovery
     modelLabel: nvidia.com/gpu.product

@@ -17,7 +17,7 @@ from webhook.kube.nodes import Nodes, NodeSet, blocking_taints
 from webhook.kube.objects import Json, Object, labels_of, list_at, map_at, name_of, text_at
 from webhook.kube.pods import MIG_PREFIX
 from webhook.policy import sharing, values
-from webhook.policy.platforms import INSTANCE_TYPE_LABELS, MEMORY_LABEL, accelerator_labels, marked_by_groups, platforms
+from webhook.policy.platforms import INSTANCE_TYPE_LABELS, MEMORY_LABEL, accelerator_labels, platforms
 
 # The ConfigMap's key, and the version of its format.
 KEY, _VERSION = "fleet.json", 1
@@ -85,7 +85,7 @@ class SeenNode(NamedTuple):
         systems = (by for key, by in sharing.REGISTERS.items() if key in map_at(node, "metadata", "annotations"))
         shape = Shape(tuple(sorted(kept.items())), tuple(taints), tuple(sorted(held.items())), (), next(systems, ""))
         sizes = tuple(item for item in allocatable.items() if item[0] not in held and _is_size(item[0]))
-        marks = tuple(name for name, platform in platforms().items() if platform.marks.are_on(node))
+        marks = tuple(name for name, platform in platforms().items() if platform.has_marked(node))
         return cls(text_at(node, "metadata", "uid"), _shared(shape), sizes, marks)
 
 
@@ -178,8 +178,8 @@ class Fleet:
                 sizes[name] = max(amount, sizes.get(name, 0))
             witness = earlier.witness if present.get(earlier.witness) == shape else min(node.uid for node in nodes)
             shapes[shape] = Memory(sizes, witness, max(earlier.day, today.isoformat()))
-        marks = marked_by_groups(sight.api_groups).union(*(node.marks for node in sight.nodes.values()))
-        marks.update(() if sight.nodes else self.marks)
+        marks = {name for node in sight.nodes.values() for name in node.marks} if sight.nodes else set(self.marks)
+        marks |= {name for name, platform in platforms().items() if platform.marks.get("apiGroup") in sight.api_groups}
         served = {name: usual for name, usual in sorted(sight.offers) if name}
         aliases = {name: usual for name, usual in served.items() if usual and not devices.counts_devices(name)}
         return Fleet(shapes, tuple(sorted(marks)), tuple(served), sight.flavors, aliases)
@@ -193,6 +193,10 @@ class Fleet:
         names = [*self.offered_by(shape), *(value for key, value in shape.labels if key in accelerator_labels())]
         ends = ((name or "").removeprefix(MIG_PREFIX).removesuffix("-SHARED").rpartition("-MIG-")[2] for name in names)
         return set(filter(values.is_mig_profile, ends))
+
+    @cached_property
+    def accelerator_shapes(self) -> list[Shape]:
+        return [shape for shape in self.shapes if shape.has_accelerators]
 
     @cached_property
     def index(self) -> Nodes:

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, replace
 from functools import cache
 
-from webhook.kube.objects import Object
+from webhook.kube.objects import Object, list_at
 from webhook.kube.pods import NVIDIA
 from webhook.kube.selectors import Requirement, Term
-from webhook.policy import platforms, values
+from webhook.policy import values
 from webhook.policy.platforms import Platform, bundled
 from webhook.policy.schema import ModelSpec
 
@@ -80,9 +80,9 @@ def _label_term(labels: dict[str, list[str]]) -> Term:
 
 
 def bundled_model(name: str, platform: Platform) -> Model:
-    entry = bundled()["models"][name]
+    entry, cloud = bundled()["models"][name], platform.labels_of or platform.name
     sold, driver = (values.gpu_memory(entry[key]).size if key in entry else None for key in ("memory", "usableMemory"))
-    missing = platforms.bundled_for(entry.get("missingProfiles", {}), platform)
+    missing = list_at(entry, "missingProfiles", cloud)
     return Model(
         name=name,
         resource=entry["resource"],
@@ -93,10 +93,10 @@ def bundled_model(name: str, platform: Platform) -> Model:
         mig_profiles=tuple(profile for profile in entry.get("migProfiles", ()) if profile not in missing),
         topologies=tuple(entry.get("topologies", ())),
         neuron_cores=entry.get("neuronCores"),
-        tolerations=tuple(platforms.bundled_for(entry.get("tolerations", {}), platform)),
+        tolerations=tuple(list_at(entry, "tolerations", cloud)),
         is_by_name_only=entry.get("byNameOnly", False),
-        partial_instance_types=tuple(platforms.bundled_for(entry.get("partialInstanceTypes", {}), platform)),
-        labels=_label_term(platforms.bundled_labels(name, platform)),
+        partial_instance_types=tuple(list_at(entry, "partialInstanceTypes", cloud)),
+        labels=_label_term(platform.labels_for(name)),
         instance_types=tuple(one.lower() for names in entry.get("instanceTypes", {}).values() for one in names),
     )
 

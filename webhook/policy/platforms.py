@@ -1,13 +1,13 @@
 """How each cloud or node labeller marks the nodes that have accelerators, from `catalog.yaml`."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+
+from pydantic.alias_generators import to_snake
 
 from webhook.files import nodes
-from webhook.kube.objects import Json, Object, labels_of, name_of
+from webhook.kube.objects import Object, labels_of, name_of
 
 TPU_MODEL_LABEL = "cloud.google.com/gke-tpu-accelerator"
 TPU_TOPOLOGY_LABEL = "cloud.google.com/gke-tpu-topology"
@@ -17,37 +17,28 @@ INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 INSTANCE_TYPE_LABELS = (INSTANCE_TYPE, "beta.kubernetes.io/instance-type", "karpenter.azure.com/sku-name")
 
 
-class Marks(NamedTuple):
-    """The signs that a cluster is on a platform, of which any one is enough."""
-
-    # Each is KEY or KEY=VALUE.
-    labels: tuple[str, ...]
-    name_prefix: str | None
-    api_group: str | None
-
-    def are_on(self, node: Object) -> bool:
-        if self.name_prefix and name_of(node).startswith(self.name_prefix):
-            return True
-        labels, wanted = labels_of(node), (mark.partition("=") for mark in self.labels)
-        return any(key in labels and value in ("", labels[key]) for key, _, value in wanted)
-
-
 @dataclass(frozen=True)
 class Platform:
-    """One cloud or node labeller."""
+    """One cloud or node labeller, with the keys of its entry in `catalog.yaml`."""
 
     name: str
-    marks: Marks
     model_label: str
-    memory_label: str | None
-    partition_label: str | None
-    sharing_label: str | None
-    # Set where models are selected by their machines, and not by `model_label`.
-    instance_type_label: str | None
-    labels_are_taints: bool
+    memory_label: str | None = None
+    partition_label: str | None = None
+    sharing_label: str | None = None
+    # The signs that a cluster is on it, of which any one is enough. A label is KEY or KEY=VALUE.
+    marks: Object = field(default_factory=dict)
+    # Another platform whose entries in a bundled model hold here too, and the models that this one lacks.
+    labels_of: str | None = None
+    lacks: list[str] = field(default_factory=list)
+    # Set where models are selected by their machines, and not by `model_label`: by which label, and which cloud's.
+    instance_type_label: str | None = None
+    instance_types_of: str | None = None
+    also_in_lower_case: bool = False
+    labels_are_taints: bool = False
     # Whether the model must be in the nodeSelector, which holds one value and no alternatives.
-    needs_selector: bool
-    tolerations: tuple[Object, ...]
+    needs_selector: bool = False
+    tolerations: list[Object] = field(default_factory=list)
 
     @property
     def selecting_label(self) -> str:
@@ -62,6 +53,22 @@ class Platform:
     def labels(self) -> set[str]:
         return {label for label in (self.model_label, self.memory_label) if label} | self.slice_labels
 
+    def has_marked(self, node: Object) -> bool:
+        if "namePrefix" in self.marks and name_of(node).startswith(self.marks["namePrefix"]):
+            return True
+        labels, wanted = labels_of(node), (mark.partition("=") for mark in self.marks.get("labels", ()))
+        return any(key in labels and value in ("", labels[key]) for key, _, value in wanted)
+
+    def labels_for(self, model: str) -> dict[str, list[str]]:
+        """Return the labels of a bundled model's nodes. They are empty if they are not known."""
+        entry = bundled()["models"][model]
+        if self.instance_type_label:
+            names = entry.get("instanceTypes", {}).get(self.instance_types_of, [])
+            lower = [name.lower() for name in names] if self.also_in_lower_case else []
+            return {self.instance_type_label: names + lower} if names else {}
+        labels = {} if model in self.lacks else entry.get("labels", {}).get(self.labels_of or self.name, {})
+        return {self.model_label: labels} if isinstance(labels, list) else labels
+
 
 @cache
 def bundled() -> Object:
@@ -73,23 +80,10 @@ def bundled() -> Object:
 @cache
 def platforms() -> dict[str, Platform]:
     """Return the platforms by name, in order of preference."""
-    return {name: _platform(name, entry) for name, entry in bundled()["platforms"].items()}
-
-
-def _platform(name: str, entry: Object) -> Platform:
-    marks = entry.get("marks", {})
-    return Platform(
-        name=name,
-        marks=Marks(tuple(marks.get("labels", ())), marks.get("namePrefix"), marks.get("apiGroup")),
-        model_label=entry["modelLabel"],
-        memory_label=entry.get("memoryLabel"),
-        partition_label=entry.get("partitionLabel"),
-        sharing_label=entry.get("sharingLabel"),
-        instance_type_label=entry.get("instanceTypes", {}).get("label"),
-        labels_are_taints=entry.get("labelsAreTaints", False),
-        needs_selector=entry.get("needsSelector", False),
-        tolerations=tuple(entry.get("tolerations", ())),
-    )
+    return {
+        name: Platform(name, **{to_snake(key): value for key, value in entry.items()})
+        for name, entry in bundled()["platforms"].items()
+    }
 
 
 @cache
@@ -98,36 +92,13 @@ def accelerator_labels() -> frozenset[str]:
     return frozenset({TPU_MODEL_LABEL, TPU_TOPOLOGY_LABEL}.union(*(known.labels for known in platforms().values())))
 
 
-def marked_by_groups(api_groups: Collection[str]) -> set[str]:
-    return {name for name, platform in platforms().items() if platform.marks.api_group in api_groups}
-
-
-def bundled_labels(model: str, platform: Platform) -> dict[str, list[str]]:
-    """Return the labels of a bundled model's nodes on a platform. They are empty if they are not known."""
-    entry, own = bundled()["models"][model], bundled()["platforms"][platform.name]
-    if by_machine := own.get("instanceTypes"):
-        names = entry.get("instanceTypes", {}).get(by_machine["of"], [])
-        lower = [name.lower() for name in names] if by_machine.get("alsoInLowerCase") else []
-        return {by_machine["label"]: names + lower} if names else {}
-    labels = (
-        {} if model in own.get("lacks", ()) else entry.get("labels", {}).get(own.get("labelsOf", platform.name), {})
-    )
-    return {platform.model_label: labels} if isinstance(labels, list) else labels
-
-
-def bundled_for(values_by_platform: Object, platform: Platform) -> list[Json]:
-    """Return a platform's list from a map of a bundled model, such as its `tolerations`."""
-    found: list[Json] = values_by_platform.get(bundled()["platforms"][platform.name].get("labelsOf", platform.name), [])
-    return found
-
-
 @cache
 def bundled_by_label() -> dict[tuple[str, str], set[str]]:
     """Return the names of the bundled models whose nodes have each model label, on whatever platform."""
     found: dict[tuple[str, str], set[str]] = {}
     for platform in (one for one in platforms().values() if not one.instance_type_label):
         for name in bundled()["models"]:
-            for key, values in list(bundled_labels(name, platform).items())[:1]:
+            for key, values in list(platform.labels_for(name).items())[:1]:
                 for value in values:
                     found.setdefault((key, value), set()).add(name)
     return found

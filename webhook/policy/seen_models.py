@@ -18,9 +18,8 @@ def models_on(shape: Shape, catalog: Catalog) -> list[Model]:
     """Return the models for which the catalog's labels select a shape, whether its cards are whole or divided."""
     labels = as_if_whole(shape)
     named = {model for label in labels.items() for model in catalog.with_label(*label)}
-    return sorted(
-        (one for one in named if one.labels and not selectors.unmet(one.labels, labels)), key=lambda one: one.name
-    )
+    met = (model for model in named if model.labels and not selectors.unmet(model.labels, labels))
+    return sorted(met, key=lambda model: model.name)
 
 
 def as_if_whole(shape: Shape) -> dict[str, str]:
@@ -28,12 +27,12 @@ def as_if_whole(shape: Shape) -> dict[str, str]:
     return {key: _FORM.sub("", value) if key == PRODUCT_LABEL else value for key, value in shape.label_values.items()}
 
 
-def further_models(catalog: Catalog, shapes: list[Shape], fleet: Fleet) -> dict[str, ModelSpec]:
+def further_models(catalog: Catalog, fleet: Fleet) -> dict[str, ModelSpec]:
     """Describe the models that the catalog lacks, and the labels and slices that it lacks for those that it has."""
     entries: dict[str, Object] = {}
-    selected = {model for shape in shapes for model in models_on(shape, catalog)}
+    selected = {model for shape in fleet.accelerator_shapes for model in models_on(shape, catalog)}
     key = catalog.platform.selecting_label  # The shapes that have it come first, so that its values are learnt.
-    for shape in sorted(shapes, key=lambda shape: (key not in shape.label_values, repr(shape))):
+    for shape in sorted(fleet.accelerator_shapes, key=lambda shape: (key not in shape.label_values, repr(shape))):
         models = models_on(shape, catalog)
         for name in [model.name for model in models] or _learn(shape, catalog, entries, selected):
             known = catalog.models[name].mig_profiles if name in catalog.models else ()
