@@ -104,13 +104,15 @@ class Assembler:
             self._foundation = key, self._found(sources, basics, fleet, may_lack=key[2])
         self._fleet = fleet
         files, verdicts, missing = self._foundation[1]
-        verdicts = verdicts | {
-            title: Verdict("NotAllowed", f"It has no effect, as {cause}")
-            for title, cause in team_limits.left_out(documents).items()
-        }
+        verdicts = dict(verdicts)
+        for title, cause in team_limits.left_out(documents).items():
+            verdicts[title] = Verdict("NotAllowed", f"It has no effect, as {cause}")
         policies, places, warnings = dict(files.by_name), dict(files.places), list(files.warnings)
-        earlier, self._compiled, in_force = self._compiled, {}, []
-        for document in (other for other in documents if other.is_policy and other.title not in verdicts):
+        earlier, self._compiled = self._compiled, {}
+        in_force = [_content(basic) for basic in basics if verdicts[basic.title] is _ACCEPTED]
+        for document in documents:
+            if not document.is_policy or document.title in verdicts:
+                continue
             content = files.catalog, _content(document)
             result = self._compiled[content] = earlier.get(content) or _compile(document, files)
             if isinstance(result, Verdict):
@@ -124,15 +126,13 @@ class Assembler:
                 places |= result.places
                 warnings += result.warnings
                 in_force.append(content[1])
-        in_force += (_content(basic) for basic in basics if verdicts[basic.title] is _ACCEPTED)
         revision = hashlib.sha256(b"".join([files.revision.encode(), *sorted(in_force)])).hexdigest()[:12]
-        revision = revision if in_force else files.revision
         if earlier.keys() - self._compiled.keys():
             plan.forget_plans()
         made = PolicySet(
             policies.values(),
             files.catalog,
-            revision=revision,
+            revision=revision if in_force else files.revision,
             places=places,
             warnings=warnings,
             bundled=files.bundled,

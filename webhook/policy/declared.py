@@ -25,22 +25,20 @@ def with_kind(kinds: Declarations, document: Document) -> Declarations:
     """Return the declarations with one more, or raise InputError."""
     declaration = document.validate(schema.WorkloadKind).to_json()
     name, spec = declaration["metadata"]["name"], declaration["spec"]
-    resource, place, cause = spec["resource"], ("spec", "resource"), ""
-    group, plurals = (
-        group_and_kind(resource)[0],
-        {(key[0], one["resource"]["plural"]) for key, one in kinds.kinds.items()},
-    )
-    if group_and_kind(resource) in kinds.kinds or (group, resource["plural"]) in plurals:
+    resource, place = spec["resource"], ("spec", "resource")
+    group, kind = group_and_kind(resource)
+    plurals = {(key[0], one["resource"]["plural"]) for key, one in kinds.kinds.items()}
+    if (group, kind) in kinds.kinds or (group, resource["plural"]) in plurals:
         cause = f"the {resource['plural']} of {group} are declared already. Remove one declaration."
-    elif (title := spec.get("matchAs", resource["kind"])) in kinds.match_kinds:
+    elif (title := spec.get("matchAs", kind)) in kinds.match_kinds:
         cause = f"in match.kinds, {title} means another kind. Give this one a name of its own under spec.matchAs."
     elif name in kinds.families:
         place, cause = ("metadata", "name"), f"the name {name} is taken. Choose another."
     elif len(kinds.added) >= MOST_KINDS:
         cause = f"there are {MOST_KINDS} kinds of your own already, which is the limit. Remove one."
-    if cause:
-        raise InputError([document.problem(place, cause)])
-    return kinds.with_added([declaration])
+    else:
+        return kinds.with_added([declaration])
+    raise InputError([document.problem(place, cause)])
 
 
 def check_against_cluster(document: Document, store: Store) -> tuple[list[Problem], list[Problem]]:
@@ -96,9 +94,8 @@ def _check_groups(groups: Object, root: Object, *, keeps_metadata: bool) -> None
         _follow(start, path, "a number")
     template = _follow(start, groups["template"], "a map")
     if not _has(template, "spec.containers"):
-        raise _WrongPathError(
-            f"{groups['template']} is no pod template, as it has no spec.containers. Correct the path."
-        )
+        cause = f"{groups['template']} is no pod template, as it has no spec.containers."
+        raise _WrongPathError(f"{cause} Correct the path.")
     if keeps_metadata and not _has(template, "metadata.annotations"):
         fix = "Add `record: object`, so that raypolicy's record is kept on the workload itself."
         raise _WrongPathError(f"the definition drops the annotations of {groups['template']}. {fix}")

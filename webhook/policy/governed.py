@@ -37,13 +37,13 @@ class Reach(NamedTuple):
 
     @classmethod
     def of(cls, policies: PolicySet, known: Collection[Namespace]) -> "Reach":
-        tests = (
-            _governs,
-            lambda policy: policy.apply == "always",
-            attrgetter("limits_growth"),
-            attrgetter("requires_labels"),
+        return cls(
+            policies.kinds,
+            governed=selectors_by_kind(policies, known),
+            named=selectors_by_kind(policies, known, lambda policy: policy.apply == "always"),
+            with_growth_limits=selectors_by_kind(policies, known, lambda policy: policy.limits_growth),
+            with_required_labels=selectors_by_kind(policies, known, lambda policy: policy.requires_labels),
         )
-        return cls(policies.kinds, *(selectors_by_kind(policies, known, test) for test in tests))
 
     def to_json(self) -> Object:
         maps = (self.governed, self.named, self.with_growth_limits, self.with_required_labels)
@@ -58,12 +58,8 @@ class Reach(NamedTuple):
         return cls(BUNDLED.with_added(value["kinds"]), *maps)
 
 
-def _governs(policy: Policy) -> bool:
-    return policy.governs
-
-
 def selectors_by_kind(
-    policies: PolicySet, known: Collection[Namespace], counts: Callable[[Policy], bool] = _governs
+    policies: PolicySet, known: Collection[Namespace], counts: Callable[[Policy], bool] = attrgetter("governs")
 ) -> dict[str, Term]:
     """Return a selector for each name in `match.kinds`, and under a family's name one for any of its kinds.
 

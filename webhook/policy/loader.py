@@ -97,9 +97,10 @@ def compile_sources(
     catalogs = [document for document in documents if document.kind == schema.CATALOG_KIND]
     catalog = findings.completed(_catalog(catalogs, problems) if catalogs or not catalog else catalog, fleet)
     may_lack = missing is not None and (fleet is not None or not catalogs)
-    kinds, policies = kinds or kinds_in(documents, problems), []
+    kinds = kinds or kinds_in(documents, problems)
     empty = (file for file, text in sources.items() if not re.search(r"(?m)^[ \t]*(?!---|#)\S", text))
     warnings = [Problem(file, None, "is empty, so it has no effect. Add a policy, or remove it.") for file in empty]
+    policies = []
     places: dict[str, Place] = {}
     defined: dict[str, Document] = {}
     for document in documents:
@@ -141,9 +142,10 @@ def compile_sources(
 def kinds_in(documents: Iterable[Document], problems: list[Problem]) -> Declarations:
     """Return the bundled kinds with those that some documents declare, and add to `problems` for a broken one."""
     kinds = BUNDLED
-    for document in (document for document in documents if document.kind == schema.DECLARATION_KIND):
+    for document in documents:
         try:
-            kinds = declared.with_kind(kinds, document)
+            if document.kind == schema.DECLARATION_KIND:
+                kinds = declared.with_kind(kinds, document)
         except InputError as error:
             problems += error.problems
     return kinds
