@@ -45,10 +45,6 @@ class InputError(Exception):
     def at(cls, file: object, line: int | None, message: str) -> "InputError":
         return cls([Problem(str(file), line, message)])
 
-    @property
-    def in_one_line(self) -> str:
-        return "; ".join(map(str, self.problems))
-
 
 class UnreadableError(InputError):
     """Input that could not be opened at all."""

@@ -120,8 +120,7 @@ class Assembler:
             elif (winner := policies.get(result.policy.name)) and not winner.is_bundled:
                 verdicts[document.title] = _shadowed(f"the policy of this name at {winner.place}")
             else:
-                partly = Verdict("Invalid", "; ".join(map(str, result.missing)), is_partial=True)
-                verdicts[document.title] = partly if result.missing else _ACCEPTED
+                verdicts[document.title] = _invalid(result.missing, is_partial=True) if result.missing else _ACCEPTED
                 policies[result.policy.name] = result.policy
                 places |= result.places
                 warnings += result.warnings
@@ -166,17 +165,22 @@ class Assembler:
         )
         own = next((document for document in in_files if document.kind == CATALOG_KIND), None)
         files = None
-        for document in (basic for basic in basics if basic.kind == CATALOG_KIND):
-            try:
-                catalog = loader.compile_catalog(document)
-                if own:
-                    verdicts[document.title] = _shadowed(f"the catalog at {own.place(('kind',))}")
-                elif files and files.catalog.document:
-                    raise InputError([loader.second_catalog(document, files.catalog.document)])
-                else:
+        for document in basics:
+            if document.kind != CATALOG_KIND:
+                continue
+            problems: list[Problem] = []
+            catalog = loader.compile_catalog(document, problems)
+            if problems:
+                verdicts[document.title] = _invalid(problems)
+            elif own:
+                verdicts[document.title] = _shadowed(f"the catalog at {own.place(('kind',))}")
+            elif files and files.catalog.document:
+                verdicts[document.title] = _invalid([loader.second_catalog(document, files.catalog.document)])
+            else:
+                try:
                     files, verdicts[document.title] = compile_files(catalog=catalog), _ACCEPTED
-            except InputError as error:
-                verdicts[document.title] = _invalid(error)
+                except InputError as error:
+                    verdicts[document.title] = _invalid(error.problems)
         return Assembly(files or compile_files(), verdicts, tuple(map(str, missing)))
 
 
@@ -195,7 +199,7 @@ def _kinds_of(in_files: list[Document], objects: list[Document], verdicts: dict[
             else:
                 kinds, verdicts[document.title] = declared.with_kind(kinds, document), _ACCEPTED
         except InputError as error:
-            verdicts[document.title] = _invalid(error)
+            verdicts[document.title] = _invalid(error.problems)
     return kinds
 
 
@@ -211,11 +215,11 @@ def _compile(document: Document, files: PolicySet) -> Compiled | Verdict:
     try:
         return compile_policy(document, files.catalog, files.kinds, may_lack=True)
     except InputError as error:
-        return _invalid(error)
+        return _invalid(error.problems)
 
 
-def _invalid(error: InputError) -> Verdict:
-    return Verdict("Invalid", error.in_one_line)
+def _invalid(problems: list[Problem], *, is_partial: bool = False) -> Verdict:
+    return Verdict("Invalid", "; ".join(map(str, problems)), is_partial)
 
 
 def _shadowed(winner: str) -> Verdict:

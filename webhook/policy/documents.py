@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from webhook.files.nodes import MAX_DEPTH, Node
 from webhook.files.source import InputError, Place, Problem
-from webhook.kube.objects import Json, Object, Path, as_text, dig, dotted, map_at, text_at
+from webhook.kube.objects import Json, Object, Path, as_text, dotted, map_at, text_at
 from webhook.policy.schema import POLICY_KIND, TEAM_KIND, Strict
 from webhook.text import did_you_mean, listed, shown
 
@@ -71,14 +71,14 @@ class Document:
         try:
             return model.model_validate(self.data)
         except ValidationError as error:
-            raise InputError(self._explain(model, detail) for detail in error.errors()) from None
+            raise InputError(map(self._explain, error.errors())) from None
 
-    def _explain(self, model: type[Strict], error: Mapping[str, Any]) -> Problem:
+    def _explain(self, error: Mapping[str, Any]) -> Problem:
         path: Path = tuple(step for step in error["loc"] if step != "[key]")
         match error["type"]:
             case "extra_forbidden":
-                problem = self.problem(path[:-1], _unknown_key(model, path, dig(self.data, path)))
-                return problem._replace(line=self.root.line_of(path))
+                # `Strict` has put the cause in place of the key's value.
+                return self.problem(path[:-1], error["input"])._replace(line=self.root.line_of(path))
             case "missing":
                 return self.problem(path[:-1], f"{path[-1]} is missing. Add it.")
             case "value_error":
@@ -102,28 +102,3 @@ def _as_typed(value: Json, levels: int) -> Json:
     if isinstance(value, list):
         return [_as_typed(item, levels - 1) for item in value] if levels else []
     return None if value is None else as_text(value)
-
-
-def _unknown_key(model: type[Strict], path: Path, value: Json) -> str:
-    key = str(path[-1])
-    if value is None and re.match(r"[0-9]|[A-Za-z]+[0-9]", key):
-        advice = 'Write a request and a limit as [4, 8], and put several models in quotes: "L4,A10G".'
-        return f"unknown key {shown(key)}: inside {{ }} a comma ends the value. {advice}"
-    owner = _model_at(model, path[:-1])
-    if reason := owner.NOT_HERE.get(key):
-        return f"{key} cannot be set here: {reason}"
-    keys = [field.alias or name for name, field in owner.model_fields.items()]
-    return f"unknown key {shown(key)}.{did_you_mean(key, keys)} The keys here are {listed(keys)}."
-
-
-def _model_at(model: type[Strict], path: Path) -> type[Strict]:
-    if not path:
-        return model
-    annotation = next(field.annotation for name, field in model.model_fields.items() if path[0] in (field.alias, name))
-    rest = path[1:]
-    while not (isinstance(annotation, type) and issubclass(annotation, Strict)):
-        if get_origin(annotation) in (list, dict):
-            annotation, rest = get_args(annotation)[-1], rest[1:]
-        else:
-            annotation = get_args(annotation)[0]
-    return _model_at(annotation, rest)

@@ -95,7 +95,10 @@ def compile_sources(
     if not documents and not problems:
         raise InputError.at(where, None, _NO_POLICY)
     catalogs = [document for document in documents if document.kind == schema.CATALOG_KIND]
-    catalog = findings.completed(_catalog(catalogs, problems) if catalogs or not catalog else catalog, fleet)
+    if catalogs:
+        problems += (second_catalog(other, catalogs[0]) for other in catalogs[1:])
+        catalog = compile_catalog(catalogs[0], problems)
+    catalog = findings.completed(catalog or Catalog(schema.CatalogSpec()), fleet)
     may_lack = missing is not None and (fleet is not None or not catalogs)
     kinds = kinds or kinds_in(documents, problems)
     empty = (file for file, text in sources.items() if not re.search(r"(?m)^[ \t]*(?!---|#)\S", text))
@@ -156,20 +159,6 @@ def _bundled_document() -> Document:
     return next(documents_in(read_sources(None), []))
 
 
-def compile_catalog(document: Document) -> Catalog:
-    problems: list[Problem] = []
-    catalog = _catalog([document], problems)
-    if problems:
-        raise InputError(problems)
-    return catalog
-
-
-def second_catalog(second: Document, first: Document) -> Problem:
-    """Word the problem with a catalog beside another, as a cluster has only one."""
-    cause = f"only one AcceleratorCatalog is allowed, and one is at {first.place(('kind',))}. Merge them."
-    return second.problem(("kind",), cause)
-
-
 def documents_in(sources: Mapping[str, str], problems: list[Problem]) -> Iterator[Document]:
     """Yield the policies, catalogs and kinds in some files, and add any other document but a test to `problems`."""
     for file, text in sources.items():
@@ -188,16 +177,19 @@ def documents_in(sources: Mapping[str, str], problems: list[Problem]) -> Iterato
                 problems.append(document.problem(("kind",), f"{found} Write kind: {' or kind: '.join(schema.KINDS)}."))
 
 
-def _catalog(documents: list[Document], problems: list[Problem]) -> Catalog:
-    spec = schema.CatalogSpec.model_validate({})
-    if not documents:
-        return Catalog(spec)
-    document, *others = documents
-    problems += (second_catalog(other, document) for other in others)
+def second_catalog(second: Document, first: Document) -> Problem:
+    """Word the problem with a catalog beside another, as a cluster has only one."""
+    cause = f"only one AcceleratorCatalog is allowed, and one is at {first.place(('kind',))}. Merge them."
+    return second.problem(("kind",), cause)
+
+
+def compile_catalog(document: Document, problems: list[Problem]) -> Catalog:
+    """Add to `problems` for a broken catalog, and return what there is of it, to check the policies with."""
     try:
         spec = document.validate(schema.AcceleratorCatalog).spec
     except InputError as error:
         problems += error.problems
+        spec = schema.CatalogSpec()
     catalog = Catalog(spec, document)
     for index, name in enumerate(spec.available or ()):
         try:

@@ -44,7 +44,7 @@ def check(proposed: Object, existing: ExistingPolicies) -> list[str]:
             ]
         return _check_object(Document.of_object(proposed), assembly.documents_of(existing.objects), existing)
     except InputError as error:
-        raise RefusedError(error.in_one_line) from None
+        raise RefusedError("; ".join(map(str, error.problems))) from None
 
 
 def check_deletion(deleted: Object, existing: ExistingPolicies) -> list[str]:

@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_camel
 from webhook.kube.objects import Json, Object
 from webhook.policy import values
 from webhook.policy.placeholders import Template
-from webhook.text import shown
+from webhook.text import did_you_mean, listed, shown
 
 SCALAR = {"type": ["string", "number", "boolean"]}
 # The JSON Schema lets an author write 4 for "4".
@@ -79,11 +79,22 @@ class Strict(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _empty_is_absent(cls, data: Json) -> Json:
+    def _prepare(cls, data: Json) -> Json:
+        """Drop the empty keys. An unknown key gets the cause for a value, as pydantic's error names no model."""
         if not isinstance(data, dict):
             return {} if data is None else data
-        known = {field.alias for field in cls.model_fields.values()}
-        return {key: value for key, value in data.items() if value is not None or key not in known}
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        unknown = {key: cls._why_not_here(key, value, known) for key, value in data.items() if key not in known}
+        return {key: value for key, value in (data | unknown).items() if value is not None}
+
+    @classmethod
+    def _why_not_here(cls, key: str, value: Json, known: list[str]) -> str:
+        if value is None and re.match(r"[0-9]|[A-Za-z]+[0-9]", key):
+            advice = 'Write a request and a limit as [4, 8], and put several models in quotes: "L4,A10G".'
+            return f"unknown key {shown(key)}: inside {{ }} a comma ends the value. {advice}"
+        if reason := cls.NOT_HERE.get(key):
+            return f"{key} cannot be set here: {reason}"
+        return f"unknown key {shown(key)}.{did_you_mean(key, known)} The keys here are {listed(known)}."
 
     def to_json(self) -> Object:
         return {str(type(self).model_fields[name].alias): as_json(value) for name, value in self if value is not None}
