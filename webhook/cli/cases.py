@@ -85,11 +85,7 @@ class Case:
     document: Document
     # The manifest, and the other objects in its file, such as its claims.
     objects: Sequence[Object]
-    # What the case adds to the manifest's metadata, by the place there.
-    metadata: dict[tuple[str, ...], str]
-    namespace: str | None
-    expect: Expectation
-    namespace_labels: dict[str, str] | None = None
+    spec: CaseSpec
 
     def manifest(self, policies: PolicySet) -> Object:
         """Return the one workload, annotated. A file may have a general object beside it, such as a Redis."""
@@ -100,28 +96,31 @@ class Case:
         if len(found) != 1:
             cause = f"it must hold one workload or pod, not {len(found)}. Give a file's path or the object itself."
             raise InputError([self.document.problem(("spec", "manifest"), cause)])
-        return inputs.with_parts_edited(found[0], partial(_with_metadata, metadata=self.metadata), table)
+        return inputs.with_parts_edited(found[0], self._with_metadata, table)
+
+    def _with_metadata(self, content: Object) -> Object:
+        editor = Editor(content)
+        if self.spec.name:
+            editor.set(("metadata", "name"), self.spec.name)
+        for part, entries in (("labels", self.spec.labels), ("annotations", self.spec.annotations)):
+            for key, text in entries.items():
+                editor.set(("metadata", part, key), text)
+        return editor.document
 
     def failures(self, policies: PolicySet) -> list[str]:
         """Judge the manifest, and word each way in which the result differs from the expectation."""
-        if self.namespace_labels is not None:
-            policies = policies.with_namespaces(partial(Namespace.of, labels=self.namespace_labels))
+        if self.spec.namespace_labels is not None:
+            policies = policies.with_namespaces(partial(Namespace.of, labels=self.spec.namespace_labels))
         policies = policies.with_store(Manifests(self.objects, policies.store))
-        outcome, expect = inputs.decide_on(self.manifest(policies), policies, self.namespace), self.expect
-        found = [
-            *_missing("warning", expect.warnings, outcome.warnings),
-            *_missing("audit", expect.audit, outcome.audit),
-        ]
+        outcome, expect = inputs.decide_on(self.manifest(policies), policies, self.spec.namespace), self.spec.expect
+        found = _missing("warning", expect.warnings, outcome.warnings) + _missing("audit", expect.audit, outcome.audit)
         if expect.refused is not None:
             texts = [expect.refused] if isinstance(expect.refused, str) else expect.refused
             if not outcome.problems:
                 return [*found, "expected a refusal, but it was accepted"]
-            return [*found, *_missing("refusal", texts, outcome.problems)]
+            return found + _missing("refusal", texts, outcome.problems)
         if outcome.problems:
-            return [
-                *found,
-                *(f"expected it to be accepted, but it was refused: {problem}" for problem in outcome.problems),
-            ]
+            return found + [f"expected it to be accepted, but it was refused: {one}" for one in outcome.problems]
         if expect.namespace and expect.namespace != outcome.namespace:
             found.append(f"namespace: expected {expect.namespace}, got {outcome.namespace}")
         if expect.unchanged and (patch := outcome.patch()):
@@ -157,16 +156,7 @@ def _read_case(document: Document, file: Path) -> Case:
         found = [manifest.content for manifest in ManifestFile(str(path), source.read_file(path)).manifests]
     objects = [candidate for candidate in found if isinstance(candidate, dict)]
     _check_expectation(document, spec.expect)
-    metadata: dict[tuple[str, ...], str] = {("name",): spec.name} if spec.name else {}
-    metadata |= {(part, key): text for part in ("labels", "annotations") for key, text in getattr(spec, part).items()}
-    return Case(case.metadata.name, document, objects, metadata, spec.namespace, spec.expect, spec.namespace_labels)
-
-
-def _with_metadata(content: Object, metadata: dict[tuple[str, ...], str]) -> Object:
-    editor = Editor(content)
-    for place, value in metadata.items():
-        editor.set(("metadata", *place), value)
-    return editor.document
+    return Case(case.metadata.name, document, objects, spec)
 
 
 def _check_expectation(document: Document, expect: Expectation) -> None:
@@ -188,10 +178,9 @@ def _check_expectation(document: Document, expect: Expectation) -> None:
                 raise InputError([document.problem((*where, *path, field), cause)])
 
 
-def _missing(what: str, expected: list[str], actual: Sequence[str]) -> Iterator[str]:
-    for text in expected:
-        if not any(text in note for note in actual):
-            yield f"{what}: expected one that says {text!r}, got {' | '.join(actual) or 'none'}"
+def _missing(what: str, expected: list[str], actual: Sequence[str]) -> list[str]:
+    unsaid = (text for text in expected if not any(text in note for note in actual))
+    return [f"{what}: expected one that says {text!r}, got {' | '.join(actual) or 'none'}" for text in unsaid]
 
 
 def _field_failures(expect: Expectation, outcome: Outcome, policies: PolicySet) -> Iterator[str]:
@@ -250,9 +239,8 @@ def _agrees(field: str, wanted: Json, actual: Json) -> bool:
     if field == "models":
         return sorted(map(str, wanted if isinstance(wanted, list) else filter(None, [wanted]))) == sorted(actual)
     named = field_named(field)
-    if (field == "shm" or (named and named.of_main.kind in (REQUESTS, LIMITS))) and (
-        amount := quantity.parse_or_none(wanted)
-    ) is not None:
+    is_quantity = field == "shm" or (named and named.of_main.kind in (REQUESTS, LIMITS))
+    if is_quantity and (amount := quantity.parse_or_none(wanted)) is not None:
         return amount == quantity.parse_or_none(actual)
     return _contains(actual, wanted)
 

@@ -35,10 +35,10 @@ def command(source: Source, show_all: bool, output: str) -> None:
         print_json({"platform": catalog.platform.name, "models": described, "found": catalog.found_keys})
         return
     say(f"Platform: {catalog.platform.name}\n")
-    columns, rows = ["model", "sold as", "usable", "resource", "ray type", "nodes", "partitions"], []
-    for model in models:
-        rows.append([*_row(model, catalog), *([] if catalog.found.seen is None else [_seen(model, catalog)])])
-    table(columns + ["seen"] * (catalog.found.seen is not None), rows)
+    columns = ["model", "sold as", "usable", "resource", "ray type", "nodes", "partitions"]
+    if catalog.found.seen is not None:
+        columns.append("seen")
+    table(columns, (_row(model, catalog) for model in models))
     if catalog.found_keys:
         say("\nFound in the cluster. An AcceleratorCatalog would overrule each key:\n")
         say(writer.dump(catalog.found_keys).rstrip())
@@ -63,14 +63,9 @@ def _as_json(model: Model, catalog: Catalog) -> Object:
     }
 
 
-def _seen(model: Model, catalog: Catalog) -> str:
-    slices = (catalog.found.seen or {}).get(model.name)
-    return "-" if slices is None else " ".join(("yes", *slices))
-
-
-def _row(model: Model, catalog: Catalog) -> tuple[str, ...]:
+def _row(model: Model, catalog: Catalog) -> list[str]:
     nodes = selectors.describe(model.labels) or "no known label"
-    return (
+    row = [
         model.name,
         describe_size(model.sold_bytes) if model.sold_bytes else "-",
         f"{model.driver_bytes // 2**20}Mi" if model.driver_bytes else "-",
@@ -78,4 +73,7 @@ def _row(model: Model, catalog: Catalog) -> tuple[str, ...]:
         model.ray_type or "-",
         nodes if model in catalog.available else "not in `available`",
         " ".join(model.mig_profiles + model.topologies) or "-",
-    )
+    ]
+    if (seen := catalog.found.seen) is not None:
+        row.append(" ".join(("yes", *seen[model.name])) if model.name in seen else "-")
+    return row

@@ -4,6 +4,7 @@ import math
 import sys
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
@@ -15,7 +16,7 @@ from webhook.engine import Outcome, concern, differences, verify
 from webhook.engine.match import Matcher
 from webhook.files.manifests import Manifest
 from webhook.hardware import holding
-from webhook.kinds.pod_sets import faults_in
+from webhook.kinds.pod_sets import PodSet, faults_in
 from webhook.kube import quantity
 from webhook.kube.editor import Editor
 from webhook.kube.objects import Object, list_at, name_of, text_at
@@ -26,6 +27,37 @@ from webhook.record.authorship import Authorship
 from webhook.record.format import is_our_annotation
 
 _TOTALS = ("cpu", "memory", "gpus")
+
+
+class _Side(NamedTuple):
+    """What one set of policies makes of a workload."""
+
+    outcome: Outcome
+    parts: list[inputs.Part]
+    pod_sets: list[PodSet]
+    inventory: Matcher
+
+    @classmethod
+    def of(cls, outcome: Outcome, policies: PolicySet, known: families.Table) -> "_Side":
+        parts = [] if outcome.problems else inputs.parts_of(outcome.result, known)
+        pod_sets = [pod_set for part in parts for pod_set in known.every_pod_set(part.content)]
+        return cls(outcome, parts, pod_sets, Matcher(policies, outcome.namespace))
+
+    def total(self, name: str) -> str:
+        """Spell a sum that the `workload` caps bound."""
+        total = verify.total_of(verify.parts_of(self.pod_sets, name, self.inventory))
+        return "no limit" if total == math.inf else quantity.readable(name, int(total))
+
+    def requests(self, roles: set[str]) -> Counter[str]:
+        """Sum the requests of the pods in `roles`. One that is no node counts only if a policy has its section."""
+        total: Counter[str] = Counter()
+        for pod_set in self.pod_sets:
+            if faults_in(pod_set) or pod_set.role not in roles:
+                continue
+            for name in ("cpu", "memory"):
+                total[name] += pod_set.pods.now * total_requested(pod_set.pod["spec"], name)
+            total["gpus"] += pod_set.pods.now * holding.total(pod_set.pod, self.inventory)
+        return total
 
 
 @click.command("diff")
@@ -75,24 +107,23 @@ def command(
     sums: tuple[Counter[str], Counter[str]] = Counter(), Counter()
     for manifest in track(_without_what_others_made(manifests, known), "Comparing"):
         authored = inputs.with_parts_edited(manifest.content, lambda part: _as_authored(part, known), known)
-        outcomes = [inputs.decide_on(authored, policies, namespace, default) for policies in sides]
-        if outcomes[0].pods or outcomes[1].pods:
-            workloads.append(_compare(manifest, outcomes[0], outcomes[1], sides, known))
-            roles = {pod.role for outcome in outcomes for pod in outcome.pods}
-            before, after = (
-                _requests(outcome, side, roles, known) for outcome, side in zip(outcomes, sides, strict=True)
-            )
-            sums[0].update(before)
+        before, after = (_Side.of(inputs.decide_on(authored, one, namespace, default), one, known) for one in sides)
+        if roles := {pod.role for pod in (*before.outcome.pods, *after.outcome.pods)}:
+            workloads.append(_compare(manifest, before, after, known))
+            sums[0].update(before.requests(roles))
             # A refusal saves nothing: what runs goes on running, and its author will ask again.
-            sums[1].update(before if outcomes[1].problems else after)
+            sums[1].update((before if after.outcome.problems else after).requests(roles))
     spelled = {name: [quantity.spell(name, total[name]) for total in sums] for name in _TOTALS}
     if output == "json":
         print_json({"workloads": workloads, "totals": {name: {"old": a, "new": b} for name, (a, b) in spelled.items()}})
     else:
         _print(workloads)
-        changes = {name: sums[1][name] - sums[0][name] for name in _TOTALS}
         rows = (
-            (name, *(quantity.readable(name, total[name]) for total in sums), _signed(name, changes[name]))
+            (
+                name,
+                *(quantity.readable(name, total[name]) for total in sums),
+                _signed(name, sums[1][name] - sums[0][name]),
+            )
             for name in _TOTALS
         )
         table(("requested", "old", "new", "change"), rows)
@@ -138,66 +169,31 @@ def _as_authored(content: Object, known: families.Table) -> Object:
     return editor.document
 
 
-def _compare(manifest: Manifest, old: Outcome, new: Outcome, sides: list[PolicySet], known: families.Table) -> Object:
-    changes = [] if old.problems or new.problems else _changes(old, new, known)
-    audit = [finding for finding in new.audit if finding not in old.audit]
+def _compare(manifest: Manifest, before: _Side, after: _Side, known: families.Table) -> Object:
+    old, new = before.outcome, after.outcome
+    changes, totals = [], {}
     if new.problems:
         result = "stays refused" if old.problems else "becomes refused"
+    elif old.problems:
+        result = "becomes accepted"
     else:
-        result = "becomes accepted" if old.problems else "changes" if changes else "same"
+        changes = _changes(before, after, known)
+        totals = {name: {"old": before.total(name), "new": after.total(name)} for name in verify.TOTALS}
+        result = "changes" if changes else "same"
     place = {"object": manifest.title, "file": manifest.file, "line": manifest.line_of(), "namespace": old.namespace}
-    return place | {
-        "totals": _totals(old, new, sides, known),
-        "result": result,
-        "changes": changes,
-        "refused": new.problems,
-        "audit": audit,
-    }
+    audit = [finding for finding in new.audit if finding not in old.audit]
+    return place | {"totals": totals, "result": result, "changes": changes, "refused": new.problems, "audit": audit}
 
 
-def _totals(old: Outcome, new: Outcome, sides: list[PolicySet], known: families.Table) -> Object:
-    """Spell the sums that the `workload` caps bound, under each set of policies, if both accept the workload."""
-
-    def spelled(outcome: Outcome, name: str, policies: PolicySet) -> str:
-        total = sum(
-            verify.total_of(
-                verify.parts_of(known.every_pod_set(part.content), name, Matcher(policies, outcome.namespace))
-            )
-            for part in inputs.parts_of(outcome.result, known)
-        )
-        return "no limit" if total == math.inf else quantity.readable(name, int(total))
-
-    names = () if old.problems or new.problems else verify.TOTALS
-    return {name: {"old": spelled(old, name, sides[0]), "new": spelled(new, name, sides[1])} for name in names}
-
-
-def _changes(old: Outcome, new: Outcome, known: families.Table) -> list[Object]:
+def _changes(before: _Side, after: _Side, known: families.Table) -> list[Object]:
     found: list[Object] = []
-    if old.namespace != new.namespace:
-        found.append({"pod": "", "field": "namespace", "old": old.namespace, "new": new.namespace})
-    for before, after in zip(inputs.parts_of(old.result, known), inputs.parts_of(new.result, known), strict=True):
-        for pod, field, was, now, _ in differences.between(before.content, after.content, known):
+    if before.outcome.namespace != after.outcome.namespace:
+        found.append({"pod": "", "field": "namespace", "old": before.outcome.namespace, "new": after.outcome.namespace})
+    for old, new in zip(before.parts, after.parts, strict=True):
+        for pod, field, was, now, _ in differences.between(old.content, new.content, known):
             if not is_our_annotation(field):
-                found.append({"pod": after.titled(pod), "field": field, "old": was, "new": now})
+                found.append({"pod": new.titled(pod), "field": field, "old": was, "new": now})
     return found
-
-
-def _requests(outcome: Outcome, policies: PolicySet, roles: set[str], known: families.Table) -> Counter[str]:
-    """Sum the requests of the pods in `roles`. One that is no node counts only if a policy has its section."""
-    total: Counter[str] = Counter()
-    if outcome.problems:
-        return total
-    pod_sets = (
-        pod_set for part in inputs.parts_of(outcome.result, known) for pod_set in known.every_pod_set(part.content)
-    )
-    for pod_set in pod_sets:
-        if faults_in(pod_set) or pod_set.role not in roles:
-            continue
-        spec, pods = pod_set.pod["spec"], pod_set.pods.now
-        for name in ("cpu", "memory"):
-            total[name] += pods * total_requested(spec, name)
-        total["gpus"] += pods * holding.total(pod_set.pod, Matcher(policies, outcome.namespace))
-    return total
 
 
 def _signed(name: str, change: int) -> str:

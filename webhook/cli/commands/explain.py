@@ -3,9 +3,7 @@
 import base64
 import json
 import sys
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import click
@@ -55,12 +53,11 @@ def command(
         raise click.UsageError("--server has its own policies, and --cacert is for it. Give policies, or a server.")
     manifests = inputs.read_manifests(files)
     policies = source.load(manifest.content for manifest in manifests)
-    decide = partial(inputs.decide_on, namespace=namespace, default=source.default_namespace())
-    chosen = track(manifests, "Explaining")
+    default, chosen = source.default_namespace(), track(manifests, "Explaining")
     if server:
         explained = (_explain_answer(manifest, policies, server, cacert, namespace) for manifest in chosen)
     else:
-        explained = (_explain(manifest, policies, decide, are_given=source.is_given) for manifest in chosen)
+        explained = (_explain(manifest, policies, namespace, default, are_given=source.is_given) for manifest in chosen)
     reports = [report for report in explained if report["pods"] or report["warnings"]]
     if output == "json":
         print_json(reports)
@@ -73,13 +70,15 @@ def command(
         sys.exit(1)
 
 
-def _explain(manifest: Manifest, policies: PolicySet, decide: Callable[..., Outcome], *, are_given: bool) -> Object:
+def _explain(
+    manifest: Manifest, policies: PolicySet, namespace: str | None, default: str, *, are_given: bool
+) -> Object:
     """Report on one object. Unless policies `are_given`, a live object is explained by its record alone."""
     content = manifest.content
     is_live = any(dig(content, ("metadata", key)) for key in ("uid", "resourceVersion"))
     if is_live and not are_given:
         policies = _without_policies(policies)
-    outcome = decide(content, policies)
+    outcome = inputs.decide_on(content, policies, namespace, default)
     warnings: list[str] = list(outcome.warnings) if are_given or not is_live else []
     if is_live:
         warnings += _about_running_pods(content, policies)
@@ -109,11 +108,9 @@ def _explain_answer(
     namespace = text_at(manifest.content, "metadata", "namespace") or namespace or "default"
     content = inputs.with_typos_mended(manifest.content, families.table(policies.kinds))
     response = _ask_server(server, cacert, content, namespace)
-    patched = jsonpatch.apply_patch(
-        content, json.loads(base64.b64decode(response["patch"])) if "patch" in response else []
-    )
-    decide = partial(inputs.decide_on, namespace=namespace)
-    return _explain(replace(manifest, content=patched), _without_policies(policies), decide, are_given=False) | {
+    patch = json.loads(base64.b64decode(response["patch"])) if "patch" in response else []
+    patched = replace(manifest, content=jsonpatch.apply_patch(content, patch))
+    return _explain(patched, _without_policies(policies), None, namespace, are_given=False) | {
         "live": False,
         "refused": [] if response["allowed"] else [text_at(response, "status", "message")],
         "warnings": [warning.removeprefix("raypolicy: ") for warning in list_at(response, "warnings")],
@@ -167,13 +164,10 @@ def _explain_pod(
         judged_by = groups or judged_by
         workload = map_at(document, *report.wrapped_at)
         draft = ResourceDraft(workload, families.table(policies.kinds).kind_of(workload))
-        changes = [_explain_change(one, policies) | {"holds": one in draft.changes} for one in draft.recorded]
+        changes = [_explain_change(one, policies, holds=one in draft.changes) for one in draft.recorded]
     elif pod_set and not faults_in(pod_set):
         authorship = Authorship.read(pod_set)
-        changes = [
-            _explain_change(change, policies) | {"holds": authorship.is_in_effect(change)}
-            for change in authorship.claimed
-        ]
+        changes = [_explain_change(one, policies, holds=authorship.is_in_effect(one)) for one in authorship.claimed]
     unmatched = [
         {"policy": other.name, "place": str(other.place), "reason": _why_not_any(other, judged_by, namespace, policies)}
         for other in policies.by_name.values()
@@ -216,9 +210,10 @@ def _why_not(policy: Policy, report: PodReport, namespace: str, policies: Policy
     return "no RayPolicy that matches this pod has allowTeamPolicies: true"
 
 
-def _explain_change(change: Change, policies: PolicySet) -> Object:
-    places = [str(policies.places[cause]) for cause in change.cause.sources if cause in policies.places]
-    return {"field": change.field, "before": change.old, "after": change.new, "cause": change.cause, "places": places}
+def _explain_change(change: Change, policies: PolicySet, *, holds: bool) -> Object:
+    field, old, new, cause = change
+    places = [str(policies.places[source]) for source in cause.sources if source in policies.places]
+    return {"field": field, "before": old, "after": new, "cause": cause, "places": places, "holds": holds}
 
 
 def _print(report: Object) -> None:
