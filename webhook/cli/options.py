@@ -1,6 +1,7 @@
 """The options that several commands share, and the `Source` of policies and namespace labels that some of them name."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, wraps
 from pathlib import Path
@@ -19,12 +20,26 @@ from webhook.policy.policy_set import PolicySet
 
 if TYPE_CHECKING:
     from webhook.cluster.api import Api
+    from webhook.diagnosis.preview import Previewer
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 class ForbiddenError(click.ClickException):
-    """The caller may not read the cluster's policies."""
+    """The caller lacks a right in the cluster."""
+
+
+@contextmanager
+def cluster_errors(if_forbidden: str = "") -> Iterator[None]:
+    """End the command with one line if a call to the cluster fails, and with some advice if it was forbidden."""
+    from webhook.cluster.api import FORBIDDEN, ClusterError
+
+    try:
+        yield
+    except ClusterError as error:
+        if if_forbidden and error.status == FORBIDDEN:
+            raise ForbiddenError(f"{error}. {if_forbidden}") from None
+        raise click.ClickException(str(error)) from None
 
 
 def _valid_namespace(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
@@ -62,6 +77,7 @@ kubeconfig = click.option(
     "--kubeconfig", metavar="FILE", envvar="KUBECONFIG", help="Without it, the file that kubectl would use."
 )
 context = click.option("--context", metavar="NAME", help="The kubeconfig's context. Without it, the current one.")
+all_namespaces = click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 files = click.argument("files", metavar="FILE...", nargs=-1, required=True)
 
 
@@ -112,33 +128,35 @@ class Source:
 
         return policies.with_namespaces(cache(namespace))
 
-    def load_for(self, api: "Api") -> PolicySet:
-        """Read the policies as they would serve in a cluster: with its namespaces, claims and nodes."""
+    def previewer(self, namespace: str | None, all_namespaces: bool) -> "Previewer":
+        """Connect for a live command. Any given policies are read with the cluster's namespaces, claims and nodes."""
         from webhook.cluster.installation import fleet_of, lookup_in
-        from webhook.cluster.store import Snapshot
+        from webhook.diagnosis.preview import Previewer
+        from webhook.diagnosis.reader import Reader
 
+        if namespace and all_namespaces:
+            raise click.UsageError("give -n or -A, not both.")
+        api = self.connect()
+        reader = Reader(api, None if all_namespaces else namespace or api.namespace)
+        if not self.is_given:
+            return Previewer(reader, None)
         known = self if self.from_cluster else replace(self, fleet=fleet_of(api))
-        return known.load(lookup=lookup_in(api)).with_store(Snapshot(api))
+        return Previewer(reader, known.load(lookup=lookup_in(api)).with_store(reader.store))
 
     def read(self) -> PolicySet:
         if not self.from_cluster:
             return loader.load(self.path, self.fleet)
         from webhook.cluster import installation
-        from webhook.cluster.api import FORBIDDEN, ClusterError
 
-        try:
+        with cluster_errors(installation.ASK_FOR_RIGHTS):
             api = self.connect()
             installed = installation.Installation.among(list(api.items(installation.PATH)))
             if not (installed and installed.config_map):
                 fix = "Leave out --from-cluster." if self.path else "Use --policies alone."
-                raise ClusterError(f"the raypolicy chart is not installed at {api.host}. {fix}")
+                raise click.ClickException(f"the raypolicy chart is not installed at {api.host}. {fix}")
             edits = loader.read_sources(self.path) if self.path else None
             left_out = loader.read_sources(self.left_out) if self.left_out else None
             made = installed.read(api, edits, left_out)
-        except ClusterError as error:
-            if error.status == FORBIDDEN:
-                raise ForbiddenError(f"{error}. {installation.ASK_FOR_RIGHTS}") from None
-            raise click.ClickException(str(error)) from None
         made.policies.warnings += (Problem("not in force", None, cause) for cause in made.broken)
         return made.policies
 

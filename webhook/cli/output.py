@@ -105,6 +105,10 @@ def _term(term: Json) -> str:
     return "\nand ".join(lines) or "{}"
 
 
+def spell_models(by_model: dict[str, int]) -> str:
+    return ", ".join(f"{number} x {model}" for model, number in sorted(by_model.items())) or "-"
+
+
 def change_row(change: Object) -> tuple[str, ...]:
     """Return the pod, the field, and the old and the new value of a difference, as a table's cells."""
     return change["pod"], change["field"], cell(change["field"], change["old"]), cell(change["field"], change["new"])

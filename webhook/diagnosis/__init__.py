@@ -1,1 +1,1 @@
-"""Explains a live cluster for `status` and `doctor`. Diagnosis only reads, and has no part in answering a review."""
+"""Explains a live cluster for `status`, `usage` and `doctor`. It only reads, and has no part in answering a review."""

@@ -1,12 +1,16 @@
-"""Counts the accelerators of live pods and templates, as bounds do, and names their model."""
+"""Counts accelerators as bounds do: those of live pods and templates, who holds or waits for them, and the nodes'."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from datetime import date
 from functools import cache
 from typing import NamedTuple
 
 import orjson
 
+from webhook import stand_ins
+from webhook.diagnosis.preview import Previewer
+from webhook.diagnosis.survey import Survey
 from webhook.engine import render
 from webhook.engine.match import Matcher
 from webhook.hardware import claims, holding
@@ -15,10 +19,15 @@ from webhook.hardware.resolve import possible_models
 from webhook.kinds.pod_sets import PodSet, faults_in
 from webhook.kube import quantity
 from webhook.kube.fields import ANNOTATIONS
-from webhook.kube.objects import Object, list_at, map_at
-from webhook.policy.policy_set import PolicySet
+from webhook.kube.objects import Object, dig, key_of, labels_of, list_at, map_at, name_of, text_at
+from webhook.kube.store import COLLECTIONS
+from webhook.policy import loader
+from webhook.policy.catalog import Catalog
+from webhook.policy.fleet import Fleet, Sight
+from webhook.policy.seen_models import models_on
+from webhook.record import kueue
 
-ANY_MODEL, UNKNOWN_MODEL = "any", "unknown"
+_ANY_MODEL, _UNKNOWN_MODEL = "any", "unknown"
 _MOST_NAMED = 3
 
 
@@ -33,8 +42,12 @@ class Held(NamedTuple):
 class Tally:
     """Reads pods that are alike only once, as a cluster has thousands of pods and few shapes."""
 
-    def __init__(self, policies: PolicySet) -> None:
-        self._policies = policies
+    def __init__(self, previewer: Previewer, sight: Sight | None = None) -> None:
+        """If the policies are not known, count by the bundled catalog and what a `sight` of the nodes adds to it."""
+        if (policies := previewer.policies) is None:
+            fleet = sight and Fleet().after(sight, date.today())
+            policies = loader.load(None, fleet).with_store(previewer.reader.store)
+        self.policies = policies
         self._read = cache(self._read_shape)
         # Why each claim that counts as none cannot be told.
         self.unread_claims: dict[str, None] = {}
@@ -57,19 +70,19 @@ class Tally:
         return +total
 
     def _read_shape(self, namespace: str, text: bytes) -> Held:
-        inventory = Matcher(self._policies, namespace)
+        inventory = Matcher(self.policies, namespace)
         pod_set = inventory.table.pod_set_as_made(orjson.loads(text))
         if faults_in(pod_set):
-            return Held(0, UNKNOWN_MODEL)
+            return Held(0, _UNKNOWN_MODEL)
         self.unread_claims |= dict.fromkeys(claims.unread_in(pod_set.pod["spec"], inventory))
         if not (number := quantity.whole(holding.total(pod_set.pod, inventory))):
-            return Held(0, UNKNOWN_MODEL)
+            return Held(0, _UNKNOWN_MODEL)
         catalog = inventory.catalog
         possible = possible_models(Facts.of(render.open_pod(pod_set), inventory), catalog.models.values())
         if len(possible) > _MOST_NAMED:
             possible = catalog.on_offer(possible)
         names = "|".join(sorted(model.name for model in possible))
-        return Held(number, ANY_MODEL if len(possible) > _MOST_NAMED else names or UNKNOWN_MODEL)
+        return Held(number, _ANY_MODEL if len(possible) > _MOST_NAMED else names or _UNKNOWN_MODEL)
 
 
 def _devices_of(container: Object) -> Object:
@@ -84,5 +97,75 @@ def _devices_of(container: Object) -> Object:
     }
 
 
-def spelled(by_model: dict[str, int]) -> str:
-    return ", ".join(f"{number} x {model}" for model, number in sorted(by_model.items())) or "-"
+class Use(NamedTuple):
+    """Some accelerators of one model that a pod or a workload holds or waits for."""
+
+    namespace: str
+    workload: str
+    # The pod's labels, and over them its workload's.
+    labels: Object
+    model: str
+    held: int
+    waiting: int
+
+
+class Capacity(NamedTuple):
+    """What the nodes have now."""
+
+    model_of_node: dict[str, str]
+    by_model: Counter[str]
+
+
+def sight_of(previewer: Previewer) -> Sight | None:
+    """Read the nodes with their devices, or return None if the caller may not."""
+    # The nodes are closed to most users, which is no cause for a warning.
+    reader = previewer.reader.quiet()
+    if (nodes := reader.nodes()) is None:
+        return None
+    own_labels = previewer.policies.catalog.written_labels if previewer.policies else ()
+    slices, classes = (reader.if_installed(COLLECTIONS[kind]) for kind in ("ResourceSlice", "DeviceClass"))
+    return Sight.of(nodes, slices, classes, (), own_labels)
+
+
+def capacity_of(sight: Sight, catalog: Catalog) -> Capacity:
+    """Count a slice or a time share as one, as it counts in a pod."""
+    found, names = Capacity({}, Counter()), {}
+    for node, (_, shape) in zip(sight.nodes, sight.shapes(), strict=True):
+        if not shape.has_accelerators:
+            continue
+        if shape not in names:
+            names[shape] = "|".join(model.name for model in models_on(shape, catalog)) or _UNKNOWN_MODEL
+        found.model_of_node[node] = names[shape]
+        # A driver may publish the very devices that a plugin offers.
+        found.by_model[names[shape]] += max(sum(dict(part).values()) for part in (shape.devices, shape.claimable))
+    return found
+
+
+def uses_in(survey: Survey, tally: Tally, capacity: Capacity | None) -> Iterator[Use]:
+    """A pod holds from when it has a node until it is gone. Before that it waits, as does what Kueue has suspended."""
+    workloads: dict[tuple[str, str], Object] = {}
+    for workload in survey.workloads:
+        clusters = survey.clusters_of(workload)
+        workloads |= {key_of(pod): workload for cluster in clusters for pod in survey.pods_of(cluster)}
+        kind, namespace = survey.table.kind_of(workload), key_of(workload)[0]
+        is_queued = any(kind.suspension(workload)) and kueue.has_queue(workload) and not kind.is_finished(workload)
+        if is_queued and not stand_ins.is_stand_in(workload):
+            for model, number in tally.of_pod_sets(kind.every_pod_set(workload), namespace).items():
+                yield Use(namespace, _title_of(workload), labels_of(workload), model, 0, number)
+    for pod in survey.every_pod or ():
+        namespace, node = key_of(pod)[0], text_at(pod, "spec", "nodeName")
+        number, model = tally.of_pod(pod, namespace)
+        if not number or (not node and "deletionTimestamp" in pod["metadata"]):
+            continue
+        owner = workloads.get(key_of(pod))
+        title, labels = _title_of(owner or pod), labels_of(pod) | labels_of(owner or {})
+        if capacity and capacity.model_of_node.get(node, _UNKNOWN_MODEL) != _UNKNOWN_MODEL:
+            model = capacity.model_of_node[node]
+        yield Use(namespace, title, labels, model, number if node else 0, 0 if node else number)
+
+
+def _title_of(document: Object) -> str:
+    """Name a workload. A pod whose workload is not known goes by its controller."""
+    owners = list_at(document, "metadata", "ownerReferences") if document["kind"] == "Pod" else ()
+    owner = next((one for one in owners if dig(one, ("controller",))), None)
+    return f"{owner['kind']}/{owner['name']}" if owner else f"{document['kind']}/{name_of(document)}"

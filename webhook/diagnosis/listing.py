@@ -6,30 +6,32 @@ from functools import cached_property
 
 from webhook import families
 from webhook.cluster.api import LIVE_PODS
-from webhook.cluster.store import Snapshot
-from webhook.diagnosis.reader import Reader
+from webhook.diagnosis.reader import Reader, uid_of
 from webhook.engine import concern
 from webhook.kinds import PLAIN_POD, Family, Resource, group_and_kind
 from webhook.kinds.workload_kind import Progress
 from webhook.kube.nodes import Nodes
-from webhook.kube.objects import Object, key_of, labels_of, list_at, text_at
+from webhook.kube.objects import Object, key_of, labels_of, list_at
 from webhook.kube.selectors import unmet
 
 
 class Listing:
     """The workloads and pods of some families, and the nodes, with each list read once and only when needed."""
 
-    def __init__(self, reader: Reader, chosen: Iterable[Family], table: families.Table) -> None:
-        self._store = Snapshot(reader.api)
-        self._reader, self._families, self.table = reader, list(chosen), table.reading(self._store, "")
+    def __init__(self, reader: Reader, table: families.Table, chosen: Iterable[Family] | None) -> None:
+        """With no `chosen` families, look at all that are installed."""
+        self._reader, self.table = reader, table
+        self._families = installed_families(reader, table) if chosen is None else list(chosen)
 
     @cached_property
     def resources(self) -> list[Object]:
         """The resources of every kind that the webhook is sent, less the general ones that are not its business."""
         listed = ((family, one) for family, lists in self._lists.items() for found in lists for one in found or ())
-        return [resource for family, resource in listed if not family.is_general or self._is_ours(resource, family)]
+        return [resource for family, resource in listed if self._is_ours(resource, family)]
 
     def _is_ours(self, document: Object, family: Family) -> bool:
+        if not family.is_general:
+            return True
         return not concern.is_part(document, self.table) and concern.is_of_concern(document, family, self.table)
 
     @property
@@ -60,14 +62,11 @@ class Listing:
         if self._staying_pods is None:
             return None
         of_workloads = {key_of(pod) for pods in self._general_pods.values() for pod in pods}
-        pod_sets = ((pod, self.table.pod_set_of(pod)) for pod in self._staying_pods)
-        served = ((pod, pod_set.family) for pod, pod_set in pod_sets if pod_set)
-        return [
-            pod
-            for pod, family in served
-            if key_of(pod) in of_workloads
-            or (family in self._families and (not family.is_general or self._is_ours(pod, family)))
-        ]
+        return [pod for pod in self._staying_pods if key_of(pod) in of_workloads or self._is_of_a_family(pod)]
+
+    def _is_of_a_family(self, pod: Object) -> bool:
+        pod_set = self.table.pod_set_of(pod)
+        return pod_set is not None and pod_set.family in self._families and self._is_ours(pod, pod_set.family)
 
     @cached_property
     def _staying_pods(self) -> list[Object] | None:
@@ -77,11 +76,9 @@ class Listing:
     def every_pod(self) -> list[Object] | None:
         """The pods of a general kind have no label in common, so for one of those every pod is read."""
         labels = [family.labels for family in self._families]
-        selectors = (
-            [f"{keys.role} in ({','.join(keys.roles)})" for keys in labels]
-            if all(keys.role for keys in labels)
-            else [""]
-        )
+        selectors = [""]
+        if all(keys.role for keys in labels):
+            selectors = [f"{keys.role} in ({','.join(keys.roles)})" for keys in labels]
         pods: dict[tuple[str, str], Object] = {}
         for selector in selectors:
             found = self._reader.namespaced("/api/v1", "pods", labelSelector=selector, fieldSelector=LIVE_PODS)
@@ -110,7 +107,7 @@ class Listing:
 
     @cached_property
     def node_list(self) -> list[Object] | None:
-        return self._reader.everywhere("nodes", "/api/v1/nodes")
+        return self._reader.nodes()
 
     @cached_property
     def nodes(self) -> Nodes | None:
@@ -144,8 +141,9 @@ class Listing:
 
     def made_by(self, resource: Object) -> list[Object]:
         """List what a resource owns. A kind owns only earlier kinds, which keeps out a forged circle of owners."""
-        order, rank = list(self.table.kinds).index, list(self.table.kinds).index(group_and_kind(resource))
-        return [owned for owned in self._by_owner[uid_of(resource)] if order(group_and_kind(owned)) < rank]
+        kinds = list(self.table.kinds)
+        earlier = kinds[: kinds.index(group_and_kind(resource))]
+        return [owned for owned in self._by_owner[uid_of(resource)] if group_and_kind(owned) in earlier]
 
     @cached_property
     def _lists(self) -> dict[Family, list[list[Object] | None]]:
@@ -179,10 +177,6 @@ def _by_owner(objects: Iterable[Object]) -> dict[str, list[Object]]:
         for reference in list_at(owned, "metadata", "ownerReferences"):
             found[reference["uid"]].append(owned)
     return found
-
-
-def uid_of(document: Object) -> str:
-    return text_at(document, "metadata", "uid")
 
 
 def installed_families(reader: Reader, table: families.Table) -> list[Family]:

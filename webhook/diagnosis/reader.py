@@ -5,10 +5,15 @@ from functools import cached_property
 
 from webhook import families, stand_ins
 from webhook.cluster.api import FORBIDDEN, NOT_FOUND, Api, ClusterError
+from webhook.cluster.store import Snapshot
 from webhook.kube.objects import Object, dig, text_at
 from webhook.policy import values
 
 _USUAL_DELAY = timedelta(seconds=5)
+
+
+def uid_of(document: Object) -> str:
+    return text_at(document, "metadata", "uid")
 
 
 class Reader:
@@ -17,9 +22,14 @@ class Reader:
     def __init__(self, api: Api, namespace: str | None) -> None:
         self.api = api
         self.namespace = namespace
+        self.store = Snapshot(api)
         # What could not be read, and the API server's reason.
         self.unread: dict[str, str] = {}
         self.has_read_a_list = False
+
+    def quiet(self) -> "Reader":
+        """Return a reader for what the caller can do without: what that one may not read is not reported."""
+        return Reader(self.api, self.namespace)
 
     def everywhere(self, what: str, path: str, **query: str) -> list[Object] | None:
         """List a collection by its path. A kind that is not installed has no objects."""
@@ -39,6 +49,9 @@ class Reader:
     def namespaced(self, root: str, plural: str, **query: str) -> list[Object] | None:
         within = f"/namespaces/{self.namespace}" if self.namespace else ""
         return self.everywhere(plural, f"{root}{within}/{plural}", **query)
+
+    def nodes(self) -> list[Object] | None:
+        return self.everywhere("nodes", "/api/v1/nodes")
 
     def latest_messages(self, *field_selectors: str) -> dict[str, str]:
         """Return the message of the latest selected event about each object, by the object's uid."""
@@ -76,7 +89,7 @@ class Relayed:
         """Return the relay's latest reason why a stand-in's real object is not made, or has no pods."""
         if _is_made(stand_in):
             return text_at(stand_in, "metadata", "annotations", stand_ins.LACKS) or None
-        return self._events.get(stand_in["metadata"]["uid"])
+        return self._events.get(uid_of(stand_in))
 
     def real_of(self, stand_in: Object) -> Object | None:
         """Read a stand-in's real object, if there is one and the caller has the rights."""

@@ -2,24 +2,22 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from webhook import families, stand_ins
 from webhook.diagnosis import pod_faults
-from webhook.diagnosis.listing import Listing, uid_of
-from webhook.diagnosis.queues import FlavorCheck, Queues
-from webhook.diagnosis.reader import Reader, Relayed
-from webhook.diagnosis.scale_ups import ScaleUps
+from webhook.diagnosis.listing import Listing
+from webhook.diagnosis.queues import Queues
+from webhook.diagnosis.reader import Reader, Relayed, uid_of
 from webhook.engine import differences, names, render
 from webhook.kinds import Family
 from webhook.kinds.pod_sets import PodSet, faults_in
 from webhook.kinds.workload_kind import Progress
-from webhook.kube.objects import Object, dig, key_of, list_at, name_of, text_at
+from webhook.kube.objects import Object, dig, key_of, name_of, text_at
 from webhook.record import kueue
-from webhook.text import listed
 
+# The worst comes first.
 State = Literal["blocked", "failing", "pending", "queued", "running", "finished"]
-_WORST_FIRST: tuple[State, ...] = ("blocked", "failing", "pending", "queued", "running", "finished")
 
 
 class WorkloadStatus(NamedTuple):
@@ -32,27 +30,30 @@ class WorkloadStatus(NamedTuple):
 class Survey(Listing):
     """Judges the listed workloads by their pods, by events, and by what Kueue and the relay say."""
 
-    def __init__(self, reader: Reader, chosen: Iterable[Family], table: families.Table = families.BUNDLED) -> None:
-        super().__init__(reader, chosen, table)
-        self.queues = Queues(reader)
-        self._flavor_check = FlavorCheck(reader)
+    def __init__(
+        self, reader: Reader, table: families.Table, chosen: Iterable[Family] | None = None, *, explains: bool = False
+    ) -> None:
+        """With `explains`, a status also says why a workload waits, which takes a read of the nodes."""
+        super().__init__(reader, table, chosen)
+        self.explains = explains
+        self._queues = Queues(reader)
+        # Rights for the check of flavors alone are not worth a warning.
+        self._quiet_queues = Queues(reader.quiet())
         self.relayed = Relayed(reader)
-        self.scale_ups = ScaleUps(reader)
 
-    def status_of(self, resource: Object, *, explain: bool = False) -> WorkloadStatus:
-        """Work out a workload's state. `explain` adds why a pod is Pending, which takes a read of the nodes."""
+    def status_of(self, resource: Object) -> WorkloadStatus:
         kind = self.table.kind_of(resource)
         if kind.is_finished(resource):
             return WorkloadStatus("finished")
         if stand_ins.is_stand_in(resource):
             return self._stand_in_status(resource)
         if any(kind.suspension(resource)):
-            return WorkloadStatus("queued", tuple(self._why_queued(resource)) if explain else ())
+            return WorkloadStatus("queued", tuple(self._why_queued(resource)) if self.explains else ())
         if dig(resource, ("spec", "idleSuspend")):
             return WorkloadStatus("queued", ("it was suspended as idle. Set spec.idleSuspend to false to resume it.",))
         if isinstance(progress := kind.progress(resource), Progress):
-            return self._cluster_status(resource, progress, explain)
-        made = [self.status_of(owned, explain=explain) for owned in self.made_by(resource)]
+            return self._cluster_status(resource, progress)
+        made = [self.status_of(owned) for owned in self.made_by(resource)]
         if progress.is_periodic:
             unfinished = (status for status in made if status.state != "finished")
             return _worst(unfinished) or WorkloadStatus("queued", ("its next job is not due.",))
@@ -70,7 +71,7 @@ class Survey(Listing):
         kind = self.table.kind_of(resource)
         if kind.is_finished(resource) or stand_ins.is_stand_in(resource):
             return []
-        return names.missing_for(resource, kind, key_of(resource)[0], self._store)
+        return names.missing_for(resource, kind, key_of(resource)[0], self._reader.store)
 
     def groups_behind(self, resource: Object) -> list[str]:
         """Name the groups with pods that lack what raypolicy has since written in the group's template."""
@@ -85,7 +86,7 @@ class Survey(Listing):
     def flavor_conflicts(self, resource: Object) -> list[str]:
         """Word each way in which a workload's pods contradict the flavors that Kueue charges them to."""
         pods = [pod for cluster in self.clusters_of(resource) for pod in self.pods_of(cluster)]
-        return self._flavor_check.conflicts(resource, map(self.table.pod_set_as_made, pods)) if pods else []
+        return self._quiet_queues.conflicts(resource, map(self.table.pod_set_as_made, pods)) if pods else []
 
     def _stand_in_status(self, stand_in: Object) -> WorkloadStatus:
         """Judge by the status that the relay has copied, as the caller may have no rights in the target."""
@@ -100,7 +101,7 @@ class Survey(Listing):
         )
         return WorkloadStatus("queued" if "suspended" in said else "pending", (where,))
 
-    def _cluster_status(self, cluster: Object, progress: Progress, explain: bool) -> WorkloadStatus:
+    def _cluster_status(self, cluster: Object, progress: Progress) -> WorkloadStatus:
         if progress.refusal:
             return WorkloadStatus("blocked", (progress.refusal,))
         kind = self.table.kind_of(cluster)
@@ -111,47 +112,46 @@ class Survey(Listing):
         missing = wanted - progress.completed - len(pods)
         if missing > 0 and progress.refusal is None and (refusal := self._refusals.get(uid_of(cluster))):
             return WorkloadStatus("blocked", (refusal,))
-        return self.status_of_pods(pods, missing, explain=explain)
+        return self.status_of_pods(pods, missing)
 
-    def status_of_pods(self, pods: list[Object], missing: int = 0, *, explain: bool) -> WorkloadStatus:
+    def status_of_pods(self, pods: list[Object], missing: int = 0) -> WorkloadStatus:
         waiting = [pod for pod in pods if not pod_faults.is_ready(pod)]
         if waiting and all(kueue.is_held_back(pod) for pod in waiting):
-            said = next(filter(None, map(self.queues.reason_to_wait, waiting)), None) if explain else None
+            said = next(filter(None, map(self._queues.reason_to_wait, waiting)), None) if self.explains else None
             return WorkloadStatus("queued", (f"Kueue says: {said}" if said else "Kueue has not admitted its pods.",))
         pod_sets = map(self.table.pod_set_as_made, waiting)
         if failures := [reason for pod_set in pod_sets for reason in pod_faults.failures_of(pod_set)]:
             return WorkloadStatus("failing", tuple(dict.fromkeys(failures)))
         reasons = [f"{missing} of its pods have not been made yet."] if missing > 0 else []
-        if explain:
+        if self.explains:
             reasons += dict.fromkeys(map(self._why_pending, waiting))
         return WorkloadStatus("pending" if waiting or missing > 0 else "running", tuple(reasons))
 
     def why_unscheduled(self, pod_set: PodSet) -> pod_faults.Reason:
         """Word why a pod has no node: first what a node autoscaler says, if any does."""
-        own = pod_faults.why_unscheduled(render.open_pod(pod_set), self.nodes, self.queues)
-        if (scale_up := self.scale_ups.latest(pod_set.pod)) is None:
-            return own
-        return pod_faults.Reason(
-            f"{scale_up.text} {own.text.removesuffix(pod_faults.MAY_SCALE)}".rstrip(), scale_up.is_fault
-        )
+        reason = pod_faults.why_unscheduled(render.open_pod(pod_set), self.nodes, self._queues)
+        event = self._scale_ups.get(uid_of(pod_set.pod))
+        return pod_faults.with_scale_up(reason, event) if event else reason
 
     def _why_pending(self, pod: Object) -> str:
         pod_set = self.table.pod_set_as_made(pod)
-        if not text_at(pod, "spec", "nodeName"):
-            return f"{pod_set.title}: {self.why_unscheduled(pod_set).text}"
-        statuses = list_at(pod, "status", "initContainerStatuses") + list_at(pod, "status", "containerStatuses")
-        waits = dict.fromkeys(filter(None, (text_at(status, "state", "waiting", "reason") for status in statuses)))
-        return f"{pod_set.title}: it has a node, and is starting{f' ({listed(waits)})' if waits else ''}."
+        if text_at(pod, "spec", "nodeName"):
+            return f"{pod_set.title}: {pod_faults.why_not_started(pod)}"
+        return f"{pod_set.title}: {self.why_unscheduled(pod_set).text}"
 
     def _why_queued(self, resource: Object) -> Iterable[str]:
-        said = self.queues.reason_to_wait(resource)
+        said = self._queues.reason_to_wait(resource)
         if said is None and not kueue.has_queue(resource):
             yield "its author has suspended it."
             return
         yield f"Kueue says: {said}" if said else "Kueue has not admitted it."
         for pod_set in self.table.every_pod_set(resource):
-            if not faults_in(pod_set) and (needs := pod_faults.needs_of(render.open_pod(pod_set), self.queues)):
+            if not faults_in(pod_set) and (needs := pod_faults.needs_of(render.open_pod(pod_set), self._queues)):
                 yield f"{pod_set.title}: each pod needs {'; '.join(needs)}."
+
+    @cached_property
+    def _scale_ups(self) -> dict[str, Object]:
+        return pod_faults.scale_up_events(self._reader)
 
     @cached_property
     def _refusals(self) -> dict[str, str]:
@@ -170,4 +170,4 @@ class Survey(Listing):
 
 
 def _worst(statuses: Iterable[WorkloadStatus]) -> WorkloadStatus | None:
-    return min(statuses, key=lambda status: _WORST_FIRST.index(status.state), default=None)
+    return min(statuses, key=lambda status: get_args(State).index(status.state), default=None)

@@ -45,16 +45,13 @@ def command(namespace: str | None, source: Source, output: str) -> None:
 def _from_cluster(source: Source, namespace: str | None) -> Object:
     """Work the report out from the cluster's policies or, for someone who may not read those, ask the replicas."""
     from webhook.cluster import installation
-    from webhook.cluster.api import ClusterError
 
-    try:
+    with options.cluster_errors():
         namespace = namespace or source.default_namespace()
         try:
             return entitlements.report(source.load(), namespace)
         except options.ForbiddenError:
             return installation.ask_what_is_available(source.connect(), namespace)
-    except ClusterError as error:
-        raise click.ClickException(str(error)) from None
 
 
 def _print(report: Object) -> None:

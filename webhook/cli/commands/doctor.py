@@ -24,16 +24,11 @@ def command(source: Source, namespace: str | None, output: str) -> None:
       raypolicy doctor
       raypolicy doctor -n research -o json
     """
-    from webhook.cluster.api import ClusterError
     from webhook.diagnosis.doctor.report import examine
 
-    try:
-        api = source.connect()
-        policies = source.load_for(api) if source.is_given else None
-        findings, catalog = examine(api, policies, namespace, lambda pods: track(pods, "Checking pods"))
-    except ClusterError as error:
-        advice = ". Ask for the right to list webhook configurations, nodes and pods." if error.status == 403 else ""
-        raise click.ClickException(f"{error}{advice}") from None
+    with options.cluster_errors("Ask for the right to list webhook configurations, nodes and pods."):
+        previewer = source.previewer(namespace, all_namespaces=not namespace)
+        findings, catalog = examine(previewer, lambda pods: track(pods, "Checking pods"))
     if output == "json":
         print_json({"findings": [finding._asdict() for finding in findings], "catalog": catalog})
     else:

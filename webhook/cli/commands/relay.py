@@ -33,22 +33,13 @@ def command(
     Example:
       raypolicy relay --policies policies/ --watch-cluster --kubeconfig cluster.yaml
     """
-    from webhook.cluster.api import Api, ClusterError
+    from webhook.cluster.api import Api
     from webhook.relay.process import Relay, serve
 
     try:
-        serve(
-            Relay(
-                Api(kubeconfig, in_cluster=True),
-                policy_path,
-                watches_cluster=watch_cluster,
-                fleet_config_map=fleet_config_map,
-            ),
-            host,
-            port,
-        )
-    except ClusterError as error:
-        raise click.ClickException(str(error)) from None
+        with options.cluster_errors():
+            api = Api(kubeconfig, in_cluster=True)
+            serve(Relay(api, policy_path, watches_cluster=watch_cluster, fleet_config_map=fleet_config_map), host, port)
     except OSError as error:
         raise click.ClickException(
             f"cannot listen on {host}:{port}: {error}. Choose another --host or --port."

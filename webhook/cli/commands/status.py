@@ -7,17 +7,15 @@ import click
 from webhook import families, stand_ins
 from webhook.cli import options
 from webhook.cli.options import Source
-from webhook.cli.output import change_row, heading, print_json, say, table, track, warn
+from webhook.cli.output import change_row, heading, print_json, say, spell_models, table, track, warn
 from webhook.kinds import PLAIN_POD, Family, Resource
-from webhook.kinds.pod_sets import PodSet
 from webhook.kube.objects import Object, key_of
-from webhook.policy import loader
 from webhook.text import did_you_mean, either, listed, one_line, shown
 
 if TYPE_CHECKING:
-    from webhook.diagnosis.preview import Preview, Previewer
-    from webhook.diagnosis.survey import Survey, WorkloadStatus
-    from webhook.engine.outcome import Audit
+    from webhook.diagnosis.accelerators import Tally
+    from webhook.diagnosis.preview import Previewer
+    from webhook.diagnosis.survey import Survey
 
 _COLUMNS = ("namespace", "kind", "name", "policy", "state")
 
@@ -48,7 +46,7 @@ def _family_and_kind(written: str, known: families.Table) -> tuple[Family, str]:
 @click.command("status")
 @click.argument("workload", metavar="[KIND/NAME]", required=False, callback=_kind_and_name)
 @options.namespace("Without it, the kubeconfig's namespace.")
-@click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
+@options.all_namespaces
 @click.option("--audit", is_flag=True, help="For each audit policy, list what it would change or refuse.")
 @options.source("the cluster's")
 @options.output()
@@ -71,37 +69,21 @@ def command(
       raypolicy status -A --audit
       raypolicy status -A --policies branch/policies
     """
-    from webhook.cluster.api import ClusterError
-    from webhook.cluster.store import Snapshot
     from webhook.diagnosis.accelerators import Tally
-    from webhook.diagnosis.listing import installed_families
-    from webhook.diagnosis.preview import Previewer
-    from webhook.diagnosis.reader import Reader
     from webhook.diagnosis.survey import Survey
 
-    if namespace and all_namespaces:
-        raise click.UsageError("give -n or -A, not both.")
-    try:
-        api = source.connect()
-        policies = source.load_for(api) if source.is_given else None
-        reader = Reader(api, None if all_namespaces else namespace or api.namespace)
-        previewer = Previewer(reader, policies)
-        family, kind = _family_and_kind(workload[0], previewer.table) if workload else (None, "")
-        survey = Survey(reader, [family] if family else installed_families(reader, previewer.table), previewer.table)
+    with options.cluster_errors():
+        previewer = source.previewer(namespace, all_namespaces)
+        reader, known = previewer.reader, previewer.table
+        family, kind = _family_and_kind(workload[0], known) if workload else (None, "")
+        survey = Survey(reader, known, [family] if family else None, explains=bool(workload))
         titles = _titles(survey.keep_listable_families())
         chosen = _named(survey, kind, workload[1]) if workload else survey.workloads + survey.plain_pods
         if reader.unread and not reader.has_read_a_list:
-            raise click.ClickException(
-                f"{next(iter(reader.unread.values()))}. Ask for the right to list {titles} resources."
-            )
-        tally = Tally((previewer.policies or loader.load(None)).with_store(Snapshot(api)))
-        rows: list[Object] = [
-            (_pod_row if resource["kind"] == "Pod" else _row)(resource, survey, previewer, detailed=bool(workload))
-            | {"accelerators": tally.of_pod_sets(_pod_sets_of(resource, survey), key_of(resource)[0])}
-            for resource in track(chosen, "Checking workloads")
-        ]
-    except ClusterError as error:
-        raise click.ClickException(str(error)) from None
+            cause = next(iter(reader.unread.values()))
+            raise click.ClickException(f"{cause}. Ask for the right to list {titles} resources.")
+        tally = Tally(previewer)
+        rows = [_row(resource, survey, previewer, tally) for resource in track(chosen, "Checking workloads")]
     for what, reason in reader.unread.items():
         warn(f"could not read {what}: {reason}")
     where = f"namespace {reader.namespace}" if reader.namespace else "any namespace"
@@ -110,21 +92,16 @@ def command(
             f"there is no {kind}/{workload[1]} in {where} that concerns raypolicy. `raypolicy status -A` lists all."
         )
     rows.sort(key=lambda row: [row[column] for column in _COLUMNS])
-    audits = [(row, row.pop("audits")) for row in rows]
     if audit:
-        _report_audits(audits, output)
+        _report_audits(rows, output)
     elif output == "json":
+        for row in rows:
+            del row["audits"]
         print_json({"workloads": rows, "unread": reader.unread})
     elif not rows:
         say(f"There is no {titles} workload in {where}.", err=True)
     else:
         _print(rows, detailed=bool(workload))
-
-
-def _pod_sets_of(resource: Object, survey: "Survey") -> list[PodSet]:
-    """Read the clusters that a workload has made, if any, as an autoscaler scales those and not the workload."""
-    made = survey.clusters_of(resource) if resource["kind"] != "Pod" else []
-    return [pod_set for cluster in made or [resource] for pod_set in survey.table.pod_sets_in(cluster)]
 
 
 def _titles(listed_families: list[Family]) -> str:
@@ -135,13 +112,64 @@ def _titles(listed_families: list[Family]) -> str:
     return either([family.title for family in listed_families if not family.is_general] + ["other GPU"] * has_others)
 
 
-def _print(rows: list[Object], *, detailed: bool) -> None:
-    from webhook.diagnosis.accelerators import spelled
+def _named(survey: "Survey", kind: str, name: str) -> list[Object]:
+    """Find the workloads with a name. A resource that another resource made stands for its owner."""
+    found = (
+        resource
+        for resource in survey.resources + survey.plain_pods
+        if (resource["kind"], resource["metadata"]["name"]) == (kind, name)
+    )
+    return list(map(survey.workload_of, found))
 
+
+def _row(resource: Object, survey: "Survey", previewer: "Previewer", tally: "Tally") -> Object:
+    """Report on a workload or a plain pod."""
+    (namespace, name), is_pod = key_of(resource), resource["kind"] == "Pod"
+    preview = previewer.preview(resource)
+    status = survey.status_of_pods([resource]) if is_pod else survey.status_of(resource)
+    row: Object = dict(zip(_COLUMNS, (namespace, resource["kind"], name, preview.policy, status.state), strict=True))
+    if preview.policy == "outdated":
+        row["repair"] = previewer.repair_of(resource)
+    if preview.unpatched and status.state != "finished":
+        row["unpatched"] = preview.lack
+    if preview.exceptions:
+        row["exceptions"] = preview.exceptions
+    if not is_pod:
+        row |= _about_workload(resource, survey, previewer)
+    if survey.explains:
+        row |= {
+            "changes": [change._asdict() for change in preview.changes],
+            "refusal": preview.refusal,
+            "warnings": preview.warnings,
+            "reasons": status.reasons,
+            "behind": [] if is_pod else survey.groups_behind(resource),
+        }
+    # An autoscaler scales the clusters that a workload has made, and not the workload.
+    clusters = [] if is_pod else survey.clusters_of(resource)
+    pod_sets = (pod_set for cluster in clusters or [resource] for pod_set in survey.table.pod_sets_in(cluster))
+    return row | {"accelerators": tally.of_pod_sets(pod_sets, namespace), "audits": preview.audits}
+
+
+def _about_workload(workload: Object, survey: "Survey", previewer: "Previewer") -> Object:
+    found: Object = {"target": stand_ins.target_of(workload)} if stand_ins.is_stand_in(workload) else {}
+    if refusal := previewer.refusal_of_new_pods(workload, survey):
+        found |= {"replacements": "refused", "replacementRefusal": refusal}
+    if misplacement := previewer.misplacement(workload):
+        found["misplaced"] = misplacement
+    if conflicts := survey.flavor_conflicts(workload):
+        found["offFlavor"] = conflicts
+    if breaches := previewer.above_bounds(workload, survey):
+        found["aboveBounds"] = breaches
+    if missing := survey.missing_names(workload):
+        found["missing"] = missing
+    return found
+
+
+def _print(rows: list[Object], *, detailed: bool) -> None:
     extras = (extra for extra in ("target", "replacements", "exceptions") if any(extra in row for row in rows))
     columns = [*_COLUMNS, *extras, "accelerators"]
     texts = (
-        row | {"accelerators": spelled(row["accelerators"]), "exceptions": ", ".join(row.get("exceptions", "-"))}
+        row | {"accelerators": spell_models(row["accelerators"]), "exceptions": ", ".join(row.get("exceptions", "-"))}
         for row in rows
     )
     table(columns, ([row.get(column, "-") for column in columns] for row in texts))
@@ -158,64 +186,6 @@ def _print(rows: list[Object], *, detailed: bool) -> None:
             _print_details(row)
     if not detailed and (older := [row for row in rows if "repair" in row and "unpatched" not in row]):
         say(f"\nTo bring an outdated one up to date, which can restart it:\n  {older[0]['repair']}", err=True)
-
-
-def _named(survey: "Survey", kind: str, name: str) -> list[Object]:
-    """Find the workloads with a name. A resource that another resource made stands for its owner."""
-    found = (
-        resource
-        for resource in survey.resources + survey.plain_pods
-        if (resource["kind"], resource["metadata"]["name"]) == (kind, name)
-    )
-    return list(map(survey.workload_of, found))
-
-
-def _pod_row(pod: Object, survey: "Survey", previewer: "Previewer", *, detailed: bool) -> Object:
-    preview, status = previewer.preview_pod(pod), survey.status_of_pods([pod], explain=detailed)
-    return _common_row(pod, preview, status, survey) | (_details(preview, status, []) if detailed else {})
-
-
-def _common_row(resource: Object, preview: "Preview", status: "WorkloadStatus", survey: "Survey") -> Object:
-    from webhook.diagnosis.preview import repair_of
-
-    metadata = resource["metadata"]
-    cells = (metadata["namespace"], resource["kind"], metadata["name"], preview.policy, status.state)
-    row: Object = dict(zip(_COLUMNS, cells, strict=True))
-    row |= {"repair": repair_of(resource, survey.table)} if preview.policy == "outdated" else {}
-    row |= {"unpatched": preview.lack} if preview.unpatched and status.state != "finished" else {}
-    row |= {"exceptions": preview.exceptions} if preview.exceptions else {}
-    return row | {"audits": preview.audits}
-
-
-def _row(resource: Object, survey: "Survey", previewer: "Previewer", *, detailed: bool) -> Object:
-    from webhook.diagnosis.preview import Preview
-
-    is_stand_in = stand_ins.is_stand_in(resource)
-    real = survey.relayed.real_of(resource) if is_stand_in else resource
-    preview = previewer.preview(real) if real else Preview("unknown")
-    status = survey.status_of(resource, explain=detailed)
-    row = _common_row(resource, preview, status, survey)
-    row |= {"target": stand_ins.target_of(resource)} if is_stand_in else {}
-    refusal, misplacement = previewer.exposure_of(resource, survey.clusters_of(resource))
-    row |= {"replacements": "refused", "replacementRefusal": refusal} if refusal else {}
-    row |= {"misplaced": misplacement} if misplacement else {}
-    if conflicts := survey.flavor_conflicts(resource):
-        row["offFlavor"] = conflicts
-    if breaches := previewer.above_bounds(resource, survey):
-        row["aboveBounds"] = breaches
-    if missing := survey.missing_names(resource):
-        row["missing"] = missing
-    return row | (_details(preview, status, survey.groups_behind(resource)) if detailed else {})
-
-
-def _details(preview: "Preview", status: "WorkloadStatus", behind: list[str]) -> Object:
-    return {
-        "changes": [change._asdict() for change in preview.changes],
-        "refusal": preview.refusal,
-        "warnings": preview.warnings,
-        "reasons": status.reasons,
-        "behind": behind,
-    }
 
 
 def _print_details(row: Object) -> None:
@@ -236,12 +206,12 @@ def _print_details(row: Object) -> None:
         say(f"\nTo refresh it:\n  {row['repair']}")
 
 
-def _report_audits(audits: list[tuple[Object, "dict[str, Audit] | None"]], output: str) -> None:
-    if all(found is None for _, found in audits) and audits:
+def _report_audits(rows: list[Object], output: str) -> None:
+    if rows and all(row["audits"] is None for row in rows):
         raise click.ClickException("an audit report needs the policies, which cannot be read. Give --policies.")
     report: dict[str, list[Object]] = {}
-    for row, found in audits:
-        for policy, audit in (found or {}).items():
+    for row in rows:
+        for policy, audit in (row["audits"] or {}).items():
             effect = {"would": "refuse" if audit.refuses else "change", "findings": audit.findings}
             report.setdefault(policy, []).append({key: row[key] for key in _COLUMNS[:3]} | effect)
     if output == "json":
@@ -250,10 +220,10 @@ def _report_audits(audits: list[tuple[Object, "dict[str, Audit] | None"]], outpu
     for policy, workloads in sorted(report.items()):
         refused = sum(workload["would"] == "refuse" for workload in workloads)
         heading(
-            f"Policy {policy} would refuse {refused} and change {len(workloads) - refused} of {len(audits)} workloads"
+            f"Policy {policy} would refuse {refused} and change {len(workloads) - refused} of {len(rows)} workloads"
         )
         for workload in workloads:
             say("  {namespace}/{kind}/{name}".format_map(workload))
             say("\n".join(f"    {one_line(finding)}" for finding in workload["findings"]))
     if not report:
-        say(f"No audit policy would change or refuse any of {len(audits)} workloads.")
+        say(f"No audit policy would change or refuse any of {len(rows)} workloads.")

@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-from datetime import date
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -11,15 +9,14 @@ import click
 
 from webhook.cli import options
 from webhook.cli.options import Source
-from webhook.cli.output import print_json, say, table, warn
+from webhook.cli.output import print_json, say, spell_models, table, warn
 from webhook.kube.objects import Object
 from webhook.policy import values
-from webhook.policy.fleet import Fleet
 from webhook.record.kueue import QUEUE_LABEL
 from webhook.text import did_you_mean, shown
 
 if TYPE_CHECKING:
-    from webhook.diagnosis.usage import Use
+    from webhook.diagnosis.accelerators import Use
 
 _BAR = 20
 _NONE = "(none)"
@@ -45,7 +42,7 @@ def _valid_by(context: click.Context, parameter: click.Parameter, text: str | No
 
 @click.command("usage")
 @options.namespace("Without it, the kubeconfig's namespace.")
-@click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
+@options.all_namespaces
 @click.option(
     "--by",
     metavar="namespace|model|queue|workload|label=KEY",
@@ -65,37 +62,20 @@ def command(namespace: str | None, all_namespaces: bool, by: str | None, source:
       raypolicy usage -A --by model
       raypolicy usage -A --by label=owner -o json
     """
-    from webhook.cluster.api import ClusterError
-    from webhook.cluster.store import Snapshot
-    from webhook.diagnosis import usage
-    from webhook.diagnosis.accelerators import Tally
-    from webhook.diagnosis.listing import installed_families
-    from webhook.diagnosis.preview import Previewer
-    from webhook.diagnosis.reader import Reader
+    from webhook.diagnosis import accelerators
     from webhook.diagnosis.survey import Survey
 
-    if namespace and all_namespaces:
-        raise click.UsageError("give -n or -A, not both.")
     by = by or ("namespace" if all_namespaces else "workload")
-    try:
-        api = source.connect()
-        reader = Reader(api, None if all_namespaces else namespace or api.namespace)
-        previewer = Previewer(reader, source.load_for(api) if source.is_given else None)
-        own_labels = previewer.policies.catalog.written_labels if previewer.policies else ()
-        # The nodes are closed to most users, which is no cause for a warning.
-        sight = usage.sight_of(Reader(api, None), own_labels)
-        policies = previewer.policies or replace(source, fleet=sight and Fleet().after(sight, date.today())).read()
-        survey = Survey(reader, installed_families(reader, previewer.table), previewer.table)
+    with options.cluster_errors():
+        previewer = source.previewer(namespace, all_namespaces)
+        reader, sight = previewer.reader, accelerators.sight_of(previewer)
+        tally = accelerators.Tally(previewer, sight)
+        survey = Survey(reader, previewer.table)
         survey.keep_listable_families()
         if survey.every_pod is None:
             raise click.ClickException(f"{reader.unread['pods']}. Ask for the right to list pods, or give -n.")
-        tally, capacity = (
-            Tally(policies.with_store(Snapshot(api))),
-            sight and usage.capacity_of(sight, policies.catalog),
-        )
-        uses = list(usage.uses_in(survey, tally, capacity))
-    except ClusterError as error:
-        raise click.ClickException(str(error)) from None
+        capacity = sight and accelerators.capacity_of(sight, tally.policies.catalog)
+        uses = list(accelerators.uses_in(survey, tally, capacity))
     for what, reason in reader.unread.items():
         warn(f"could not read {what}: {reason}")
     for reason in tally.unread_claims:
@@ -126,8 +106,6 @@ def _rows(uses: Iterable["Use"], by: str, fleet: dict[str, int] | None) -> list[
 
 
 def _print(report: Object) -> None:
-    from webhook.diagnosis.accelerators import spelled
-
     rows, in_fleet = report["rows"], sum((report["fleet"] or {}).values())
     whole = max(in_fleet, report["held"], 1)
     if rows and report["by"] == "model":
@@ -135,7 +113,7 @@ def _print(report: Object) -> None:
         table(("model", "held", "", "waiting", "fleet"), (_cells(*each) for each in cells))
     elif rows:
         headers = (report["by"].removeprefix("label="), "held", "", "waiting", "models held")
-        table(headers, (_cells(row, whole, spelled(row["models"])) for row in rows))
+        table(headers, (_cells(row, whole, spell_models(row["models"])) for row in rows))
     where = f" in namespace {report['namespace']}" if report["namespace"] else ""
     of_fleet = "You may not list the nodes." if report["fleet"] is None else f"The nodes have {in_fleet}."
     say("\n" * bool(rows) + f"{report['held']} held and {report['waiting']} waited for{where}. {of_fleet}")

@@ -66,13 +66,10 @@ def command(path: Path | None, source: Source, strict: bool, output: str) -> Non
 
 
 def _missing_names(source: Source, policies: PolicySet) -> list[Problem]:
-    from webhook.cluster.api import ClusterError
     from webhook.diagnosis import names
 
-    try:
+    with options.cluster_errors():
         return names.missing_for_policies(policies, source.connect())
-    except ClusterError as error:
-        raise click.ClickException(str(error)) from None
 
 
 def _check_kinds(paths: Sequence[Path], policies: PolicySet) -> list[Problem]:

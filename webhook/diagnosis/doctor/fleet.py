@@ -49,10 +49,8 @@ class _Comparison:
     def findings(self) -> list[Finding]:
         found = list(self._platform())
         if not self._shapes:
-            return [
-                *found,
-                Finding("unknown", "nodes", "", "no node has had an accelerator; their pools may be at zero."),
-            ]
+            cause = "no node has had an accelerator; their pools may be at zero."
+            return [*found, Finding("unknown", "nodes", "", cause)]
         return [*found, *self._models(), *self._devices(), *self._taints(), *self._sharing(), *self._flavors()]
 
     def _platform(self) -> Iterator[Finding]:
@@ -87,30 +85,25 @@ class _Comparison:
         for shape in self._shapes:
             models = models_on(shape, catalog)
             counts.update({model.name: self._now[shape] for model in models})
-            unknown.update({} if models else {_describe(shape): self._now[shape]})
+            if not models:
+                unknown[_describe(shape)] += self._now[shape]
         for name, number in counts.items():
             if catalog.models[name] not in catalog.available:
                 yield Finding("warning", "catalog", name, f"on {number} nodes, but not in `available`.")
                 self.spec["available"] = [*self.spec["available"], name]
             else:
                 yield Finding("ok", "nodes", name, f"{number} nodes" if number else "seen before; its pool is at zero")
-        for model in catalog.available if catalog.lists_available else ():
-            if model.name not in counts:
+        for model in catalog.available:
+            if catalog.lists_available and model.name not in counts:
                 yield Finding("unknown", "nodes", model.name, "no node has had it; its pool may be at zero.")
         for description, number in (+unknown).items():
             fix = "Run GPU Feature Discovery, or add a model under `accelerators`."
-            yield Finding(
-                "warning",
-                "catalog",
-                description,
-                f"{number} nodes match no model, so only a bare count reaches them. {fix}",
-            )
-        if (
-            +unknown
-            and not self._learns
-            and (more := findings.completed(catalog, self._fleet).found_keys.get("accelerators"))
-        ):
-            self.spec["accelerators"] = more | (self.spec.get("accelerators") or {})
+            cause = f"{number} nodes match no model, so only a bare count reaches them. {fix}"
+            yield Finding("warning", "catalog", description, cause)
+        if unknown.total() and not self._learns:
+            found_keys = findings.completed(catalog, self._fleet).found_keys
+            if more := found_keys.get("accelerators"):
+                self.spec["accelerators"] = more | (self.spec.get("accelerators") or {})
 
     def _devices(self) -> Iterator[Finding]:
         totals = Counter[str]()
@@ -205,12 +198,8 @@ class _Comparison:
         every = dict.fromkeys(model for models in by_shape.values() for model in models)
         for name, labels in sorted(self._fleet.flavors.items()):
             term = selectors.term_of_labels(labels)
-            held = {
-                one
-                for shape, models in by_shape.items()
-                if not selectors.unmet(term, shape.label_values)
-                for one in models
-            }
+            selected = (shape for shape in self._shapes if not selectors.unmet(term, shape.label_values))
+            held = {model for shape in selected for model in by_shape[shape]}
             if not labels or len(held) != 1:
                 continue
             (model,) = held

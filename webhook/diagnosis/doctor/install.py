@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 from webhook import admission
 from webhook.cluster import installation
-from webhook.cluster.api import Api, ClusterError
+from webhook.cluster.api import Api
 from webhook.cluster.installation import Installation
 from webhook.diagnosis.doctor import Finding
+from webhook.diagnosis.preview import Previewer
 from webhook.diagnosis.reader import Reader
 from webhook.files.source import InputError
 from webhook.kinds import BUNDLED, Family
 from webhook.kube.objects import text_at
-from webhook.policy import loader
-from webhook.policy.policy_set import PolicySet
 from webhook.text import listed
 
 _POD = {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "probe", "image": "none"}]}}
@@ -54,31 +53,27 @@ def _probe(api: Api, family: Family, namespace: str) -> installation.Probe:
     return installation.send_probe(api, f"/api/v1/namespaces/{namespace}/pods", _POD, labels)
 
 
-def served_policies(
-    api: Api, installed: Installation | None, served: str, *, is_hidden: bool
-) -> tuple[PolicySet | None, Finding]:
-    """Read the install's policies, and compare their revision with the one that a replica has `served`."""
+def check_policies(previewer: Previewer, served: str, *, is_hidden: bool) -> Finding:
+    """Check the install's policies, and compare their revision with the one that a replica has `served`."""
+    installed, policies, failure = previewer.installed, previewer.policies, previewer.failure
     unread = "so the catalog and missed pods are not checked. Give --policies."
     if is_hidden:
-        return None, Finding("unknown", "policies", "", f"the install cannot be read, {unread}")
-    if not (installed and installed.config_map):
+        return Finding("unknown", "policies", "", f"the install cannot be read, {unread}")
+    if not (installed and (reference := installed.config_map)):
         cause = "the install does not say where its policies are; judging by the bundled one. Give --policies."
-        return loader.load(None), Finding("unknown", "policies", "", cause)
-    reference = installed.config_map
-    try:
-        policies = (made := installed.read(api)).policies
-    except ClusterError as error:
-        return None, Finding("unknown", "policies", reference, f"they cannot be read ({error}), {unread}")
-    except InputError as error:
-        cause = f"broken, so a replica that restarts will not start: {error.problems[0]}"
-        return None, Finding("fault", "policies", reference, cause)
-    if made.broken:
-        return policies, Finding("fault", "policies", reference, f"not in force: {'; '.join(made.broken)}")
+        return Finding("unknown", "policies", "", cause)
+    if isinstance(failure, InputError):
+        cause = f"broken, so a replica that restarts will not start: {failure.problems[0]}"
+        return Finding("fault", "policies", reference, cause)
+    if policies is None:
+        return Finding("unknown", "policies", reference, f"they cannot be read ({failure}), {unread}")
+    if previewer.broken:
+        return Finding("fault", "policies", reference, f"not in force: {'; '.join(previewer.broken)}")
     stored = f"{len(policies.policies)} at revision {policies.revision}"
     if served and served != policies.revision:
         lag = "The kubelet takes a minute or two to update the files. If this lasts, read the replicas' logs."
-        return policies, Finding("warning", "policies", reference, f"{stored}, but a replica serves {served}. {lag}")
-    return policies, Finding("ok", "policies", reference, stored if served else f"{stored}, as stored")
+        return Finding("warning", "policies", reference, f"{stored}, but a replica serves {served}. {lag}")
+    return Finding("ok", "policies", reference, stored if served else f"{stored}, as stored")
 
 
 def _judge_probe(name: str, namespace: str, failure: str, warnings: str) -> Finding:
@@ -115,14 +110,14 @@ def _judged(reader: Reader, family: Family, installed: Installation) -> Iterator
     known = [user for user in found if user not in trusted or user in deployed or not deployed]
     if known:
         yield Finding("ok", "operator", listed(known), "trusted")
-    elif not deployed:
+        return
+    if not deployed:
         yield Finding("unknown", "operator", "", f"no {family.operator.title} was found.")
-    for account in deployed if not known else ():
+    for account in deployed:
         # Helm replaces a list whole, so the value keeps the accounts that are trusted now.
         value = f"trustedOperators: [{', '.join([*trusted, account])}]"
-        yield Finding(
-            "warning", "operator", account, f"{_NOT_FOUND} If it is your operator's, set the chart value {value}."
-        )
+        fix = f"If it is your operator's, set the chart value {value}."
+        yield Finding("warning", "operator", account, f"{_NOT_FOUND} {fix}")
 
 
 def _deployed(reader: Reader, name: str) -> list[str]:
