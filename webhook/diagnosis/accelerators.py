@@ -143,25 +143,27 @@ def capacity_of(sight: Sight, catalog: Catalog) -> Capacity:
 
 def uses_in(survey: Survey, tally: Tally, capacity: Capacity | None) -> Iterator[Use]:
     """A pod holds from when it has a node until it is gone. Before that it waits, as does what Kueue has suspended."""
-    workloads: dict[tuple[str, str], Object] = {}
+    # By pod, the title and the labels of its workload.
+    owners: dict[tuple[str, str], tuple[str, Object]] = {}
     for workload in survey.workloads:
-        clusters = survey.clusters_of(workload)
-        workloads |= {key_of(pod): workload for cluster in clusters for pod in survey.pods_of(cluster)}
-        kind, namespace = survey.table.kind_of(workload), key_of(workload)[0]
-        is_queued = any(kind.suspension(workload)) and kueue.has_queue(workload) and not kind.is_finished(workload)
-        if is_queued and not stand_ins.is_stand_in(workload):
-            for model, number in tally.of_pod_sets(kind.every_pod_set(workload), namespace).items():
-                yield Use(namespace, _title_of(workload), labels_of(workload), model, 0, number)
+        for job in survey.jobs_of(workload):
+            title, labels = _title_of(workload), labels_of(workload) | labels_of(job)
+            pods = (pod for cluster in survey.clusters_of(job) for pod in survey.pods_of(cluster))
+            owners |= {key_of(pod): (title, labels) for pod in pods}
+            kind, namespace = survey.table.kind_of(job), key_of(job)[0]
+            is_queued = any(kind.suspension(job)) and kueue.has_queue(job) and not kind.is_finished(job)
+            if is_queued and not stand_ins.is_stand_in(job):
+                for model, number in tally.of_pod_sets(kind.every_pod_set(job), namespace).items():
+                    yield Use(namespace, title, labels, model, 0, number)
     for pod in survey.every_pod or ():
         namespace, node = key_of(pod)[0], text_at(pod, "spec", "nodeName")
         number, model = tally.of_pod(pod, namespace)
         if not number or (not node and "deletionTimestamp" in pod["metadata"]):
             continue
-        owner = workloads.get(key_of(pod))
-        title, labels = _title_of(owner or pod), labels_of(pod) | labels_of(owner or {})
+        title, labels = owners.get(key_of(pod)) or (_title_of(pod), {})
         if capacity and capacity.model_of_node.get(node, _UNKNOWN_MODEL) != _UNKNOWN_MODEL:
             model = capacity.model_of_node[node]
-        yield Use(namespace, title, labels, model, number if node else 0, 0 if node else number)
+        yield Use(namespace, title, labels_of(pod) | labels, model, number if node else 0, 0 if node else number)
 
 
 def _title_of(document: Object) -> str:

@@ -9,7 +9,7 @@ from webhook.cluster.api import LIVE_PODS
 from webhook.diagnosis.reader import Reader, uid_of
 from webhook.engine import concern
 from webhook.kinds import PLAIN_POD, Family, Resource, group_and_kind
-from webhook.kinds.workload_kind import Progress
+from webhook.kinds.workload_kind import OwnerProgress, Progress
 from webhook.kube.nodes import Nodes
 from webhook.kube.objects import Object, key_of, labels_of, list_at
 from webhook.kube.selectors import unmet
@@ -138,6 +138,11 @@ class Listing:
         if isinstance(self.table.kind_of(resource).progress(resource), Progress):
             return [resource]
         return [cluster for owned in self.made_by(resource) for cluster in self.clusters_of(owned)]
+
+    def jobs_of(self, workload: Object) -> list[Object]:
+        """List what a queue would admit of a workload: the jobs that a schedule has made, or else the workload."""
+        progress = self.table.kind_of(workload).progress(workload)
+        return self.made_by(workload) if isinstance(progress, OwnerProgress) and progress.is_periodic else [workload]
 
     def made_by(self, resource: Object) -> list[Object]:
         """List what a resource owns. A kind owns only earlier kinds, which keeps out a forged circle of owners."""
