@@ -295,3 +295,14 @@ def test_available_offers_no_model_to_a_role_whose_accelerator_is_overridden_to_
     text = policy("{head: {overrides: {accelerator: none}}, worker: {defaults: {accelerator: none}}}")
     head, worker = json.loads(run("available", "--policies", write("policy.yaml", text), "-ojson").stdout)["pods"]
     assert (head["models"], head["largestShare"], "L4" in worker["models"]) == ([], None, True)
+
+
+def test_diff_sees_a_workload_whose_kind_only_one_side_declares(run, write):
+    sizing = policy("{match: {kinds: [Notebook]}, all: {overrides: {cpu: 2}}}", "notebooks")
+    write("with.yaml", (ROOT / "examples/other-kinds/policies/notebook-kind.yaml").read_text() + sizing)
+    write("without.yaml", policy())
+    spec = {"template": template(requests={"cpu": "1"})}
+    made = json.dumps({"apiVersion": "kubeflow.org/v1", "kind": "Notebook", "metadata": {"name": "a"}, "spec": spec})
+    for sides, old, new in ((("without.yaml", "with.yaml"), "1", "2"), (("with.yaml", "without.yaml"), "2", "1")):
+        report = json.loads(run("diff", *sides, "-", "-o", "json", stdin=made).stdout)
+        assert (report["workloads"][0]["result"], report["totals"]["cpu"]) == ("changes", {"old": old, "new": new})

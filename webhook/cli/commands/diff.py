@@ -16,6 +16,7 @@ from webhook.engine import Outcome, concern, differences, verify
 from webhook.engine.match import Matcher
 from webhook.files.manifests import Manifest
 from webhook.hardware import holding
+from webhook.kinds import group_and_kind
 from webhook.kinds.pod_sets import PodSet, faults_in
 from webhook.kube import quantity
 from webhook.kube.editor import Editor
@@ -102,7 +103,7 @@ def command(
     new_source = Source(new, from_cluster, kubeconfig, namespace_labels, left_out=old, context=context)
     sides = [source.load(manifest.content for manifest in manifests) for source in (old_source, new_source)]
     default = old_source.default_namespace()
-    known = families.table_for(sides[1], namespace or default)
+    known = _table_of_both(*sides).reading(sides[1].store, namespace or default)
     workloads: list[Object] = []
     sums: tuple[Counter[str], Counter[str]] = Counter(), Counter()
     for manifest in track(_without_what_others_made(manifests, known), "Comparing"):
@@ -129,6 +130,12 @@ def command(
         table(("requested", "old", "new", "change"), rows)
     if any(workload["result"] == "becomes refused" for workload in workloads):
         sys.exit(1)
+
+
+def _table_of_both(old: PolicySet, new: PolicySet) -> families.Table:
+    """Return the kinds of the new policies, and those whose declaration the change removes."""
+    removed = [one for one in old.kinds.added if group_and_kind(one["spec"]["resource"]) not in new.kinds.kinds]
+    return families.table(new.kinds.with_added(removed))
 
 
 def _without_what_others_made(manifests: list[Manifest], known: families.Table) -> list[Manifest]:
