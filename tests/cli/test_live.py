@@ -75,3 +75,22 @@ def test_usage_counts_nothing_for_a_schedule_that_is_paused(run, api):
     schedule["metadata"]["labels"] = {QUEUE_LABEL: "team"}
     schedule["spec"]["suspend"] = True
     assert json.loads(run("usage", "-o", "json").stdout)["waiting"] == 0
+
+
+@pytest.mark.parametrize(
+    ("taints", "status", "said"),
+    [
+        (["node.kubernetes.io/not-ready"], "unknown", "some nodes suit it"),
+        (["node.kubernetes.io/unschedulable"], "unknown", "some nodes suit it"),
+        (["ToBeDeletedByClusterAutoscaler"], "unknown", "some nodes suit it"),
+        (["node.kubernetes.io/not-ready", "dedicated"], "fault", "tolerate: dedicated:NoSchedule. Add a toleration"),
+    ],
+)
+def test_doctor_advises_no_toleration_for_a_node_that_is_starting_or_cordoned(run, api, taints, status, said):
+    spec = {"taints": [{"key": key, "effect": "NoSchedule"} for key in taints]}
+    api.add({"kind": "Node", "metadata": {}, "spec": spec, "status": {"allocatable": {"cpu": "8"}}}, "node")
+    made = api.add(cluster(), "demo")
+    api.add(pod_of(groups_of(made)[0]), "head", made)
+    findings = json.loads(run("doctor", "-o", "json", status=1).stdout)["findings"]
+    [pending] = (each for each in findings if each["check"] == "pending")
+    assert (pending["status"], said in pending["message"]) == (status, True)
