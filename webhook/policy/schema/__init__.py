@@ -16,8 +16,8 @@ from webhook.policy.schema.documents import (
     WorkloadSettings,
 )
 from webhook.policy.schema.kinds import WorkloadKind
-from webhook.policy.schema.pod import PodSelector, Toleration
-from webhook.policy.schema.settings import Adds, ContainerSettings, PodSettings, Sets, Settings
+from webhook.policy.schema.pod import PodSelector
+from webhook.policy.schema.settings import Adds, PodSettings, Sets, Settings
 
 KINDS = ("RayPolicy", "AcceleratorCatalog", "RayTeamPolicy", "WorkloadKind")
 POLICY_KIND, CATALOG_KIND, TEAM_KIND, DECLARATION_KIND = KINDS
