@@ -390,7 +390,7 @@ spec:
     ttlSecondsAfterFinished: spec.runPolicy.ttlSecondsAfterFinished
   status: {running: Running, finished: [Succeeded, Failed]}
 ---
-# Its templates are in its runtime. families/trainjob.py reads them.
+# Its templates are in its runtime. families/general/trainjob.py reads them.
 apiVersion: raypolicy.dev/v1
 kind: WorkloadKind
 metadata: {name: trainjob}

@@ -54,28 +54,35 @@ class OwnerProgress(NamedTuple):
 class Groups:
     """One entry of a kind's `groups`: where one group is, or a list or a map of groups."""
 
-    def __init__(self, spec: Object) -> None:
-        self.role: str = spec.get("role", WORKER)
-        self.name: str | None = spec.get("name")
-        self.is_single = "at" in spec
-        self.path = steps_of(spec["at" if self.is_single else "each"])
-        self.name_at, self.template = steps_of(spec.get("nameAt", "")), steps_of(spec.get("template", ""))
-        self.factors = [steps_of(path) for path in spec.get("count", ())]
+    def __init__(self, spec: Object, *, is_general: bool) -> None:
+        self.spec, self.role = spec, spec.get("role", WORKER)
+        # It is empty for a general kind's single group, whose paths start at the object.
+        self.path = steps_of(spec.get("each") or spec.get("at", ""))
+        self.template = steps_of(spec.get("template", ""))
+        self._name_at = steps_of(spec.get("nameAt", "name"))
+        # What must be at `path`. A general kind does not say whether it has a list or a map.
+        self.type: type = object
+        if "each" in spec and not is_general:
+            self.type = list if "nameAt" in spec else dict
+        self.factors, self.at_most = (list(map(steps_of, spec.get(key, ()))) for key in ("count", "atMost"))
         self.grows_to = {name: list(map(steps_of, paths)) for name, paths in spec.get("growsTo", {}).items()}
         # A fault in a count keeps no template from being read.
-        self.counts_shape = nested(dict.fromkeys(self.factors, shape.Count))
+        self.counts_shape = nested(dict.fromkeys(self.factors + self.at_most, shape.Count))
 
     def places_in(self, workload: Object, start: Path) -> Iterator[tuple[str | None, Path]]:
         """Yield each group's name and place. A map's key is a name in lower case, as on the group's pods."""
         path = start + self.path
-        if self.name_at:
-            for index, group in enumerate(list_at(workload, *path)):
-                yield as_text(dig(group, self.name_at)), (*path, index)
-        elif not self.is_single:
-            for key in map_at(workload, *path):
+        found = dig(workload, path or self.template)
+        if found is None or not isinstance(found, self.type):
+            return
+        if "each" not in self.spec:
+            yield self.spec.get("name"), path
+        elif isinstance(found, list):
+            for index, group in enumerate(found):
+                yield as_text(dig(group, self._name_at)), (*path, index)
+        elif isinstance(found, dict):
+            for key in found:
                 yield as_text(key).lower(), (*path, key)
-        elif dig(workload, path) is not None:
-            yield self.name, path
 
 
 class WorkloadKind:
@@ -90,7 +97,7 @@ class WorkloadKind:
         # Whether the operator makes workloads of this kind, from templates that have been admitted already.
         self.is_made_by_operator: bool = spec.get("madeByOperator", False)
         self._cluster = steps_of(spec.get("cluster", ""))
-        self._groups = [] if family.is_general else list(map(Groups, spec["groups"]))
+        self._groups = [Groups(entry, is_general=family.is_general) for entry in spec["groups"]]
         # Whether Kubernetes refuses an edit of a template, and whether an edit replaces the pods.
         self.is_fixed, self.rolls = spec.get("edits") == "never", spec.get("edits") == "rolls"
         self._status, self._fails_on_requeue = spec.get("status", {}), spec.get("failsOnRequeue", False)
@@ -109,7 +116,7 @@ class WorkloadKind:
         self.own_fields: tuple[Field, ...] = tuple(filter(None, (self.suspend, *self.lifetimes.values())))
         # The shape that the spec at `cluster_path` must have for those to be written.
         self.cluster_shape = nested({steps_of(field.removeprefix("spec.")): int for field in self.own_fields})
-        self._shape = nested(self._types_in(spec))
+        self._shapes = [nested(self._types_in(spec))]
 
     def _types_in(self, spec: Object) -> dict[Path, shape.Shape]:
         types: dict[Path, shape.Shape] = {("metadata",): shape.METADATA}
@@ -119,8 +126,8 @@ class WorkloadKind:
         for groups in self._groups:
             types |= {path: shape.Count for paths in groups.grows_to.values() for path in paths}
         types |= {steps_of(path): _TYPES[name] for path, name in spec.get("types", {}).items()}
-        for groups in self._groups:
-            types[self._cluster + groups.path] = object if groups.is_single else list if groups.name_at else dict
+        if not self.family.is_general:
+            types |= {self._cluster + groups.path: groups.type for groups in self._groups}
         return types
 
     def reading(self, store: Store, namespace: str) -> Self:
@@ -162,16 +169,15 @@ class WorkloadKind:
         return as_texts(labels_of(map_at(group, "template")))
 
     def _count(self, workload: Object, groups: Groups, name: str, group: Json) -> Count:
-        factors = (count_at(group, *path) for path in groups.factors)
-        now = math.prod(1 if factor is None else factor for factor in factors)
+        now = product_at(group, groups.factors)
         return Count(now, max([now, *(count_at(workload, *path) or 0 for path in groups.grows_to.get(name, ()))]))
 
     def faults_around_templates(self, workload: Object) -> list[shape.Fault]:
         """List each wrong type and negative count in a workload that `faults_in` finds in none of its groups."""
-        faults = shape.faults(workload, self._shape)
+        faults = [fault for expected in self._shapes for fault in shape.faults(workload, expected)]
         for groups, _, place in self._places(workload):
             faults += shape.faults(map_at(workload, *place), groups.counts_shape, place)
-        return faults
+        return list(dict.fromkeys(faults))
 
     def is_owned(self, workload: Object) -> bool:
         """Whether another workload of the family, or an AppWrapper, made a workload."""
@@ -254,6 +260,12 @@ def wrapped_places(document: Object) -> list[Path]:
 def as_texts(labels: Object) -> dict[str, str]:
     """Return labels with each value as text, as an author may have left out the quotes."""
     return {key: value if isinstance(value, str) else as_text(value) for key, value in labels.items()}
+
+
+def product_at(start: Json, paths: list[Path]) -> int:
+    """Multiply the counts at some paths. One that is absent is 1."""
+    factors = (count_at(start, *path) for path in paths)
+    return math.prod(factor for factor in factors if factor is not None)
 
 
 def _field_at(path: str, family: Family) -> Field:
