@@ -21,9 +21,7 @@ class Processes(NamedTuple):
 
     def told(self) -> Iterator[Told]:
         if count := count_in(self.value):
-            effect = f"{self.setting} is {count}, and each process takes one"
-            yield Told(effect, self.fix, least=count * UNIT)
-            yield Told(effect, self.fix, most=count * UNIT, is_harmless=True)
+            yield from _needs(count, f"{self.setting} is {count}, and each process takes one", self.fix)
         elif self.value == "gpu":
             yield Told(f"{self.setting} is gpu, which needs one", self.fix, least=UNIT)
 
@@ -79,12 +77,14 @@ def told_to_vllm(container: Object, nodes: int) -> Iterator[Told]:
     is_unsaid = sizes == [None, None] and (nodes != 1 or not words or _has_hidden_options(words))
     if world and nodes and not is_unsaid:
         each = -(-world // nodes)
-        effect = f"vLLM's parallel sizes come to {world}" + (
-            f", or {each} for each of {nodes} pods" if nodes > 1 else ""
-        )
-        fix = "Make --tensor-parallel-size agree."
-        yield Told(effect, fix, least=each * UNIT)
-        yield Told(effect, fix, most=each * UNIT, is_harmless=True)
+        per_pod = f", or {each} for each of {nodes} pods" if nodes > 1 else ""
+        yield from _needs(each, f"vLLM's parallel sizes come to {world}{per_pod}", "Make --tensor-parallel-size agree.")
+
+
+def _needs(gpus: int, effect: str, fix: str) -> Iterator[Told]:
+    """With fewer GPUs the program fails, and more are only idle."""
+    yield Told(effect, fix, least=gpus * UNIT)
+    yield Told(effect, fix, most=gpus * UNIT, is_harmless=True)
 
 
 def _joins_ray(container: Object, words: list[str]) -> bool:

@@ -48,7 +48,8 @@ class TorchPodSet(PodSet):
             yield from processes.told()
         elif resource == "cpu" and processes.value in ("", "auto", "cpu") and launchers.runs_torchrun(self.main):
             has_devices = any("/" in name for name in limits) or "resourceClaims" in self.pod["spec"]
-            yield from () if has_devices else (_BY_NODES_CPUS,)
+            if not has_devices:
+                yield _BY_NODES_CPUS
 
     def render_inputs(self, changes: Collection[Change] | None) -> Json:
         """Return the number of processes, if raypolicy has changed the group's devices."""

@@ -23,6 +23,8 @@ from webhook.text import listed
 
 NODE = "node"
 _MANAGER, _KUEUES = "raypolicy.dev/manager", "kueue.x-k8s.io/manager"
+# Stands for every other manager of a patch.
+_AUTHORS = ""
 _STEP = "trainer.kubeflow.org/trainjob-ancestor-step"
 _TRAINER, _PATCHES = ("spec", "trainer"), ("spec", "runtimePatches")
 _JOBS, _POD = ("trainingRuntimeSpec", "template", "spec", "replicatedJobs"), ("template", "spec", "template")
@@ -38,7 +40,6 @@ _IN_PATCH = {
 _IN_PATCH |= {one.kind for one in (fields.TOLERATIONS, fields.REQUIRED, fields.PREFERRED, fields.ACCOUNT)}
 _IN_PATCH |= {fields.PULL_SECRETS.kind, fields.CAPABILITIES.kind, PROCESSES.kind}
 _ALIKE = ("serviceAccountName", "tolerations", "affinity", "nodeSelector")
-_OF_TRAINER = ("resources", "env")
 _SHAPE: shape.Shape = {
     "trainer": {"env": [{"name": str}], "resourcesPerNode": shape.RESOURCES},
     "runtimePatches": [{"trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [dict]}}}}],
@@ -74,27 +75,26 @@ class TrainJobPodSet(GeneralPodSet):
     def store(self, editor: Editor) -> None:
         source, wanted = self.shared.source, self.pod
         if source.is_trainer:
-            self._store_in_trainer(editor, _node_in(source.base))
-            wanted = _with_node(wanted, {key: _node_in(source.base).get(key) for key in _OF_TRAINER})
+            base = _node_in(source.base)
+            self._store_in_trainer(editor, base)
+            wanted = _with_node(wanted, {"resources": base.get("resources"), "env": base.get("env")})
         _store_patch(editor, source.jobs, strategic_merge.difference(source.base, wanted))
 
     def _store_in_trainer(self, editor: Editor, base: Object) -> None:
         """Write the resources whole, as Trainer 2.2 puts them in the place of the runtime's."""
-        trainer, node = map_at(editor.document, *_TRAINER), _node_in(self.pod)
+        source, trainer, node = self.shared.source, map_at(editor.document, *_TRAINER), _node_in(self.pod)
         now = _as_trainer_gives(base, trainer)
         wanted: Object = {}
         if node.get("resources") != now.get("resources"):
             # `base` is the first job's. Another job of the group may have other resources in the runtime.
-            is_runtimes = node.get("resources") == base.get("resources") and len(self.shared.source.jobs) == 1
+            is_runtimes = node.get("resources") == base.get("resources") and len(source.jobs) == 1
             wanted["resourcesPerNode"] = None if is_runtimes else node.get("resources")
         if node.get("env") != now.get("env"):
             own = {entry["name"] for entry in trainer.get("env") or ()}
             entries = (one for one in list_at(node, "env") if one.get("name") in own or one not in list_at(base, "env"))
             wanted["env"] = list(entries) or None
         processes = self.document.get(PROCESSES)
-        if self.shared.processes_at and processes != (
-            trainer.get("numProcPerNode") or self.shared.source.runtimes_processes
-        ):
+        if self.shared.processes_at and processes != (trainer.get("numProcPerNode") or source.runtimes_processes):
             wanted["numProcPerNode"] = processes
         for key, value in wanted.items():
             if value is None:
@@ -128,97 +128,83 @@ class TrainJobKind(GeneralKind):
     def templates(self, workload: Object) -> list[PodSet]:
         runtime, lack = self._runtime_of(workload)
         jobs = {text_at(job, "name"): job for job in list_at(runtime, "spec", "template", "spec", "replicatedJobs")}
-        trainer = next(
-            (name for name, job in jobs.items() if labels_of(dig(job, ("template",))).get(_STEP) == "trainer"), None
-        )
+        trainer = next((name for name, job in jobs.items() if _step_of(job) == "trainer"), None)
         if trainer is None:
             return self._unreadable(workload, lack or f"its runtime has no job with the label {_STEP}: trainer.")
         own, policy = map_at(workload, *_TRAINER), map_at(runtime, "spec", "mlPolicy")
         nodes = count_at(own, "numNodes") or count_at(policy, "numNodes") or 1
         slots = count_at(policy, "mpi", "numProcPerNode") or 1
         groups, runtimes_processes = [], slots if slots > 1 else None
-        for names, role, pods in _parts_of(
-            jobs, trainer, nodes, is_node=dig(policy, ("mpi", "runLauncherAsNode")) is True
-        ):
-            base = _patched(map_at(jobs[names[0]], *_POD), names[0], workload, skipped=(_MANAGER, _KUEUES))
-            template = _patched(map_at(jobs[names[0]], *_POD), names[0], workload, skipped=(_KUEUES,))
+        for names, role, pods in _parts_of(jobs, trainer, nodes, policy):
+            base = _patched(jobs[names[0]], _patches_by(workload, _AUTHORS))
+            templates = [_patched(jobs[name], _patches_by(workload, _AUTHORS, _MANAGER)) for name in names]
             if is_trainer := trainer in names:
-                template = _with_node(template, _as_trainer_gives(_node_in(template), own))
-                base = _with_node(base, {key: own[key] for key in ("image", "command", "args") if key in own})
-            if differences := _differences(template, jobs, names[1:], workload):
-                said = (
-                    f"its launcher runs as a node, but the jobs {' and '.join(names)} differ in {listed(differences)}"
-                )
-                return self._unreadable(workload, f"{said}. Give both the same, in the runtime or in the job's patch.")
+                base = _with_node(base, _program_in(own))
+                templates = [_with_node(one, _as_trainer_gives(_node_in(one), own)) for one in templates]
+            if len(names) > 1 and (differences := _differences(*templates)):
+                said = f"its launcher runs as a node, but the jobs {' and '.join(names)} differ in"
+                fix = "Give both the same, in the runtime or in the job's patch."
+                return self._unreadable(workload, f"{said} {listed(differences)}. {fix}")
             source = _Source(names, base, is_trainer, runtimes_processes)
-            groups.append(Group(names[-1], role, template, _TRAINER, pods, NODE, source))
+            groups.append(Group(names[-1], role, templates[0], _TRAINER, pods, NODE, source))
         return self._pod_sets(workload, groups, nodes, own.get("numProcPerNode") or runtimes_processes)
 
     def _unreadable(self, workload: Object, why: str) -> list[PodSet]:
         return self._pod_sets(workload, [Group(NODE, WORKER, {}, _TRAINER, 1, source=why)], 0, None)
 
     def left_to_kueue(self, workload: Object) -> list[Json]:
-        patches = (patch for patch in list_at(workload, *_PATCHES) if text_at(patch, "manager") == _KUEUES)
-        return [pod for patch in patches for job in list_at(patch, *_JOBS) if (pod := dig(job, _POD))]
+        return [pod for job in _jobs_in(_patches_by(workload, _KUEUES)) if (pod := dig(job, _POD))]
 
     def _runtime_of(self, workload: Object) -> tuple[Object | None, str]:
         """Return the runtime, or else why there is none."""
         if faults := shape.faults(workload.get("spec"), _SHAPE, ("spec",)):
             return None, str(faults[0])
         name = text_at(workload, "spec", "runtimeRef", "name")
-        reference = Reference("ClusterTrainingRuntime", "", name)
         if text_at(workload, "spec", "runtimeRef", "kind") == "TrainingRuntime":
-            reference = Reference(
-                "TrainingRuntime", text_at(workload, "metadata", "namespace") or self._namespace, name
-            )
+            namespace = text_at(workload, "metadata", "namespace") or self._namespace
+            reference = Reference("TrainingRuntime", namespace, name)
+        else:
+            reference = Reference("ClusterTrainingRuntime", "", name)
         fix = "Create it first. For a command, add it to the input or give --from-cluster."
         runtime = self._store.find(reference)
         return runtime, "" if runtime else f"its pods come from {reference}, which could not be read. {fix}"
 
     def after_admission(self, workload: Object) -> Object:
         """Kueue's patch comes last, and its tolerations replace all others. So add those that it would drop."""
-        patches, editor = list_at(workload, *_PATCHES), Editor(workload)
         if not dig(workload, ("spec", "suspend")):
             return workload  # Trainer then refuses any edit of the patches.
-        ours = {
-            job.get("name"): job
-            for patch in patches
-            if text_at(patch, "manager") == _MANAGER
-            for job in list_at(patch, *_JOBS)
-        }
-        for index, patch in enumerate(patches):
-            for number, job in enumerate(list_at(patch, *_JOBS) if text_at(patch, "manager") == _KUEUES else ()):
-                path = (*_POD, "spec", "tolerations")
-                held, wanted = list_at(job, *path), list_at(ours.get(job.get("name")), *path)
-                if held and (lacking := [one for one in wanted if one not in held]):
+        editor, path = Editor(workload), (*_POD, "spec", "tolerations")
+        ours = {text_at(job, "name"): list_at(job, *path) for job in _jobs_in(_patches_by(workload, _MANAGER))}
+        for index, patch in enumerate(list_at(workload, *_PATCHES)):
+            if text_at(patch, "manager") != _KUEUES:
+                continue
+            for number, job in enumerate(list_at(patch, *_JOBS)):
+                held = list_at(job, *path)
+                if held and (lacking := [one for one in ours.get(text_at(job, "name"), ()) if one not in held]):
                     editor.set((*_PATCHES, index, *_JOBS, number, *path), held + lacking)
         return workload if editor.document == workload else editor.document
 
 
-def _parts_of(jobs: Object, trainer: str, nodes: int, *, is_node: bool) -> list[tuple[tuple[str, ...], str, int]]:
+def _step_of(job: Object) -> Json:
+    return labels_of(job.get("template")).get(_STEP)
+
+
+def _parts_of(jobs: Object, trainer: str, nodes: int, policy: Object) -> list[tuple[tuple[str, ...], str, int]]:
     """List each group's jobs, role and pods. With MPI, the trainer's job is a launcher, which may be a node too."""
     if trainer == NODE or NODE not in jobs:
         return [((trainer,), WORKER, nodes)]
-    if is_node:
+    if dig(policy, ("mpi", "runLauncherAsNode")) is True:
         return [((trainer, NODE), WORKER, max(nodes, 2))]  # Trainer starts a second node in any case.
     return [((trainer,), HEAD, 1), ((NODE,), WORKER, nodes)]
 
 
-def _differences(template: Object, jobs: Object, others: tuple[str, ...], workload: Object) -> list[str]:
-    """Name what raypolicy judges or replaces whole, and what another job of a group has otherwise than `template`."""
-    found = []
-    for name in others:
-        other = _patched(map_at(jobs[name], *_POD), name, workload, skipped=(_KUEUES,))
-        other = _with_node(other, _as_trainer_gives(_node_in(other), map_at(workload, *_TRAINER)))
-        first, second = _judged_in(template), _judged_in(other)
-        found += [key for key in (*_ALIKE, "resources") if first.get(key) != second.get(key)]
-    return found
-
-
-def _judged_in(template: Object) -> Object:
-    parts = {key: dig(template, ("spec", key)) for key in _ALIKE} | {"resources": _node_in(template).get("resources")}
-    judged: Object = normalized(parts)
-    return judged
+def _differences(launcher: Object, node: Object) -> list[str]:
+    """Name what raypolicy judges or replaces whole, and what two jobs of one group have otherwise."""
+    first, second = (
+        normalized({key: dig(one, ("spec", key)) for key in _ALIKE} | {"resources": _node_in(one).get("resources")})
+        for one in (launcher, node)
+    )
+    return [key for key in (*_ALIKE, "resources") if first.get(key) != second.get(key)]
 
 
 def _node_in(template: Object) -> Object:
@@ -234,37 +220,55 @@ def _with_node(template: Object, values: Object) -> Object:
     return template | {"spec": template["spec"] | {"containers": containers}}
 
 
+def _program_in(trainer: Object) -> Object:
+    return {key: trainer[key] for key in ("image", "command", "args") if key in trainer}
+
+
 def _as_trainer_gives(node: Object, trainer: Object) -> Object:
-    given: Object = {key: trainer[key] for key in ("image", "command", "args") if key in trainer}
-    given |= {"resources": trainer["resourcesPerNode"]} if trainer.get("resourcesPerNode") else {}
-    return (
-        node
-        | given
-        | ({"env": strategic_merge.merged(list_at(node, "env"), trainer["env"], "env")} if trainer.get("env") else {})
-    )
+    given = node | _program_in(trainer)
+    if trainer.get("resourcesPerNode"):
+        given["resources"] = trainer["resourcesPerNode"]
+    if trainer.get("env"):
+        given["env"] = strategic_merge.merged(list_at(node, "env"), trainer["env"], "env")
+    return given
 
 
-def _patched(template: Object, job: str, workload: Object, *, skipped: tuple[str, ...]) -> Object:
+def _patches_by(workload: Object, *managers: str) -> list[Object]:
+    found = []
     for patch in list_at(workload, *_PATCHES):
-        for entry in list_at(patch, *_JOBS) if patch.get("manager") not in skipped else ():
-            if entry.get("name") == job:
-                template = strategic_merge.merged(template, map_at(entry, *_POD))
+        manager = text_at(patch, "manager")
+        if (manager if manager in (_MANAGER, _KUEUES) else _AUTHORS) in managers:
+            found.append(patch)
+    return found
+
+
+def _jobs_in(patches: list[Object]) -> list[Object]:
+    return [job for patch in patches for job in list_at(patch, *_JOBS)]
+
+
+def _patched(job: Object, patches: list[Object]) -> Object:
+    """Return the pod template of one of a runtime's jobs, with some patches."""
+    template = map_at(job, *_POD)
+    for entry in _jobs_in(patches):
+        if entry.get("name") == text_at(job, "name"):
+            template = strategic_merge.merged(template, map_at(entry, *_POD))
     return template
 
 
 def _store_patch(editor: Editor, jobs: tuple[str, ...], template: Object) -> None:
-    """Put a patch for some jobs in raypolicy's entry, which comes after the author's and before Kueue's."""
-    patches = list_at(editor.document, *_PATCHES)
-    ours = next((patch for patch in patches if patch.get("manager") == _MANAGER), {"manager": _MANAGER})
+    """Put a patch for some jobs in raypolicy's entry."""
+    ours = next(iter(_patches_by(editor.document, _MANAGER)), {"manager": _MANAGER})
     entries = [entry for entry in list_at(ours, *_JOBS) if entry.get("name") not in jobs]
-    entries += ({"name": name, "template": {"spec": {"template": template}}} for name in jobs if template)
+    if template:
+        entries += ({"name": name, "template": {"spec": {"template": template}}} for name in jobs)
     entries.sort(key=lambda entry: text_at(entry, "name"))
     ours = ours | {"trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": entries}}}}
-    authors, kueues = (
-        [one for one in patches if one.get("manager") not in (_MANAGER, _KUEUES)],
-        [one for one in patches if one.get("manager") == _KUEUES],
-    )
-    if patches := authors + ([ours] if entries else []) + kueues:
+    _store_entries(editor, [ours] if entries else [])
+
+
+def _store_entries(editor: Editor, ours: list[Object]) -> None:
+    """Replace raypolicy's entry of the patches, which comes after the author's and before Kueue's."""
+    if patches := _patches_by(editor.document, _AUTHORS) + ours + _patches_by(editor.document, _KUEUES):
         editor.set(_PATCHES, patches)
     else:
         editor.remove(_PATCHES, keep=1)
