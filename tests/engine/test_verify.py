@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import strategies
+from tests.support.general import workload
 from tests.support.kuberay import pod, pod_of
-from tests.support.objects import GPU, admit, catalog, cluster, group, groups_of, load, policy, template, templates_of
+from tests.support.objects import GPU, admit, catalog, cluster, group, groups_of, load, policy, template
 from webhook.engine import decide
 from webhook.engine.verify import verify
 
@@ -20,8 +21,12 @@ def under(spec):
     return load(policy(spec), catalog("{platform: gke}"))
 
 
-def problems(made, spec, old=None):
-    return " ".join(verify(made, under(spec), "default", old))
+def problems(made, spec):
+    return " ".join(verify(made, under(spec), "default"))
+
+
+def at_admission(made, spec, old=None):
+    return " ".join(decide(made, under(spec), "default", old=old).problems)
 
 
 def job(queue=None, **spec):
@@ -89,9 +94,9 @@ def test_each_bound_of_a_workload(allow, within, beyond, said):
     spec = f"workload: {{allow: {allow}}}"
     assert problems(within, spec) == ""
     assert said in problems(beyond, spec)
-    assert problems(beyond, spec, old=beyond) == ""
+    assert at_admission(beyond, spec, old=beyond) == ""
     wrapper = {"apiVersion": "workload.codeflare.dev/v1beta2", "kind": "AppWrapper"}
-    assert said in problems(wrapper | {"spec": {"components": [{"template": beyond}]}}, spec)
+    assert said in at_admission(wrapper | {"spec": {"components": [{"template": beyond}]}}, spec)
 
 
 def test_no_setting_is_applied_first():
@@ -108,19 +113,20 @@ def test_a_policy_that_does_not_match_or_only_audits_bounds_nothing():
 
 
 def test_a_stored_breach_passes_until_its_template_is_edited():
-    spec, stored = "worker: {allow: {max: {cpu: 1}}}", job()
+    spec = "{match: {kinds: [Job]}, worker: {allow: {max: {cpu: 1}}}}"
+    stored = workload("Job", limits={"cpu": "4", GPU: "1"})
     started, edited = deepcopy(stored), deepcopy(stored)
-    templates_of(started)[1]["spec"]["nodeSelector"] = {"flavor": "spot"}
-    templates_of(edited)[1]["spec"]["containers"][0]["image"] = "another"
-    assert problems(started, spec, old=stored) == ""
-    assert "cpu 4" in problems(edited, spec, old=stored)
+    started["spec"]["template"]["spec"]["nodeSelector"] = {"flavor": "spot"}
+    edited["spec"]["template"]["spec"]["containers"][0]["image"] = "another"
+    assert at_admission(started, spec, old=stored) == ""
+    assert "cpu 4" in at_admission(edited, spec, old=stored)
 
 
 def test_a_total_above_its_cap_may_fall_but_not_rise():
     spec, smaller, larger = "workload: {allow: {max: {pods: 1}}}", job(), job()
     groups_of(larger)[1] |= {"replicas": 3, "maxReplicas": 3}
-    assert problems(smaller, spec, old=larger) == ""
-    assert "pods 5 in all" in problems(larger, spec, old=smaller)
+    assert at_admission(smaller, spec, old=larger) == ""
+    assert "pods 5 in all" in at_admission(larger, spec, old=smaller)
 
 
 _OF_WORKLOADS = st.sampled_from(

@@ -62,7 +62,10 @@ def of_retired_models(group: PodSet, stored: PodSet, plan: Plan) -> list[Note]:
 def check_resize(outcome: Outcome, matcher: Matcher, pod_set: PodSet, stored: PodSet) -> None:
     """Judge a pod's new sizes by its own caps, and by the totals of its workload."""
     if pod_set.family.is_general and pod_set.family.admits_workloads:
-        matcher.name = _general_workload_name(pod_set)
+        [resource], matcher.name = pod_set.family.resources.values(), _general_workload_name(pod_set)
+        path = f"{resource.path(matcher.namespace)}/{matcher.name}" if is_name(matcher.name) else None
+    else:
+        path = _owner_path(pod_set.document, matcher)
     match = matcher.match_pod_set(with_own_labels(pod_set), annotations_in(pod_set.document))
     if not match.policies or faults_in(pod_set) or faults_in(stored):
         return
@@ -71,7 +74,6 @@ def check_resize(outcome: Outcome, matcher: Matcher, pod_set: PodSet, stored: Po
     # What is wrong with the annotations of a pod that runs is no reason to keep its size.
     outcome.report(pod_set, match._replace(problems=[], warnings=[]), pod)
     raised = [name for name in _RESIZABLE if verify_pod.size_of(pod, name) > verify_pod.size_of(before, name)]
-    path = _workload_path(pod_set, matcher)
     if not (raised and path and has_totals(matcher.covering)):
         return
     workload = matcher.store.read(path)
@@ -83,14 +85,6 @@ def check_resize(outcome: Outcome, matcher: Matcher, pod_set: PodSet, stored: Po
     others = [other for other in list_at(listed, "items") if name_of(other) != name_of(pod_set.document)]
     starters = starters_of(workload, matcher)
     outcome.problems += _running_totals(matcher, workload, starters, [*others, pod_set.document], raised)
-
-
-def _workload_path(pod_set: PodSet, matcher: Matcher) -> str | None:
-    """Return the API path of the workload whose template a pod was made from."""
-    if not (pod_set.family.is_general and pod_set.family.admits_workloads):
-        return _owner_path(pod_set.document, matcher)
-    [resource], name = pod_set.family.resources.values(), _general_workload_name(pod_set)
-    return f"{resource.path(matcher.namespace)}/{name}" if is_name(name) else None
 
 
 def _general_workload_name(pod_set: PodSet) -> str:
@@ -161,7 +155,7 @@ def _running_totals(
     """
     kind = matcher.table.kind_of(cluster)
     matcher.look_at(kind.family, cluster)
-    plan = matcher.plan_workload(matcher.match_workload(Inheritance(cluster, kind, matcher.policies.catalog)))
+    plan = matcher.plan_workload(matcher.match_workload(Inheritance(cluster, kind, matcher.catalog)))
     groups, problems = kind.templates(cluster) + starters, []
     for resource in resources or verify.capped_totals(plan):
         if caps := [cap for cap in plan.caps if cap.resource == resource]:

@@ -1,6 +1,5 @@
 """Finds the groups that a setting for a whole role is meant for, by the rest of their workload."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -80,15 +79,15 @@ class Siblings:
     def __init__(self, inheritance: Inheritance, matcher: Matcher) -> None:
         self._inheritance, self._matcher = inheritance, matcher
 
-    def note_for(self, pod_set: PodSet, plan: Plan, own: Mapping[str, str]) -> tuple[str, Cause] | None:
-        """Return what `reach.narrowed` must know of a group, with the cause. `own` are its template's annotations."""
+    def note_for(self, pod_set: PodSet, plan: Plan) -> tuple[str, Cause] | None:
+        """Return what `reach.narrowed` must know of a group, with the cause."""
         if not (reach.has_choice(plan) or reach.has_count(plan)) or reach.is_overridden(plan):
             return None
         if pod_set.is_for_cpus:
-            return None if self._is_named(pod_set, plan, own) else (NONE, _FOR_CPUS)
+            return None if self._is_named(pod_set, plan) else (NONE, _FOR_CPUS)
         if not reach.has_choice(plan):
             return None
-        choice, group = plan.settings[CHOICE], _Group(pod_set, plan, self._is_named(pod_set, plan, own))
+        choice, group = plan.settings[CHOICE], _Group(pod_set, plan, self._is_named(pod_set, plan))
         if not (group.has_count or group.holds) and self._is_for_others(pod_set.role, choice):
             return NONE, _OTHERS_HOLD
         return self._in_place_of_default(plan) if choice.rank < Rank.AUTHOR and self._needs else None
@@ -97,9 +96,7 @@ class Siblings:
         """Return the text of the note that a group would get if it were rendered now, or an empty one."""
         if group.pod_set.is_owned or not group.pod_set.is_node:
             return ""
-        pod_set = group.authored
-        plan = self._matcher.plan(pod_set, self._matcher.match_template(pod_set, self._inheritance))
-        note = self.note_for(pod_set, plan, self._inheritance.own_of(pod_set))
+        note = self.note_for(group.authored, self._plan_of(group.authored))
         return note[0] if note else ""
 
     def _is_for_others(self, role: str, choice: Setting) -> bool:
@@ -117,7 +114,11 @@ class Siblings:
             return []
         return [choice.note("no effect, as each group with accelerators has its own model. For this one, add a count.")]
 
-    def _is_named(self, pod_set: PodSet, plan: Plan, own: Mapping[str, str]) -> bool:
+    def _plan_of(self, pod_set: PodSet) -> Plan:
+        return self._matcher.plan(pod_set, self._matcher.match_template(pod_set, self._inheritance))
+
+    def _is_named(self, pod_set: PodSet, plan: Plan) -> bool:
+        own = self._inheritance.own_of(pod_set)
         scopes, asked = scopes_of(pod_set.role, pod_set.group), [*own, *self._inheritance.copies_for(pod_set, own)]
         keys = (key for key in map(Key.parse, asked) if key.name in ACCELERATOR_NAMES and key.scope in scopes)
         return any(str(key) in own or key.scope not in ("", WORKER) for key in keys) or reach.is_named_by_policy(plan)
@@ -128,8 +129,8 @@ class Siblings:
         for arrived in self._inheritance.pod_sets:
             if not faults_in(arrived):
                 pod_set = Authorship.read(arrived).authored
-                plan = self._matcher.plan(pod_set, self._matcher.match_template(pod_set, self._inheritance))
-                found.append(_Group(pod_set, plan, self._is_named(pod_set, plan, self._inheritance.own_of(pod_set))))
+                plan = self._plan_of(pod_set)
+                found.append(_Group(pod_set, plan, self._is_named(pod_set, plan)))
         return found
 
     @cached_property
@@ -178,8 +179,6 @@ class Siblings:
 
 def _best_of(models: list[Model], plan: Plan) -> list[Model]:
     """Of the models that a framework has one name for, return those that are allowed and have been seen, if any."""
-    selectable, permitted = (
-        [one for one in models if one.labels],
-        candidates.permitted(plan.catalog, plan.allowed_models),
-    )
+    selectable = [model for model in models if model.labels]
+    permitted = candidates.permitted(plan.catalog, plan.allowed_models)
     return plan.catalog.on_offer([model for model in selectable if model in permitted] or selectable)

@@ -20,6 +20,8 @@ from webhook.kube import selectors
 from webhook.kube.draft import Change
 from webhook.kube.fields import ANNOTATIONS, ENV, NODE_SELECTOR, REQUIRED
 from webhook.kube.objects import Object
+from webhook.kube.shape import Fault
+from webhook.kube.store import Reference
 from webhook.mutations.pod import Pod
 from webhook.notes import Cause, Note
 from webhook.policy.annotations import annotations_in, meant_for
@@ -49,6 +51,7 @@ class Verdict(NamedTuple):
     was_current: bool = False
     warnings: Sequence[str] = ()
     problems: Sequence[Note] = ()
+    faults: Sequence[Fault] = ()
 
 
 @dataclass
@@ -64,23 +67,26 @@ class Templates:
     # Whether the workload is inside an AppWrapper, which has the queue.
     is_wrapped: bool = False
 
-    def _match(self, pod_set: PodSet) -> Match:
+    def match(self, pod_set: PodSet) -> Match:
         return self.matcher.match_template(pod_set, self.inheritance)
 
-    def render(self, incoming: Authorship, stored: Authorship | None, bound_account: str | None) -> Verdict:
+    def render_new(self, pod_set: PodSet) -> Verdict:
+        """Render a template that replaces none, or one that cannot be read. A malformed one stays as it is."""
+        if faults := faults_in(pod_set):
+            return Verdict(pod_set.document, self.match(pod_set), faults=faults)
+        return self.render(Authorship.read(pod_set), None)
+
+    def render(self, incoming: Authorship, stored: Authorship | None) -> Verdict:
         """Render a template by today's policies. `stored` is the template that the incoming one replaces."""
         is_queued = self.has_queue or bool(self.update and self.update.was_admitted)
-        rewrite = Rewrite(
-            incoming, is_update=stored is not None, is_queued=is_queued, only_checks=not self.mode.writes_templates
-        )
-        # Kueue has queued the owner of an owned template, and that has given any signal.
-        queued = stored if is_queued and not incoming.pod_set.is_owned else None
+        rewrite = Rewrite(incoming, stored, is_queued=is_queued, only_checks=not self.mode.writes_templates)
         # An edit may keep what the workload has above a bound. A refresh asks for today's policies in full.
         before = render.pod_of(stored) if stored and self.update and not self.update.is_refresh else None
-        verdict = self._mutate(rewrite, queued, bound_account, before)
+        verdict = self._mutate(rewrite, before)
         if before and verdict.pod and verdict.pod.problems:
-            lenient = self._mutate(rewrite, queued, bound_account, before, has_leeway=True)
-            verdict = lenient if lenient.pod and len(lenient.pod.problems) < len(verdict.pod.problems) else verdict
+            lenient = self._mutate(rewrite, before, has_leeway=True)
+            if lenient.pod and len(lenient.pod.problems) < len(verdict.pod.problems):
+                verdict = lenient
         group = verdict.group
         # Where operators are known, any record says "admitted". So one that someone else wrote must not stay.
         if self.mode.marks_templates and incoming.pod_set.is_node:
@@ -95,23 +101,15 @@ class Templates:
         return verdict._replace(group=rewrite.with_kueues_entries(group, entries))
 
     @cached_property
-    def _siblings(self) -> Siblings:
+    def siblings(self) -> Siblings:
         return Siblings(self.inheritance, self.matcher)
 
     @cached_property
     def _is_any_matched(self) -> bool:
-        return any(self._match(_without_copies(pod_set)).policies for pod_set in self.inheritance.pod_sets)
+        return any(self.match(_without_copies(pod_set)).policies for pod_set in self.inheritance.pod_sets)
 
-    def _mutate(
-        self,
-        rewrite: Rewrite,
-        queued: Authorship | None,
-        bound_account: str | None,
-        before: Pod | None,
-        *,
-        has_leeway: bool = False,
-    ) -> Verdict:
-        """Run the mutations on a template. `queued` is the stored template, if that is one that Kueue has queued.
+    def _mutate(self, rewrite: Rewrite, before: Pod | None, *, has_leeway: bool = False) -> Verdict:
+        """Run the mutations on a template.
 
         With `has_leeway`, it may keep the models and the account that it had `before`, whatever the bounds say today.
         """
@@ -128,26 +126,37 @@ class Templates:
         pod = render.pod_of(rewrite.start.check_stale(asked))
         plan = self.matcher.plan(pod_set, match)
         self._annotate(pod, match, own, copies)
-        if pod_set.is_node and (note := self._siblings.note_for(rewrite.start.pod_set, plan, own)):
+        if pod_set.is_node and (note := self.siblings.note_for(rewrite.start.pod_set, plan)):
             pod.set(NEEDS_FIELD, *note)
             if note[0] == NONE and not pod_set.is_for_cpus:
-                pod.warnings += self._siblings.idle_choice(pod.role, plan)
+                pod.warnings += self.siblings.idle_choice(pod.role, plan)
         draft = rewrite.draft_to_store(pod)
         if match.policies:
             pod.default_limits = self.mode.default_limits.get(self.matcher.namespace, {})
             pod.is_queued = self.has_queue or self.is_wrapped
             if has_leeway and before:
                 plan = plan.with_leeway(verify_pod.leeway_of(before, plan))
-            render.mutate(pod, plan, bound_account, before)
+            render.mutate(pod, plan, self._bound_account(pod_set), before)
             render.warn_if_no_node(pod, self.matcher)
             self._check_own_annotations(pod, own)
         # A pod that is no node is never sent to us, so its template needs copied annotations only if it is patched.
         if not pod_set.is_node and all(is_our_annotation(change.field) for change in draft.changes):
             return Verdict(rewrite.start.pod_set.document, match, pod)
-        was_current = bool(self.update) and not (match.problems or pod.problems) and rewrite.is_current(draft, asked)
-        if queued and self.update and draft is pod and self.inheritance.kind.signals_moves:
-            _signal_move(pod, queued, self.update)
+        was_current = False
+        if self.update and rewrite.stored:
+            was_current = not (match.problems or pod.problems) and rewrite.is_current(draft, asked)
+            # Kueue has queued the owner of an owned template, and that has given any signal.
+            if rewrite.is_queued and not pod_set.is_owned and draft is pod and self.inheritance.kind.signals_moves:
+                _signal_move(pod, rewrite.stored, self.update)
         return Verdict(rewrite.recorded(draft, asked, pod), match, pod, was_current)
+
+    def _bound_account(self, pod_set: PodSet) -> str | None:
+        """Return the account that a group must keep. The operator has bound no rights to one that does not exist."""
+        if not (self.update and (stored := self.update.old_groups.get(pod_set.key))):
+            return None
+        account = stored.bound_account(self.update.old.workload)
+        reference = Reference("ServiceAccount", self.matcher.namespace, account or "")
+        return None if reference.is_valid and self.matcher.store.missing([reference]) else account
 
     def _annotate(self, pod: Pod, match: Match, own: dict[str, str], copies: dict[str, str]) -> None:
         """Write the annotations by which a template's pods will match and resolve as the template has."""

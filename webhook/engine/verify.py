@@ -18,7 +18,7 @@ from webhook.kinds.pod_sets import WORKLOAD, PodSet, faults_in
 from webhook.kinds.workload_kind import WorkloadKind
 from webhook.kube import quantity
 from webhook.kube.fields import LABELS, Field
-from webhook.kube.objects import Object, dig, name_of
+from webhook.kube.objects import Object
 from webhook.mutations.workload import WorkloadUnderEdit
 from webhook.notes import Note
 from webhook.policy.annotations import annotations_in
@@ -35,54 +35,39 @@ TOTALS = ("accelerators", "cpu", "memory", "pods")
 _OF_KUEUE = {QUEUE: ("queue", "queue", QUEUES), PRIORITY: ("queue priority", "queuePriority", QUEUE_PRIORITIES)}
 
 
-def verify(
-    document: Object, policies: PolicySet, namespace: str, old: Object | None = None, *, name: str = ""
-) -> list[Note]:
-    """Word each bound that a pod or a workload breaks as it stands. Any other object breaks none.
-
-    Given the stored version `old`, a breach passes if it is stored already and the update leaves it alone.
-    `name` is that of a pod's workload, where the caller knows it.
-    """
+def verify(document: Object, policies: PolicySet, namespace: str, *, name: str = "") -> list[Note]:
+    """Word each bound that a pod or a workload breaks as it stands. `name` is that of a pod's workload, if known."""
     matcher = Matcher(policies, namespace)
-    table = matcher.table
-    found = table.pod_set_of(document) or table.find(document)
-    if found and found.family.is_general and not concern.is_of_concern(document, found.family, table):
+    pod = matcher.table.pod_set_of(document)
+    family = pod.family if pod else matcher.table.kind_of(document).family
+    if family.is_general and not concern.is_of_concern(document, family, matcher.table):
         return []
-    if pod := table.pod_set_of(document):
-        matcher.look_at(pod.family, document)
-        matcher.name = name or matcher.name
-        match = matcher.match_pod_set(with_own_labels(pod), annotations_in(document))
-        return pod_set_problems(matcher, match, pod, table.pod_set_of(old) if old else None)
-    if kind := table.find(document):
-        matcher.look_at(kind.family, document)
-        return _workload_problems(matcher, kind, document, old)
+    matcher.look_at(family, document)
+    if not pod:
+        return _workload_problems(matcher, document)
+    matcher.name = name or matcher.name
+    match = matcher.match_pod_set(with_own_labels(pod), annotations_in(document))
+    return [problem.under(pod.title) for problem in pod_set_problems(matcher, match, pod)]
+
+
+def _workload_problems(matcher: Matcher, workload: Object) -> list[Note]:
+    kind = matcher.table.kind_of(workload)
+    inheritance, groups = Inheritance(workload, kind, matcher.catalog), kind.every_pod_set(workload)
     problems = []
-    for path, workload in table.wrapped_in(document):
-        stored, title = dig(old, path), f"{workload['kind']} {name_of(workload)}"
-        breaches = verify(workload, policies, namespace, stored if table.find(stored) else None)
-        problems += [problem.under(title, path) for problem in breaches]
-    return problems
-
-
-def _workload_problems(matcher: Matcher, kind: WorkloadKind, workload: Object, old: Object | None) -> list[Note]:
-    inheritance, problems = Inheritance(workload, kind, matcher.policies.catalog), []
-    groups, old_groups = kind.every_pod_set(workload), kind.every_pod_set(old) if old else []
-    stored_groups = {group.key: group for group in reversed(old_groups)}
     for group in groups:
         match = matcher.match_template(group, inheritance)
-        problems += pod_set_problems(matcher, match, group, stored_groups.get(group.key))
+        problems += [problem.under(group.title, group.path) for problem in pod_set_problems(matcher, match, group)]
     if has_own_fields(workload, kind):
-        old = old if old and can_open(old, kind) else None
-        plan = matcher.plan_workload(matcher.match_workload(inheritance))
-        draft, stored = render.open_workload(workload, kind), render.open_workload(old, kind) if old else None
-        own = queue_problems(draft, stored, plan) + deadline_problems(draft, stored, plan)
-        own += [] if kind.is_owned(workload) else label_problems(draft, stored, plan)
-        own += total_problems(groups, old_groups if old else None, plan)
-        problems += [problem.under(WORKLOAD) for problem in own]
+        draft, plan = render.open_workload(workload, kind), matcher.plan_workload(matcher.match_workload(inheritance))
+        own = queue_problems(draft, None, plan) + deadline_problems(draft, None, plan)
+        if not inheritance.is_owned:
+            own += label_problems(draft, None, plan)
+        problems += [problem.under(WORKLOAD) for problem in own + total_problems(groups, None, plan)]
     return problems
 
 
-def pod_set_problems(matcher: Matcher, match: Match, pod_set: PodSet, stored: PodSet | None) -> list[Note]:
+def pod_set_problems(matcher: Matcher, match: Match, pod_set: PodSet, stored: PodSet | None = None) -> list[Note]:
+    """Word each bound that a pod set breaks. What the `stored` version breaks passes, unless its author edits it."""
     if not match.policies:
         return []
     plan = matcher.plan(pod_set, match)
@@ -91,7 +76,7 @@ def pod_set_problems(matcher: Matcher, match: Match, pod_set: PodSet, stored: Po
     if problems and stored and kueue.only_kueue_fields_differ(stored.pod, pod_set.pod):
         known = _breaches(stored, plan)
         problems = [problem for problem in problems if problem not in known]
-    return [problem.under(pod_set.title, pod_set.path) for problem in dict.fromkeys(problems)]
+    return list(dict.fromkeys(problems))
 
 
 def _breaches(pod_set: PodSet, plan: Plan) -> list[Note]:

@@ -1,17 +1,17 @@
 """Decides on one workload: first its own fields, then each template, and then its totals."""
 
-from functools import partial
+from collections.abc import Callable
 
 from webhook import families
 from webhook.engine import growth, needs, operators, render, verify
-from webhook.engine.groups import Groups
+from webhook.engine.groups import UpdateRule
 from webhook.engine.inheritance import Inheritance
 from webhook.engine.match import Matcher
 from webhook.engine.outcome import Outcome, PodReport
 from webhook.engine.request import Mode, Request
-from webhook.engine.template import Templates
-from webhook.engine.update import Update, differ
-from webhook.kinds.pod_sets import WORKLOAD, PodSet, faults_in
+from webhook.engine.template import Templates, Verdict
+from webhook.engine.update import QUEUE_NAMES, Edit, Update, differ
+from webhook.kinds.pod_sets import WORKLOAD, PodSet
 from webhook.kinds.workload_kind import WorkloadKind, as_texts
 from webhook.kube.editor import Editor
 from webhook.kube.fields import Field
@@ -23,14 +23,10 @@ from webhook.policy.annotations import REFRESH, WORKLOAD_NAMES, Key, keys_for_st
 from webhook.policy.plan import Plan
 from webhook.rank import Rank
 from webhook.record import kueue
-from webhook.record.authorship import Authorship
-from webhook.record.format import PREFIX
-from webhook.record.resource import PRIORITY, QUEUE, can_open, has_own_changes
+from webhook.record.format import PREFIX, has_record
+from webhook.record.resource import PRIORITY, QUEUE, can_open
 from webhook.record.rewrite import was_rendered
 from webhook.text import listed
-
-# A group before and after an update that changes its pods.
-_Edit = tuple[PodSet, PodSet]
 
 
 class Workload:
@@ -46,7 +42,7 @@ class Workload:
         self._read(outcome.original)
 
     def _read(self, workload: Object) -> None:
-        catalog, self._update = self._matcher.policies.catalog, None
+        catalog, self._update = self._matcher.catalog, None
         self._inheritance = Inheritance(workload, self._kind, catalog)
         if self._old:
             stored = Inheritance(self._old, self._kind, catalog)
@@ -66,77 +62,31 @@ class Workload:
         if self._old:
             self._outcome.result = self._kind.after_admission(self._outcome.result)
 
-    def _check_needs(self) -> None:
-        """Judge what the workload asks its framework for, unless an update leaves that and the templates alone."""
-        outcome, asked = self._outcome, self._kind.needs(self._outcome.original)
-        if not asked or outcome.problems or not outcome.matching(self._matcher):
-            return
-        rendered = {report.title for report in outcome.pods if report.role != WORKLOAD}
-        if rendered or (self._old and asked != self._kind.needs(self._old)):
-            notes = needs.check(asked, self._with_sizes(outcome.result), rendered, self._matcher)
-            outcome.problems += notes.problems
-            outcome.warnings += notes.warnings
-
-    def _check_added_pods(self, update: Update) -> None:
-        """Refuse more pods of a model that is no longer allowed, as if that model had a total of none."""
-        stored, matcher = update.old_groups, self._matcher
-        grown = {one.key for one in self._inheritance.pod_sets if one.key in stored and one.outnumbers(stored[one.key])}
-        if not (grown and growth.is_limited(matcher.covering)):
-            return
-        for group in self._with_sizes(self._outcome.result, matcher.without_bounds()):
-            if group.key in grown:
-                plan = matcher.plan(group, matcher.match_template(group, self._inheritance))
-                self._outcome.problems += growth.of_retired_models(group, stored[group.key], plan)
-
-    def _check_totals_of_part(self) -> None:
-        """Hold a part of another workload to its owner's totals, unless the owner's controller sends it."""
-        outcome, request, matcher = self._outcome, self._request, self._matcher
-        if not self._kind.is_part(outcome.original) or operators.makes_part(request, outcome.original, self._kind):
-            return
-        # Where no operator is known, a new part may be from one.
-        if (
-            outcome.problems
-            or not (self._old or request.mode.knows_operators)
-            or not growth.has_totals(matcher.covering)
-        ):
-            return
-        match = matcher.match_workload(self._inheritance)
-        plan = matcher.plan_workload(match)
-        groups, stored = self._with_sizes(outcome.result), self._with_sizes(self._old) if self._old else None
-        if stored is None or verify.raises_a_total(groups, stored, plan):
-            starters = growth.starters_of(outcome.original, matcher)
-            problems = verify.total_problems(groups + starters, stored and stored + starters, plan)
-            outcome.problems += [problem.under(WORKLOAD) for problem in problems]
-
     def _has_own_settings(self) -> bool:
         """Whether anything bears on the workload's own fields. For most workloads nothing does."""
         workload, old, annotations = self._outcome.original, self._old, self._inheritance.annotations
         is_set = any(WORKLOAD in policy.roles for policy in self._matcher.covering)
-        if not (is_set or annotations.keys() & {"queue", "queue-priority"} or has_own_changes(workload, old)):
+        if not (is_set or annotations.keys() & QUEUE_NAMES or has_record(workload) or has_record(old or {})):
             return False
         if not self._kind.family.admits_workloads:
             self._outcome.warnings += render.idle_workload_settings(self._kind.family, annotations)
         return verify.has_own_fields(workload, self._kind) and (old is None or can_open(old, self._kind))
 
     def _decide_with_own_fields(self) -> None:
-        outcome, update = self._outcome, self._update
-        match = self._matcher.match_workload(self._inheritance)
+        outcome, match = self._outcome, self._matcher.match_workload(self._inheritance)
         plan = self._matcher.plan_workload(match)
         # The queue comes first, as a queued workload's records note what Kueue will find.
         draft = self._own_fields(plan)
         outcome.result = draft.finished()
-        if (
-            draft.cause_of(QUEUE, PRIORITY)
-            and (marked := self._kind.with_queue_on_pods(outcome.result)) is not outcome.result
-        ):
+        marked = self._kind.with_queue_on_pods(outcome.result) if draft.cause_of(QUEUE, PRIORITY) else outcome.result
+        if marked is not outcome.result:
             outcome.result = marked
             self._read(marked)
-            update = self._update
-        if update:
-            update.read_own_fields(outcome.result)
+        if update := self._update:
+            update.read_suspension(outcome.result)
         self._decide_templates()
         if plan.caps and not outcome.problems:
-            stored = self._with_sizes(update.old) if update and not update.is_refresh else None
+            stored = self._with_sizes(update.old.workload) if update and not update.is_refresh else None
             draft.problems += verify.total_problems(self._with_sizes(outcome.result), stored, plan)
         problems = [problem.under(WORKLOAD) for problem in draft.problems]
         if update is None or update.is_refresh or update.edits_queue or problems:
@@ -151,8 +101,8 @@ class Workload:
         if update is None:
             draft.take_back_all_but(())
         else:
-            stored = render.open_workload(update.old, self._kind)
-            draft.carry_over(stored, draft.suspensions, update.new_applies, is_applied=update.is_applied)
+            stored = render.open_workload(update.old.workload, self._kind)
+            draft.carry_over(stored, update.new_applies, is_applied=update.is_applied)
             if update.is_refresh:
                 # A live workload never gains a queue, and keeps what its queue needs.
                 needed = draft.needed_by_kueue if draft.get(QUEUE) else ()
@@ -182,24 +132,6 @@ class Workload:
         controllers = self._request.mode.controllers
         return bool(controllers and controllers.kueue) or not self._matcher.store.missing([KUEUE])
 
-    def _with_sizes(self, workload: Object, matcher: Matcher | None = None) -> list[PodSet]:
-        """Return a workload's pod sets with the sizes that their pods get.
-
-        Under `workloads: check` no template has those, so each is decided on as its pods will be.
-        """
-        pod_sets, matcher = self._kind.every_pod_set(workload), matcher or self._matcher
-        if self._request.mode.writes_templates:
-            return pod_sets
-        templates = Templates(matcher, Inheritance(workload, self._kind, matcher.policies.catalog), Mode())
-        starter = families.code_of(self._kind.family).starter
-        renders_starter = starter and starter(self._kind, workload).is_of_interest(None, matcher.covering, matcher)
-        sized = []
-        for pod_set in pod_sets:
-            if (pod_set.is_node or renders_starter) and not faults_in(pod_set):
-                pod_set = pod_set._replace(document=templates.render(Authorship.read(pod_set), None, None).group)
-            sized.append(pod_set)
-        return sized
-
     def _decide_templates(self) -> None:
         outcome, update, pod_sets = self._outcome, self._update, self._inheritance.pod_sets
         workload, editor = outcome.result, Editor(outcome.result)
@@ -211,27 +143,39 @@ class Workload:
             pod_sets = [pod_set for pod_set in pod_sets if not operators.is_settled(pod_set)]
 
         mode, has_queue = self._request.mode, kueue.has_queue(workload)
-        groups = Groups(self._matcher, self._inheritance, mode, has_queue, update, self._is_wrapped)
-        edits: list[_Edit] = []
+        templates = Templates(self._matcher, self._inheritance, mode, has_queue, update, self._is_wrapped)
+        rule = UpdateRule(templates, update) if update else None
+
+        def decide(pod_set: PodSet, old: PodSet | None) -> Verdict:
+            verdict = rule.decide(pod_set, old) if rule and old else templates.render_new(pod_set)
+            outcome.warnings += [Note(text).under(pod_set.title, pod_set.path) for text in verdict.warnings]
+            outcome.problems += [problem.under(pod_set.title, pod_set.path) for problem in verdict.problems]
+            if verdict.match:
+                outcome.report(pod_set, verdict.match, verdict.pod, verdict.faults)
+            return verdict
+
+        edits: list[Edit] = []
         for pod_set in pod_sets:
-            old, count = update.old_groups.get(pod_set.key) if update else None, len(outcome.pods)
-            new = pod_set._replace(document=groups.decide(outcome, pod_set, old))
+            old = update.old_groups.get(pod_set.key) if update else None
+            verdict = decide(pod_set, old)
+            new = pod_set._replace(document=verdict.group)
             if new.document != pod_set.document:
                 new.store(editor)
                 outcome.result = editor.document
-            # A group that is kept is not reported. An edit of one that was never ours is not ours to warn of.
-            is_reported = len(outcome.pods) > count
-            if old and is_reported and (outcome.pods[-1].policies or was_rendered(old)) and differ(old, new):
+            # A group that is kept has no match. An edit of one that was never ours is not ours to warn of.
+            if old and verdict.match and (verdict.match.policies or was_rendered(old)) and differ(old, new):
                 edits.append((old, new))
         if is_trusted and not outcome.pods:
             return
         if not update or outcome.pods or update.edits_annotations:
             self._check_annotations(workload)
-        edits += self._decide_starter(workload, groups, editor)
+        edits += self._decide_starter(workload, editor, lambda new, old: decide(new, old).group)
         if update and not outcome.problems:
             self._tell_consequence(update, edits, has_new_own_fields=workload is not outcome.original)
 
-    def _decide_starter(self, workload: Object, groups: Groups, editor: Editor) -> list[_Edit]:
+    def _decide_starter(
+        self, workload: Object, editor: Editor, decide: Callable[[PodSet, PodSet | None], Object]
+    ) -> list[Edit]:
         """Decide on the pod that only starts the job."""
         outcome, old = self._outcome, self._old
         starter_class = families.code_of(self._kind.family).starter
@@ -244,12 +188,12 @@ class Workload:
             outcome.warnings += starter.idle_sections(outcome.policies)
         if not (starter and starter.is_of_interest(old, self._matcher.covering, self._matcher)):
             return []
-        edit = starter.render(editor, old, partial(groups.decide, outcome), outcome.warnings)
+        edit = starter.render(editor, old, decide, outcome.warnings)
         if editor.document != outcome.result:
             outcome.result = editor.document
         return [edit] if edit and differ(*edit) else []
 
-    def _tell_consequence(self, update: Update, edits: list[_Edit], *, has_new_own_fields: bool) -> None:
+    def _tell_consequence(self, update: Update, edits: list[Edit], *, has_new_own_fields: bool) -> None:
         if consequence := update.consequence_of(edits):
             text, can_fail_job = consequence
             # An author may do to a template what Kubernetes allows, but raypolicy's own patch must not end a run.
@@ -281,6 +225,33 @@ class Workload:
             outcome.warnings += self._inheritance.for_absent_workers()
         self._refuse_if_matched([problem.under("metadata") for problem in self._inheritance.problems()])
 
+    def _check_totals_of_part(self) -> None:
+        """Hold a part of another workload to its owner's totals, unless the owner's controller sends it."""
+        outcome, request, matcher = self._outcome, self._request, self._matcher
+        if not self._kind.is_part(outcome.original) or operators.makes_part(request, outcome.original, self._kind):
+            return
+        if not (self._old or request.mode.knows_operators):
+            return  # A new part may then be from an operator.
+        if outcome.problems or not growth.has_totals(matcher.covering):
+            return
+        plan = matcher.plan_workload(matcher.match_workload(self._inheritance))
+        groups, stored = self._with_sizes(outcome.result), self._with_sizes(self._old) if self._old else None
+        if stored is None or verify.raises_a_total(groups, stored, plan):
+            starters = growth.starters_of(outcome.original, matcher)
+            problems = verify.total_problems(groups + starters, stored and stored + starters, plan)
+            outcome.problems += [problem.under(WORKLOAD) for problem in problems]
+
+    def _check_added_pods(self, update: Update) -> None:
+        """Refuse more pods of a model that is no longer allowed, as if that model had a total of none."""
+        stored, matcher = update.old_groups, self._matcher
+        grown = {one.key for one in self._inheritance.pod_sets if one.key in stored and one.outnumbers(stored[one.key])}
+        if not (grown and growth.is_limited(matcher.covering)):
+            return
+        for group in self._with_sizes(self._outcome.result, matcher.without_bounds()):
+            if group.key in grown:
+                plan = matcher.plan(group, matcher.match_template(group, self._inheritance))
+                self._outcome.problems += growth.of_retired_models(group, stored[group.key], plan)
+
     def _check_types(self) -> None:
         """Refuse the workload's wrong types and negative counts, except those that are stored already."""
         faults = self._kind.faults_around_templates(self._outcome.original)
@@ -295,6 +266,33 @@ class Workload:
         if written and written != self._kind.left_to_kueue(self._old or {}):
             said = "it has a patch of its pods under Kueue's name, which only Kueue may write."
             self._refuse_if_matched([Note(f"{said} Remove that, or give it another manager.")])
+
+    def _check_needs(self) -> None:
+        """Judge what the workload asks its framework for, unless an update leaves that and the templates alone."""
+        outcome, asked = self._outcome, self._kind.needs(self._outcome.original)
+        if not asked or outcome.problems or not outcome.matching(self._matcher):
+            return
+        rendered = {report.title for report in outcome.pods if report.role != WORKLOAD}
+        if rendered or (self._old and asked != self._kind.needs(self._old)):
+            notes = needs.check(asked, self._with_sizes(outcome.result), rendered, self._matcher)
+            outcome.problems += notes.problems
+            outcome.warnings += notes.warnings
+
+    def _with_sizes(self, workload: Object, matcher: Matcher | None = None) -> list[PodSet]:
+        """Return a workload's pod sets with the sizes that their pods get.
+
+        Under `workloads: check` no template has those, so each is decided on as its pods will be.
+        """
+        pod_sets, matcher = self._kind.every_pod_set(workload), matcher or self._matcher
+        if self._request.mode.writes_templates:
+            return pod_sets
+        templates = Templates(matcher, Inheritance(workload, self._kind, matcher.catalog), Mode())
+        starter = families.code_of(self._kind.family).starter
+        renders_starter = starter and starter(self._kind, workload).is_of_interest(None, matcher.covering, matcher)
+        return [
+            one._replace(document=templates.render_new(one).group) if one.is_node or renders_starter else one
+            for one in pod_sets
+        ]
 
     def _refuse_if_matched(self, problems: list[Note]) -> None:
         """Put problems first. A workload that no policy matches is not ours to refuse, so it only gets warnings."""

@@ -25,17 +25,10 @@ class WorkloadUnderEdit(ResourceDraft):
         self.problems: list[Note] = []
         self.warnings: list[Note] = []
 
-    @property
-    def suspensions(self) -> tuple[Field, ...]:
-        """The flags that hold a workload back until Kueue admits it. Kueue clears them, so they are never restored."""
-        return (self.kind.suspend,) if self.kind.suspend else ()
-
     def settings_in(self, plan: Plan) -> dict[Field, Setting]:
         """Return the plan's settings, other than the queue's, by the field that each is for."""
-        lifetimes = self.kind.lifetimes.items()
-        return dict(plan.fields(LABELS)) | {
-            field: plan.settings[key] for key, field in lifetimes if key in plan.settings
-        }
+        lifetimes = {field: plan.settings[key] for key, field in self.kind.lifetimes.items() if key in plan.settings}
+        return dict(plan.fields(LABELS)) | lifetimes
 
     def offer(self, field: Field, setting: Setting) -> None:
         """Give a field the setting's value, if the setting outranks the field's writer."""
@@ -61,21 +54,15 @@ class WorkloadUnderEdit(ResourceDraft):
         """Correct the queue and the priority of a workload that waits. `is_edited` says that an annotation asks."""
         if is_waiting and self.cause_of(QUEUE) and not has_kueue():
             # Nothing would ever resume it.
-            self.take_back(
-                [change for field in (*_QUEUE_SETTINGS, *self.suspensions) for change in self.changes_to(field)]
-            )
+            self.take_back_fields((*_QUEUE_SETTINGS, *self.suspensions))
         elif is_waiting and self.get(QUEUE) and any(map(self.get, self.suspensions)):
             # Kueue refuses the removal of a priority, so a value that nothing replaces stays.
-            ours = (field for field, key in _QUEUE_SETTINGS.items() if key in plan.settings)
-            self.take_back([change for field in ours for change in self.changes_to(field)])
+            self.take_back_fields(field for field, key in _QUEUE_SETTINGS.items() if key in plan.settings)
             self._offer_queue(plan)
         elif is_edited:
             for field, key in _QUEUE_SETTINGS.items():
-                if (
-                    (setting := plan.settings.get(key))
-                    and setting.rank is Rank.ANNOTATION
-                    and setting.value != stored.get(field)
-                ):
+                setting = plan.settings.get(key)
+                if setting and setting.rank is Rank.ANNOTATION and setting.value != stored.get(field):
                     why = "the workload does not wait in a queue. Delete it and create it again."
                     self.warnings.append(setting.note(f"no effect, as {why}"))
 

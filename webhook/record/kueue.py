@@ -53,7 +53,7 @@ class Entry(NamedTuple):
         """The text that tells the entry from the template's other entries. Records hold these names."""
         if self.path == TOLERATIONS:
             return f"tolerations.{tolerations.describe(self.value)}"
-        return f"{self.path[-1]}.{self.key}" + (f"={as_text(self.value)}" if self.path in _MAPS else "")
+        return f"{self.key_name}={as_text(self.value)}" if self.path in _MAPS else self.key_name
 
     @property
     def key_name(self) -> str:
@@ -89,13 +89,6 @@ def is_admitted(pod: Object) -> bool:
 def is_held_back(pod: Object) -> bool:
     """Whether a pod that Kueue queues by itself still waits for its quota."""
     return any(text_at(gate, "name") == _PREFIX + "admission" for gate in list_at(pod, *_GATES))
-
-
-def bookkeeping_in(pod: Object) -> list[Entry]:
-    """List the labels, annotations and gates that Kueue has added."""
-    paths = (_LABELS, _ANNOTATIONS) if is_admitted(pod) else ()
-    entries = [Entry(path, *item) for path in paths for item in map_at(pod, *path).items() if item[0] in _MARKS[path]]
-    return gates_in(pod) + entries
 
 
 def gates_in(pod: Object) -> list[Entry]:
@@ -185,7 +178,7 @@ class Additions(NamedTuple):
         """Find Kueue's entries in a pod or template, by Kueue's labels and by the record."""
         if not is_admitted(pod):
             return cls(tuple(gates)) if (gates := gates_in(pod)) else NONE
-        marks = bookkeeping_in(pod)
+        marks = gates_in(pod) + [entry for entry in labels_and_annotations(pod) if entry.key in _MARKS[entry.path]]
         # A pod also has the operator's labels, which are not Kueue's.
         if record and record.keys_before_kueue is not None and pod.get("kind") != "Pod":
             marks = [entry for entry in marks if entry.key_name not in record.keys_before_kueue]

@@ -1,6 +1,6 @@
 """Reads the record on a workload's own metadata, which lists the changes to the workload's own fields."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from webhook.kinds.workload_kind import WorkloadKind
 from webhook.kube import shape
@@ -11,7 +11,7 @@ from webhook.kube.objects import Json, Object, Path, dig, list_at, map_at
 from webhook.rank import Rank
 from webhook.record import kueue
 from webhook.record.applies import Applies
-from webhook.record.format import RECORD, RECORD_FIELD, Record, decode, encode, has_record
+from webhook.record.format import RECORD, RECORD_FIELD, Record, decode, encode
 
 QUEUE, PRIORITY = LABELS(kueue.QUEUE_LABEL), LABELS(kueue.PRIORITY_LABEL)
 
@@ -32,6 +32,11 @@ class ResourceDraft(Values):
         record = decode(dig(resource, ("metadata", "annotations", RECORD)), of_resource=True)
         self.recorded = [change for change in record.changes if self._is_known(change.field)] if record else []
         self._changes = {change.field: [change] for change in self.recorded if self.get(change.field) == change.new}
+
+    @property
+    def suspensions(self) -> tuple[Field, ...]:
+        """The flags that hold a workload back until Kueue admits it. Kueue clears them, so they are never restored."""
+        return (self.kind.suspend,) if self.kind.suspend else ()
 
     def _read(self, kind: FieldKind) -> Json:
         return dig(self._bases[kind.base], kind.path)
@@ -70,19 +75,20 @@ class ResourceDraft(Values):
             self.forget(change.field)
             self.write(change.field, change.old)
 
+    def take_back_fields(self, fields: Iterable[Field]) -> None:
+        self.take_back([change for field in fields for change in self.changes_to(field)])
+
     def take_back_all_but(self, fields: Container[Field]) -> None:
         self.take_back([change for change in self.changes if change.field not in fields])
 
-    def carry_over(
-        self, stored: "ResourceDraft", suspensions: Container[Field], applies: Applies, *, is_applied: bool
-    ) -> None:
+    def carry_over(self, stored: "ResourceDraft", applies: Applies, *, is_applied: bool) -> None:
         """Keep the stored changes that the author has not edited. A manifest that is applied again comes without them.
 
         `applies` are those of this workload, and `is_applied` says that this very update is one.
         """
         # A rendered manifest has the suspension that we gave a new workload. By now that flag is Kueue's to set.
         for change in self.changes:
-            if change.field in suspensions and (is_applied or change not in stored.recorded):
+            if change.field in self.suspensions and (is_applied or change not in stored.recorded):
                 self.forget(change.field)
                 self.write(change.field, stored.get(change.field))
         # Any other change is from `mutate`, or from this very update before the API server called again.
@@ -90,7 +96,7 @@ class ResourceDraft(Values):
         self._changes.clear()
         for change in stored.changes:
             value = self.get(change.field)
-            if change.field in suspensions and value != change.new:
+            if change.field in self.suspensions and value != change.new:
                 continue
             if value == change.new and applies.has_applied(self._path_of(change.field), change):
                 continue
@@ -112,11 +118,6 @@ def as_authored(resource: Object, kind: WorkloadKind) -> Object:
     draft.take_back_all_but(())
     result: Object = draft.finished()
     return result
-
-
-def has_own_changes(workload: Object, stored: Object | None) -> bool:
-    """Whether raypolicy may have changed the own fields of a workload, or of its stored version."""
-    return has_record(workload) or (stored is not None and has_record(stored))
 
 
 def can_open(resource: Object, kind: WorkloadKind) -> bool:

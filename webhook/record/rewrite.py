@@ -18,14 +18,14 @@ class Rewrite:
     gets nothing but its annotations. In each method, `asked` are the annotations that the rendering answers.
     """
 
-    def __init__(self, incoming: Authorship, *, is_update: bool, is_queued: bool, only_checks: bool) -> None:
-        self._incoming, self._is_update = incoming, is_update
-        self._is_queued, self._only_checks = is_queued, only_checks
+    def __init__(self, incoming: Authorship, stored: Authorship | None, *, is_queued: bool, only_checks: bool) -> None:
+        self._incoming, self.stored = incoming, stored
+        self.is_queued, self._only_checks = is_queued, only_checks
         self._is_owned = incoming.pod_set.is_owned
         if self._is_owned:
             # The owner's rendering stands, so that the template stays equal to the one that it was made from.
             self.start = incoming.with_changes_of(incoming.record)
-        elif only_checks and not is_update:
+        elif only_checks and not stored:
             self.start = incoming.without_copied_annotations()
         else:
             self.start = incoming.reset_to_authored()
@@ -35,7 +35,7 @@ class Rewrite:
 
     def unmatched(self, asked: Mapping[str, str]) -> Object:
         """Return the group if no policy matches. Earlier changes go if it is edited, or they answer other requests."""
-        is_outdated = self._is_update or (not self._only_checks and self._incoming.check_stale(asked).is_stale)
+        is_outdated = self.stored or (not self._only_checks and self._incoming.check_stale(asked).is_stale)
         group: Object = (self.start.pod_set if is_outdated and not self._is_owned else self.arrived).document
         return group
 
@@ -78,7 +78,7 @@ class Rewrite:
     def _record_of(self, draft: PodSetDraft, asked: Mapping[str, str]) -> Record:
         is_generated = not self.arrived.is_node and self.start.authored.is_generated
         record = Record(tuple(draft.changes), asked, is_generated=is_generated)
-        return self._with_queue_notes(record, draft) if self._is_queued else record
+        return self._with_queue_notes(record, draft) if self.is_queued else record
 
     def _with_queue_notes(self, record: Record, draft: PodSetDraft) -> Record:
         """Add the entries that Kueue will find in the template, unless Kueue may have written one of those.
