@@ -51,7 +51,8 @@ def mutate(pod: Pod, plan: Plan, bound_account: str | None = None, stored: Pod |
     """
     if CHOICE in plan.settings or COUNT in plan.settings:
         plan = reach.narrowed(pod, plan)
-    _, grant, plan, about_hardware, pod.missed_entries = placement.apply(pod, plan)
+    hardware = placement.apply(pod, plan)
+    grant, plan, pod.missed_entries = hardware.grant, hardware.plan, hardware.missed_entries
     if pod.is_template and (plan.fields_by_kind or plan.for_others or pod.pod_set.lacks_fields):
         plan = _without_what_operator_owns(pod, plan)
     is_node = pod.pod_set.is_node
@@ -81,7 +82,7 @@ def mutate(pod: Pod, plan: Plan, bound_account: str | None = None, stored: Pod |
             pod.problems.append(problem)
     pod.problems += plan.problems
     pod.warnings += plan.warnings
-    verify_pod.check(pod, plan, has_its_hardware=not about_hardware.problems, stored=stored)
+    verify_pod.check(pod, plan, has_its_hardware=not hardware.notes.problems, stored=stored)
 
 
 def _without_what_operator_owns(pod: Pod, plan: Plan) -> Plan:

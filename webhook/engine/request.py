@@ -1,6 +1,7 @@
 """The circumstances of a decision: how raypolicy is installed, and who asks for what."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from webhook.kinds import BUNDLED, Family
@@ -42,7 +43,8 @@ class Mode(NamedTuple):
 OFFLINE = Mode()
 
 
-class Request(NamedTuple):
+@dataclass(slots=True)
+class Request:
     """The arguments of `decide` that stay the same for each part of the object. `decide` describes them."""
 
     mode: Mode
@@ -57,7 +59,7 @@ class Request(NamedTuple):
     def for_family(self, family: Family) -> "Request":
         """A general workload is patched under `workloads: check` too, as its pods are never sent."""
         if family.is_general and not self.mode.writes_templates:
-            return self._replace(mode=self.mode._replace(writes_templates=True))
+            return replace(self, mode=self.mode._replace(writes_templates=True))
         return self
 
     def is_from_operator(self, family: Family) -> bool:

@@ -129,8 +129,8 @@ def _check_own_resources(pod: Pod) -> None:
         request, limit = requests.get(name), limits.get(name)
         if request != limit and limit is not None and (quantity.parse_or_none(request) or 0) > quantity.parse(limit):
             pod.refuse(f"{_whose(pod)} {name} limit {limit} is below its request {request}. Raise the limit.")
-        if name != "cpu":
-            for warning in filter(None, map(quantity.tiny_size_warning, filter(None, (request, limit)))):
+        for size in (request, limit):
+            if size and name != "cpu" and (warning := quantity.tiny_size_warning(size)):
                 pod.warn(f"{_whose(pod)} {name}: {warning}")
     if requests.get("cpu") is None:
         _check_huge_pages(pod)

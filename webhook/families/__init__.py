@@ -93,7 +93,7 @@ class Table:
             return None
         labels = labels_of(document)
         for family, keys, pod_set_class in self._pod_readers:
-            if role := keys.roles.get(text_at(labels, keys.role)):
+            if keys.role in labels and (role := keys.roles.get(text_at(labels, keys.role))):
                 labels, shared = as_texts(labels), pod_set_class.shared_by_pods
                 return pod_set_class(family, role, labels.get(keys.group, ""), document, (), labels, shared)
         return GeneralPodSet(PLAIN_POD, WORKER, MAIN, document, (), as_texts(labels), GeneralPodSet.shared_by_pods)

@@ -1,6 +1,7 @@
 """What goes into the choice of hardware, `Facts`, and what comes out of it, a `Grant` with its edits."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from webhook.hardware import implied
@@ -61,7 +62,8 @@ class Reading(Protocol):
     def names_model_to_framework(self) -> bool: ...
 
 
-class Facts(NamedTuple):
+@dataclass(slots=True)
+class Facts:
     """What a pod holds and where it may run."""
 
     pod: Reading
@@ -232,7 +234,8 @@ def key_edits(key: str, value: str | None, cause: Cause) -> list[Edit]:
     return [(REQUESTS(key), value, cause), (LIMITS(key), value, cause)]
 
 
-class Grant(NamedTuple):
+@dataclass(slots=True)
+class Grant:
     """The accelerators that raypolicy chose for a pod, and the edits that give them."""
 
     edits: list[Edit]

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from webhook.hardware import claims
 from webhook.hardware.claims import Inventory
@@ -27,7 +27,8 @@ _OTHER_VENDORS = re.compile(
 )
 
 
-class Holding(NamedTuple):
+@dataclass(slots=True)
+class Holding:
     """The accelerators of one container."""
 
     # Whole devices, MIG slices and time shares by resource, with explicit zeros.
@@ -66,9 +67,9 @@ class Holding(NamedTuple):
             shares = {}
         elif shares and annotations.get(KAI_DEVICES) is not None:
             shares[KAI_DEVICES] = annotations[KAI_DEVICES]
-        for side in ("request", "limit") if annotations else ():
-            if (size := annotations.get(key := f"{KAI_PREFIX}{container.get('name')}.gpu-memory.{side}")) is not None:
-                shares[key] = size
+        for key in _memory_keys(container.get("name")):
+            if annotations.get(key) is not None:
+                shares[key] = annotations[key]
         extended = {
             name: value
             for side in (requests, limits)
@@ -128,6 +129,11 @@ class Holding(NamedTuple):
         """Whether the container has a share that has keys of its own, and all those keys are one system's."""
         keys = {*self.shares, *(name for name in self.resources if name == TIME_SHARE)}
         return bool(keys) and all(map(sharing.has_key, keys))
+
+
+def _memory_keys(container_name: str | None) -> tuple[str, str]:
+    """Return the annotations by which KAI gives one container a share."""
+    return f"{KAI_PREFIX}{container_name}.gpu-memory.request", f"{KAI_PREFIX}{container_name}.gpu-memory.limit"
 
 
 def whole(value: Json) -> int:

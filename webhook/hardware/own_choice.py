@@ -1,5 +1,7 @@
 """Finds the ways in which a pod's author has chosen hardware, or has chosen none."""
 
+from dataclasses import replace
+
 from webhook.hardware.facts import Facts, Reading
 from webhook.hardware.holding import Holding, field_of
 from webhook.kube.fields import NODE_SELECTOR
@@ -34,7 +36,7 @@ def without_overruled_defaults(
         return (choice if choice and choice.value != ANY else None), count
     # A policy's share goes with the same policy's default.
     shares = {key: value for key, value in facts.held.shares.items() if not facts.cause_of(field_of(key))}
-    held, pod = facts.held._replace(shares=shares), facts.pod
+    held, pod = replace(facts.held, shares=shares), facts.pod
     is_for_cpus = wants_none(held, pod)
     if count and count.rank < Rank.AUTHOR:
         is_for_gpus = count.value == 0 and _names_model(facts)

@@ -1,7 +1,7 @@
 """Where a pod may run: its nodeSelector and its required node affinity, as one value."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from webhook.kube import selectors
 from webhook.kube.draft import Draft
@@ -12,7 +12,8 @@ from webhook.kube.selectors import Term
 from webhook.policy import candidates
 
 
-class Placement(NamedTuple):
+@dataclass(slots=True)
+class Placement:
     """A pod's nodeSelector and its required node selector terms, as the pod spells them."""
 
     selector: Object

@@ -25,8 +25,8 @@ _CAUSE = Cause("the workload asks its framework for this model")
 
 def narrowed(pod: PodSetDraft, plan: Plan) -> Plan:
     """Return a plan with the accelerator settings that reach a pod's group."""
-    pod_set, settings, note = pod.pod_set, plan.settings, as_text(pod.get(NEEDS_FIELD))
-    if not (note or pod_set.is_template) and pod_set.is_for_cpus:
+    settings, note = plan.settings, as_text(pod.get(NEEDS_FIELD))
+    if not (note or pod.is_template) and pod.pod_set.is_for_cpus:
         is_asked = any(settings[key].rank is Rank.ANNOTATION for key in (CHOICE, COUNT) if key in settings)
         note = "" if is_asked or is_named_by_policy(plan) else NONE
     if not note:

@@ -4,9 +4,9 @@
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from typing import NamedTuple
 
 from webhook.hardware import claims, conditions, holding
 from webhook.hardware.choose import choose
@@ -29,7 +29,8 @@ _OWN_MODEL_CAUSE = Cause("the pod selects an accelerator model")
 _CATALOG_CAUSE = Cause("AcceleratorCatalog (tolerations)")
 
 
-class Resolution(NamedTuple):
+@dataclass(slots=True)
+class Resolution:
     """The edits for a pod, and the plan for its other settings now that its accelerator is known."""
 
     edits: list[Edit]

@@ -223,31 +223,31 @@ def title_of(role: str, group: str) -> str:
 
 def faults_in(pod_set: PodSet) -> list[Fault]:
     """List what keeps a pod set from being opened as a draft: a wrong shape, or more entries than the limits allow."""
-    faults = shape.faults(pod_set.document, pod_set.group_shape if pod_set.is_template else shape.POD)
-    if not faults and not list_at(pod_set.pod, "spec", "containers"):
+    is_template = pod_set.is_template
+    if faults := shape.faults(pod_set.document, pod_set.group_shape if is_template else shape.POD):
+        return faults
+    spec = map_at(pod_set.pod, "spec")
+    if not spec.get("containers"):
         return [Fault((), pod_set.why_empty())]
-    return faults or _excesses(pod_set.pod, ("template",) if pod_set.is_template else ())
+    for place, items, most in _too_long(spec)[:10]:
+        cause = f"it has {len(items):,} entries, and raypolicy takes {most:,}. Use fewer."
+        faults.append(Fault(("template", "spec", *place) if is_template else ("spec", *place), cause))
+    return faults
 
 
-def _excesses(pod: Object, path: Path) -> list[Fault]:
-    """List the limits that a well-formed pod exceeds. `path` is where the pod is in its group."""
-    faults = []
-    for place, items, most in _counted(pod["spec"]):
-        if items and len(items) > most:
-            cause = f"it has {len(items):,} entries, and raypolicy takes {most:,}. Use fewer."
-            faults.append(Fault((*path, "spec", *place), cause))
-    return faults[:10]
-
-
-def _counted(spec: Object) -> Iterator[tuple[Path, Json, int]]:
-    """Yield the place, the entries and the limit of each list or map that has a limit."""
+def _too_long(spec: Object) -> list[tuple[Path, Json, int]]:
+    """Return the place, the entries and the limit of each list or map in a well-formed spec that is above its limit."""
+    found: list[tuple[Path, Json, int]] = []
     for key, most in _IN_SPEC.items():
-        yield (key,), spec.get(key), most
+        if key in spec and len(spec[key] or ()) > most:
+            found.append(((key,), spec[key], most))
     for index, container in enumerate(spec["containers"]):
         for key, most in _IN_CONTAINER.items():
-            yield ("containers", index, key), container.get(key), most
+            if key in container and len(container[key] or ()) > most:
+                found.append((("containers", index, key), container[key], most))
     if "affinity" in spec:
-        yield from _in_affinity(spec)
+        found += [(place, items, most) for place, items, most in _in_affinity(spec) if len(items or ()) > most]
+    return found
 
 
 def _in_affinity(spec: Object) -> Iterator[tuple[Path, Json, int]]:

@@ -6,6 +6,8 @@ done, and the patch costs what the edits cost: whatever is still the very same o
 
 from webhook.kube.objects import Json, Object, Path, dig
 
+_ABSENT = object()
+
 
 class Editor:
     """An edited copy of a JSON document, which shares every untouched part with the original."""
@@ -49,46 +51,48 @@ class Editor:
 def json_patch(before: Object, after: Object) -> list[Object]:
     """Return the RFC 6902 operations that turn `before` into its edited version `after`."""
     operations: list[Object] = []
-    _compare(before, after, "", operations)
+    _compare_maps(before, after, "", operations)
     return operations
 
 
-def _compare(before: Json, after: Json, pointer: str, operations: list[Object]) -> None:
-    if type(before) is dict and type(after) is dict:
-        added = 0
-        for key, value in after.items():
-            if key not in before:
-                added += 1
-                operations.append({"op": "add", "path": _child(pointer, key), "value": value})
-            elif before[key] is not value:
-                _compare(before[key], value, _child(pointer, key), operations)
-        if len(before) + added > len(after):
-            operations += ({"op": "remove", "path": _child(pointer, key)} for key in before if key not in after)
-    elif type(before) is list and type(after) is list:
-        _compare_lists(before, after, pointer, operations)
-    elif before != after:
-        operations.append({"op": "add" if before is None else "replace", "path": pointer, "value": after})
+def _compare_maps(before: Object, after: Object, pointer: str, operations: list[Object]) -> None:
+    kept = len(after)
+    for key, new in after.items():
+        if (old := before.get(key, _ABSENT)) is new:
+            continue
+        path = f"{pointer}/{key if key.isalpha() else _escaped(key)}"
+        if old is _ABSENT:
+            kept -= 1
+            operations.append({"op": "add", "path": path, "value": new})
+        elif type(old) is dict and type(new) is dict:
+            _compare_maps(old, new, path, operations)
+        elif type(old) is list and type(new) is list:
+            _compare_lists(old, new, path, operations)
+        elif old != new:
+            operations.append({"op": "add" if old is None else "replace", "path": path, "value": new})
+    if kept < len(before):
+        operations += ({"op": "remove", "path": f"{pointer}/{_escaped(key)}"} for key in before if key not in after)
 
 
 def _compare_lists(before: list[Json], after: list[Json], pointer: str, operations: list[Object]) -> None:
     surplus = len(before) - len(after)
     position = 0
-    for item in before:
-        if surplus > 0 and (position == len(after) or item != after[position]):
+    for old in before:
+        if surplus > 0 and (position == len(after) or old != after[position]):
             operations.append({"op": "remove", "path": f"{pointer}/{position}"})
             surplus -= 1
             continue
-        if item is not after[position]:
-            if item is None:
-                operations.append({"op": "replace", "path": f"{pointer}/{position}", "value": after[position]})
-            else:
-                _compare(item, after[position], f"{pointer}/{position}", operations)
+        if old is not (new := after[position]):
+            if type(old) is dict and type(new) is dict:
+                _compare_maps(old, new, f"{pointer}/{position}", operations)
+            elif type(old) is list and type(new) is list:
+                _compare_lists(old, new, f"{pointer}/{position}", operations)
+            elif old != new:
+                operations.append({"op": "replace", "path": f"{pointer}/{position}", "value": new})
         position += 1
-    for item in after[position:]:
-        operations.append({"op": "add", "path": f"{pointer}/-", "value": item})
+    for new in after[position:]:
+        operations.append({"op": "add", "path": f"{pointer}/-", "value": new})
 
 
-def _child(pointer: str, key: str) -> str:
-    if "/" in key or "~" in key:
-        key = key.replace("~", "~0").replace("/", "~1")
-    return f"{pointer}/{key}"
+def _escaped(key: str) -> str:
+    return key.replace("~", "~0").replace("/", "~1")

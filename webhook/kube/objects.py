@@ -20,9 +20,14 @@ def dig(document: Json, path: Iterable[str | int]) -> Json:
     return document
 
 
+# `map_at`, `list_at` and `text_at` do not call `dig`, as a review calls them dozens of times.
 def map_at(document: Json, *path: str | int) -> Object:
-    value = dig(document, path)
-    return value if isinstance(value, dict) else {}
+    try:
+        for step in path:
+            document = document[step]
+    except (LookupError, TypeError):
+        return {}
+    return document if isinstance(document, dict) else {}
 
 
 def entries_at(document: Json, *path: str | int) -> Object:
@@ -47,13 +52,21 @@ def is_whole(value: Json) -> bool:
 
 
 def list_at(document: Json, *path: str | int) -> list[Json]:
-    value = dig(document, path)
-    return value if isinstance(value, list) else []
+    try:
+        for step in path:
+            document = document[step]
+    except (LookupError, TypeError):
+        return []
+    return document if isinstance(document, list) else []
 
 
 def text_at(document: Json, *path: str | int) -> str:
-    value = dig(document, path)
-    return value if isinstance(value, str) else ""
+    try:
+        for step in path:
+            document = document[step]
+    except (LookupError, TypeError):
+        return ""
+    return document if isinstance(document, str) else ""
 
 
 def as_text(value: Json) -> str:

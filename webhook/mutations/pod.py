@@ -1,7 +1,7 @@
 """The pod that every mutation works on."""
 
 from collections.abc import Callable, Container, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from webhook.hardware.facts import Grant
 from webhook.kinds.pod_sets import PodSetDraft
@@ -28,7 +28,8 @@ class ShmUser:
         return None
 
 
-class Decided(NamedTuple):
+@dataclass(slots=True)
+class Decided:
     """What the mutations have decided that a framework cannot read from the pod."""
 
     grant: Grant | None

@@ -7,7 +7,7 @@ from webhook.kube.fields import MEMORY_LIMIT, MEMORY_REQUEST, MOUNTS, VOLUMES, F
 from webhook.kube.objects import Object, dig
 from webhook.kube.pods import ceiling_in
 from webhook.mutations.pod import Pod, ShmUser
-from webhook.mutations.volumes import free_volume, mounts_at
+from webhook.mutations.volumes import free_volume, volumes_at
 from webhook.notes import Cause
 from webhook.policy.plan import Plan
 from webhook.policy.settings import Setting
@@ -41,12 +41,12 @@ def apply(pod: Pod, plan: Plan, grant: Grant | None) -> tuple[int, Cause] | None
         )
     if memory_cause and not sized:
         _warn_if_above_memory(pod, memory_cause)
-    return user.fit(sized, shm_follows_request=all(writer is Rank.OPERATOR for writer in writers.values()))
+    return user.fit(sized, shm_follows_request={Rank.OPERATOR}.issuperset(writers.values()))
 
 
 def mounted_volumes(pod: Pod) -> dict[Field, Object]:
     """Return the volumes at /dev/shm. There can be two, as KubeRay takes `/dev/shm/` for another path."""
-    fields = (VOLUMES(str(pod.get(mount).get("name"))) for mount in mounts_at(pod, PATH))
+    fields = [VOLUMES(name) for name in volumes_at(pod, PATH).values()]
     return {field: pod.get(field) or {} for field in fields}
 
 
@@ -85,8 +85,8 @@ def _apply_setting(pod: Pod, setting: Setting, volumes: dict[Field, Object], use
     """Resize or add the volume by the setting, and return the new size, if any."""
     size: int | None
     size, share = setting.value
-    limit, memory = pod.amount(MEMORY_LIMIT), ceiling_in(pod.resources, "memory")
-    if share and memory:
+    limit = pod.amount(MEMORY_LIMIT)
+    if share and (memory := ceiling_in(pod.resources, "memory")):
         size = min(max(quantity.scaled("memory", memory, share), user.shm_with_room), limit or quantity.LARGEST)
     elif share and share < 1:
         report = pod.problems if setting.rank is Rank.ANNOTATION else pod.warnings
@@ -119,7 +119,7 @@ def _mount_for_accelerators(pod: Pod, plan: Plan, grant: Grant | None) -> None:
 
     A pod whose author wrote the accelerators has asked for nothing, and gets only a warning.
     """
-    if mounts_at(pod, PATH) or pod.arrived_spec.get("hostIPC") or holding.of_main(pod, plan).is_empty:
+    if volumes_at(pod, PATH) or pod.arrived_spec.get("hostIPC") or holding.of_main(pod, plan).is_empty:
         return
     if not grant:
         pod.warn(f"it holds accelerators and mounts no {PATH}, and {_TOO_SMALL}. Set {PREFIX}shm: auto.")
@@ -133,7 +133,8 @@ def _mount_for_accelerators(pod: Pod, plan: Plan, grant: Grant | None) -> None:
 
 
 def _resize(pod: Pod, field: Field, volume: Object, size: int | None, cause: Cause) -> None:
-    empty_dir = {key: value for key, value in volume["emptyDir"].items() if key != "sizeLimit"}
+    empty_dir = volume["emptyDir"].copy()
+    empty_dir.pop("sizeLimit", None)
     if size is not None:
         empty_dir["sizeLimit"] = quantity.spell("memory", size)
     pod.set(field, volume | {"emptyDir": empty_dir}, cause)

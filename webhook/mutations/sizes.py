@@ -1,6 +1,6 @@
 """Sets CPU, memory and ephemeral storage. Touches the main container's requests and limits."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from webhook.kube import quantity
 from webhook.kube.fields import LIMITS, REQUESTS, Field, in_container
@@ -17,7 +17,8 @@ _LONE_LIMIT_CAUSE = Cause("a limit alone is also the request")
 _SIZED = [(name, ratio_key(name), (REQUESTS(name), LIMITS(name))) for name in RESOURCES.values()]
 
 
-class Size(NamedTuple):
+@dataclass(slots=True)
+class Size:
     """A request and its limit in thousandths, each with its cause."""
 
     request: int

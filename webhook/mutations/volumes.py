@@ -63,10 +63,17 @@ def _move_sharers(pod: Pod, old: Object | None, new: Object, cause: Cause) -> No
 
 def mounts_at(pod: Pod, path: str) -> list[Field]:
     """List the mounts at a path in any spelling, as Kubernetes mounts one spelling over another."""
-    spellings = [mount.get("mountPath") or "" for mount in pod.value(MOUNTS) or ()]
-    return [
-        MOUNTS(spelling) for spelling in spellings if spelling == path or (spelling and plain_path(spelling) == path)
-    ]
+    return [MOUNTS(spelling) for spelling in volumes_at(pod, path)]
+
+
+def volumes_at(pod: Pod, path: str) -> dict[str, str]:
+    """Return the name of the volume that is mounted at each spelling of a path."""
+    found = {}
+    for mount in pod.value(MOUNTS) or ():
+        spelling = mount.get("mountPath")
+        if spelling == path or (spelling and plain_path(spelling) == path):
+            found[spelling] = str(mount.get("name"))
+    return found
 
 
 def free_volume(pod: Pod, name: str) -> Field:

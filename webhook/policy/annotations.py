@@ -86,11 +86,12 @@ def annotations_in(document: Json) -> dict[str, str]:
 
 def near_misses(document: Json) -> list[Note]:
     """Warn of each annotation whose prefix is nearly raypolicy's, as such an annotation does nothing."""
-    meant = ((key, _meant_key(key)) for key in map_at(document, "metadata", "annotations") if key[:1] in "rR")
-    causes = ((Cause.of_annotation(key[:_LONGEST_VALUE]), right) for key, right in meant if right)
-    return [
-        Note(f"{cause}: no effect, as its prefix is wrong. Did you mean {right}?", cause) for cause, right in causes
-    ]
+    warnings = []
+    for key in map_at(document, "metadata", "annotations"):
+        if key[:1] in "rR" and (meant := _meant_key(key)):
+            cause = Cause.of_annotation(key[:_LONGEST_VALUE])
+            warnings.append(Note(f"{cause}: no effect, as its prefix is wrong. Did you mean {meant}?", cause))
+    return warnings
 
 
 @lru_cache(maxsize=256)

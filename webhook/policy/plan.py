@@ -138,7 +138,7 @@ def plan_for(
 ) -> Plan:
     """Merge the matching policies, weakest first, into the plan that all pods of a role and group start from."""
     # A plan is as large as its policies, and a tenant chooses both those and the number of groups.
-    is_small = sum(policy.weight for policy in policies) <= _MOST_CACHED_VALUES
+    is_small = sum([policy.weight for policy in policies]) <= _MOST_CACHED_VALUES
     return (_cached if is_small else _merged)(Source(policies, role, group), catalog, count, met)
 
 

@@ -107,7 +107,8 @@ class Section:
         return replace(self, caps=caps, models=None if "accelerators" in keys else self.models, names=names)
 
 
-class Subject(NamedTuple):
+@dataclass(slots=True)
+class Subject:
     """What a policy's `match` sees of the workload that a pod set is a part of."""
 
     family: str
@@ -116,7 +117,8 @@ class Subject(NamedTuple):
     name: str = ""
 
 
-class Intent(NamedTuple):
+@dataclass(slots=True)
+class Intent:
     """Which policies a pod's annotations ask for."""
 
     opted_in: bool
@@ -280,5 +282,7 @@ def without_idle_exceptions(policies: list[Policy]) -> list[Policy]:
 
 def without_unallowed_teams(policies: list[Policy]) -> list[Policy]:
     """Drop the team policies from a list, unless a policy in the list has `allowTeamPolicies`."""
-    allows_teams = any(policy.allows_teams for policy in policies)
-    return policies if allows_teams else [policy for policy in policies if not policy.team]
+    platforms = [policy for policy in policies if not policy.team]
+    if len(platforms) < len(policies) and any(policy.allows_teams for policy in policies):
+        return policies
+    return platforms

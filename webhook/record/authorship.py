@@ -307,8 +307,8 @@ class Authorship:
 
 def with_own_labels(pod_set: PodSet) -> PodSet:
     """Return a pod set without the labels that a policy gave, and spare the full read if the record has none."""
-    record = text_at(pod_set.pod, "metadata", "annotations", RECORD)
-    if not record:
+    record = map_at(pod_set.pod, "metadata", "annotations").get(RECORD)
+    if not (record and isinstance(record, str)):
         return pod_set
     kinds = filter(None, (LABELS, pod_set.group_labels))
     if not any(f'"{kind.name}.' in record for kind in kinds) or faults_in(pod_set):

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from webhook.kube import quantity
-from webhook.kube.objects import Json, entries_at
+from webhook.kube.objects import Json, Object, entries_at
 from webhook.kube.pods import MIG_PREFIX, NEURON_CORE, NEURON_DEVICES, TPU, amount_in
 
 NEURON_CORES = "neuron_cores"
@@ -30,13 +30,15 @@ def neuron_devices(resources: Json) -> int:
     return sum(quantity.whole(amount_in(resources, "limits", name) or 0) for name in NEURON_DEVICES)
 
 
-def node_resources(resources: Json, cores_per_neuron_device: int | None = None) -> dict[str, int]:
+def node_resources(resources: Object, cores_per_neuron_device: int | None = None) -> dict[str, int]:
     """Return the Ray resources of a container with these requests and limits, counted as KubeRay counts."""
     found: dict[str, int] = {}
-    for resource, value in sorted(entries_at(resources, "limits").items()):
+    limits = resources["limits"]
+    for resource in sorted(limits):
         scale = cores_per_neuron_device if resource in NEURON_DEVICES else 1
-        if scale and (name := ray_name(resource)) and (amount := quantity.parse_or_none(value)):
-            found.setdefault(name, quantity.whole(amount) * scale)
+        name = ray_name(resource)
+        if scale and name and name not in found and (amount := quantity.parse_or_none(limits[resource])):
+            found[name] = quantity.whole(amount) * scale
     if "CPU" not in found and (request := amount_in(resources, "requests", "cpu")):
         found["CPU"] = quantity.whole(request)
     return found

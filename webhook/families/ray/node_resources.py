@@ -1,6 +1,6 @@
 """Works out which of the resources that a Ray node advertises must change with its pod. Touches nothing."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from webhook.families.ray import kuberay
 from webhook.families.ray.fields import RESOURCE_OVERRIDES
@@ -25,7 +25,8 @@ _TAKEN_BACK = Cause("an earlier change was taken back")
 Updates = dict[str, tuple[Json, Cause]]
 
 
-class Wanted(NamedTuple):
+@dataclass(slots=True)
+class Wanted:
     """The amounts of Ray resources that follow from the changes to a pod."""
 
     updates: Updates

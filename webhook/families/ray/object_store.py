@@ -1,7 +1,5 @@
 """Ray's object store, which lives in /dev/shm and counts as the container's memory. Touches nothing itself."""
 
-from fractions import Fraction
-
 from webhook.families.ray import node_resources, start
 from webhook.families.ray.start import STORE
 from webhook.kube import quantity
@@ -13,8 +11,8 @@ from webhook.rank import Rank
 
 # These are Ray's own figures: the share of /dev/shm that it uses, the share of memory that its store takes by
 # default, the default that it keeps however small /dev/shm is, and the least that it accepts.
-_SHARE_OF_SHM = Fraction(95, 100)
-_SHARE_OF_MEMORY = Fraction(30, 100)
+_PERCENT_OF_SHM = 95
+_PERCENT_OF_MEMORY = 30
 _UNCAPPED_BYTES = 10**10
 _LEAST_BYTES = 75 * 2**20
 _MEBIBYTE = 2**20 * quantity.UNIT
@@ -27,7 +25,7 @@ class Store(ShmUser):
 
     def __init__(self, pod: Pod) -> None:
         self._pod = pod
-        given = start.on_node(pod, pod.pod_set)
+        given = start.on_node(pod)
         self._is_in_shm = "plasma-directory" not in given.flags
         advertised = given.advertised if given.may_name_store else {}
         named = {STORE: advertised[STORE]} if STORE in advertised else {}
@@ -37,7 +35,7 @@ class Store(ShmUser):
         self.own_size = (quantity.parse_or_none(named[STORE]) or 0) if is_authors else 0
         self._size = (quantity.parse_or_none(named[STORE]) or 0) if named and self._is_in_shm else 0
         # Others use /dev/shm too, such as NCCL and data loaders.
-        mebibytes = -(-int(self.own_size / _SHARE_OF_SHM) // _MEBIBYTE) if self.own_size else 0
+        mebibytes = -(-(self.own_size * 100 // _PERCENT_OF_SHM) // _MEBIBYTE) if self.own_size else 0
         self.shm_with_room = min(mebibytes * _MEBIBYTE, quantity.LARGEST)
 
     def fit(self, sized: tuple[int, Cause] | None, *, shm_follows_request: bool) -> tuple[int, Cause] | None:
@@ -51,18 +49,18 @@ class Store(ShmUser):
         if not self._is_in_shm or self._writer is Rank.AUTHOR:
             return None
         # With no limit, Ray takes its share of the whole machine.
-        limit = self._pod.amount(MEMORY_LIMIT)
-        default = min(_share(limit, _SHARE_OF_MEMORY), _UNCAPPED_BYTES) if limit else _UNCAPPED_BYTES
-        if default <= quantity.whole(shm) and self._writer is Rank.NOBODY:
+        limit, shm_bytes = self._pod.amount(MEMORY_LIMIT), quantity.whole(shm)
+        usual = quantity.whole(limit) * _PERCENT_OF_MEMORY // 100 if limit else _UNCAPPED_BYTES
+        if min(usual, _UNCAPPED_BYTES) <= shm_bytes and self._writer is Rank.NOBODY:
             return None
-        fitting = _share(shm, _SHARE_OF_SHM)
+        fitting = shm_bytes * _PERCENT_OF_SHM // 100
         if fitting < _LEAST_BYTES:
             self._pod.warn(
                 f"{cause}: Ray's smallest object store needs 80Mi of /dev/shm, so it will be on disk.", cause
             )
             return None
         self._size = 0
-        return (min(fitting, max(_LEAST_BYTES, _share(limit, _SHARE_OF_MEMORY))) if limit else fitting), cause
+        return (min(fitting, max(_LEAST_BYTES, usual)) if limit else fitting), cause
 
     def check_memory(self, *, shm_follows_request: bool) -> None:
         """Refuse a change of raypolicy's that leaves the container no more memory than the store takes."""
@@ -82,8 +80,3 @@ class Store(ShmUser):
                 "it. Ask for more memory, or make the store smaller.",
                 cause,
             )
-
-
-def _share(amount: int, share: Fraction) -> int:
-    """Return a share of an amount in bytes, rounded down. Multiplying by the Fraction takes ten times as long."""
-    return quantity.whole(amount) * share.numerator // share.denominator

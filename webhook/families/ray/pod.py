@@ -45,14 +45,14 @@ class RayPod(Pod):
         """Whether the author gives Ray an accelerator type, as a resource or as a label."""
         writers = node_resources.writers_of(self, self._advertised())
         has_resource = any(name.startswith(TYPE_PREFIX) and writer is Rank.AUTHOR for name, writer in writers.items())
-        return bool(has_resource or start.type_label_of(self) or TYPE_LABEL in self.pod_set.labels)
+        return bool(has_resource or Start.of(self).type_label or TYPE_LABEL in self.pod_set.labels)
 
     def tell_framework(self, plan: Plan, decided: Decided) -> None:
         telling.apply(self, plan, decided)
         _keep_in_step(self)
 
     def _advertised(self) -> Object:
-        return start.on_node(self, self.pod_set).advertised | (Start.of(self).resources if self.is_template else {})
+        return start.on_node(self).advertised | (Start.of(self).resources if self.is_template else {})
 
 
 def _has_autoscaler(pod: Pod) -> bool:
@@ -65,7 +65,8 @@ def _keep_in_step(pod: Pod) -> None:
     name = AUTOSCALER if _has_autoscaler(pod) else _WAITER
     if name == AUTOSCALER and pod.is_template:
         _keep_usual_sizes(pod)
-    is_changed = MOUNTS in [field.kind for field in pod.changed_fields] or pod.changed_fields & _SHARED_ENV
+    changed = pod.changed_fields
+    is_changed = MOUNTS in [field.kind for field in changed] or not changed.isdisjoint(_SHARED_ENV)
     if not is_changed or (name == _WAITER and (pod.is_template or not pod.container_named(_WAITER))):
         return
     for fields in (_tls_fields(pod), _mounts_above(pod, [_SESSIONS] if name == AUTOSCALER else [])):

@@ -66,7 +66,7 @@ class RayPodSet(PodSet):
 
     def declares_type(self, name: str) -> bool:
         pod = PodSetDraft(self)
-        return start.TYPE_PREFIX + name in start.on_node(pod, self).advertised or start.type_label_of(pod) == name
+        return start.TYPE_PREFIX + name in start.on_node(pod).advertised or start.Start.of(pod).type_label == name
 
     def operator_owns(self, field: Field) -> Told | None:
         if self.shared.has_tls and field.of_main in fields.TLS_FIELDS and field.kind.container in ("", AUTOSCALER):

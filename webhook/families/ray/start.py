@@ -1,6 +1,7 @@
 """Reads what `ray start` will be told: from a container's command and env, or from a group's parameters."""
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -28,8 +29,9 @@ TYPE_LABEL = "ray.io/accelerator-type"
 FLAGS = {"CPU": "num-cpus", "GPU": "num-gpus", "memory": "memory", STORE: "object-store-memory"}
 
 # It ends where the shell ends it: at a separator, a comment or a line break that is not quoted or escaped.
+# A pattern that begins with a letter is found much sooner than one that begins with `\b`.
 _RAY_START = re.compile(
-    r"""\bray\s+start\b((?:[^;&|\n'"\\#>]++|>&?|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\s)#)*+)""", re.DOTALL
+    r"""ray(?<!\wray)\s+start\b((?:[^;&|\n'"\\#>]++|>&?|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\s)#)*+)""", re.DOTALL
 )
 _FLAG = re.compile(r"--(num-cpus|num-gpus|memory|object-store-memory|plasma-directory|labels)[= ]+['\"]?([^\s'\"]+)")
 _RESOURCES_FLAG = re.compile(r"--resources[= ]+['\"]*(\{[^{}]*\})")
@@ -40,7 +42,8 @@ _EVALUATED = re.compile(
 )
 
 
-class Start(NamedTuple):
+@dataclass(slots=True)
+class Start:
     """The flags and the env that size a Ray node."""
 
     flags: dict[str, str]
@@ -52,14 +55,26 @@ class Start(NamedTuple):
         """Read a pod's command and env, or a template's group, which is all that the autoscaler reads."""
         if pod.is_template:
             return cls(_group_flags(pod), {})
-        return cls(flags_of(pod), override_of(pod.get(RESOURCE_OVERRIDES)))
+        flags = _flags_in(_command_of(pod.main))
+        if flags is None:
+            flags = _flags_in(text_at(pod.get(GENERATED_COMMAND), "value")) or {}
+        return cls(flags, override_of(pod.get(RESOURCE_OVERRIDES)))
 
     @property
     def resources(self) -> Object:
         """The flags as Ray resources. A value that is no number, such as `$CPUS`, stays text."""
         flags = self.flags
-        custom = (custom_resources(flags["resources"]) if "resources" in flags else None) or {}
-        return custom | {name: number(flags[flag]) for name, flag in FLAGS.items() if flag in flags}
+        found = (custom_resources(flags["resources"]) if "resources" in flags else None) or {}
+        for name, flag in FLAGS.items():
+            if flag in flags:
+                found[name] = number(flags[flag])
+        return found
+
+    @property
+    def type_label(self) -> str | None:
+        """The accelerator type in the `--labels` flag or in the group's labels."""
+        match = "labels" in self.flags and _TYPE_IN_LABELS.search(self.flags["labels"])
+        return match[1] if match else None
 
     @property
     def may_name_store(self) -> bool:
@@ -69,7 +84,7 @@ class Start(NamedTuple):
     @property
     def advertised(self) -> Object:
         """The resources that the node will offer: those of the flags, and over them those of the env."""
-        return self.resources | (self.override or {})
+        return self.resources | self.override if self.override else self.resources
 
 
 class Launch(NamedTuple):
@@ -98,14 +113,6 @@ class Launch(NamedTuple):
 _GENERATED = Launch({}, gets_parameters=True, takes_quotes=True)
 
 
-def flags_of(pod: PodSetDraft) -> dict[str, str]:
-    """Return the flags of `ray start` in a pod, or those that a template's group declares."""
-    if pod.is_template:
-        return _group_flags(pod)
-    flags = _flags_in(_command_of(pod.main))
-    return (_flags_in(text_at(pod.get(GENERATED_COMMAND), "value")) or {}) if flags is None else flags
-
-
 def overwrites_command(pod_set: PodSet) -> bool:
     """Whether the resource or the template tells KubeRay to leave the Ray container's command as written."""
     return pod_set.shared.overwrites_command or fields.overwrites_command(pod_set.pod)
@@ -116,17 +123,11 @@ def is_resized_in_place(pod_set: PodSet) -> bool:
     return pod_set.group in pod_set.shared.resized_groups
 
 
-def type_label_of(pod: PodSetDraft) -> str | None:
-    """Return the accelerator type in the `--labels` flag or in the group's labels."""
-    match = _TYPE_IN_LABELS.search(flags_of(pod).get("labels", ""))
-    return match[1] if match else None
-
-
-def on_node(pod: PodSetDraft, pod_set: PodSet) -> Start:
+def on_node(pod: PodSetDraft) -> Start:
     """Return what the Ray node will be started with. For a template, KubeRay's derived amounts are left out."""
     if not pod.is_template:
         return Start.of(pod)
-    launch = Launch.of(pod_set, pod.main)
+    launch = Launch.of(pod.pod_set, pod.main)
     flags = _group_flags(pod) if launch.gets_parameters else launch.own_flags
     return Start(flags, override_of(pod.get(RESOURCE_OVERRIDES)))
 

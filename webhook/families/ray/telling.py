@@ -44,37 +44,39 @@ def apply(pod: Pod, plan: Plan, decided: Decided) -> None:
     wanted, grant = node_resources.wanted_for(pod, plan, decided), decided.grant
     if NO_CPUS in plan.settings and _offer_no_cpus(pod, plan.settings[NO_CPUS]):
         wanted.updates.pop("CPU", None)
-    if pod.pod_set.shared.autoscales:
+    if autoscales := pod.pod_set.shared.autoscales:
         _check_cpus(pod)
     if not (wanted.updates or grant):
         return
+    given = Start.of(pod)
     if pod.is_template:
-        _tell_from_template(pod, wanted)
+        _tell_from_template(pod, wanted, given)
     else:
-        _tell_node(pod, node_resources.updates_to(pod, wanted, Start.of(pod).advertised, is_for_autoscaler=False))
-    if grant:
-        _replace_type_label(pod, grant)
+        _tell_node(pod, node_resources.updates_to(pod, wanted, given.advertised, is_for_autoscaler=False))
+    if grant and (own := given.type_label) and grant.rules_out(own):
+        _replace_type_label(pod, own, grant)
+    if grant and autoscales:
         _add_type_label(pod, grant)
 
 
 def _offer_no_cpus(pod: Pod, setting: Setting) -> bool:
     """Tell Ray that a head has no CPUs for tasks, unless its author has given a number. Return whether it has none."""
     none: Updates = {"CPU": (0, setting.cause)}
-    advertised = Start.of(pod).resources | start.on_node(pod, pod.pod_set).advertised
+    advertised = Start.of(pod).resources | start.on_node(pod).advertised
     # KubeRay writes a number into each pod's command, and none into a template.
     is_authors = pod.is_template or node_resources.writers_of(pod, advertised).get("CPU") is not Rank.OPERATOR
     if advertised.get("CPU") == 0 or ("CPU" in advertised and is_authors and setting.rank < Rank.AUTHOR):
         return bool(advertised["CPU"] == 0)
     if pod.is_template:
         _tell_group(pod, none)
-    if start.on_node(pod, pod.pod_set).advertised.get("CPU") != 0:
+    if start.on_node(pod).advertised.get("CPU") != 0:
         _tell_node(pod, none)
     return True
 
 
-def _tell_from_template(pod: Pod, wanted: Wanted) -> None:
+def _tell_from_template(pod: Pod, wanted: Wanted, group: Start) -> None:
     launch = Launch.of(pod.pod_set, pod.main)
-    for_group = node_resources.updates_to(pod, wanted, Start.of(pod).resources, is_for_autoscaler=True)
+    for_group = node_resources.updates_to(pod, wanted, group.resources, is_for_autoscaler=True)
     if start.is_resized_in_place(pod.pod_set):
         # With in-place resizing the autoscaler sets CPU and memory itself, and fails if the group sets them too.
         for_group = {name: update for name, update in for_group.items() if name not in ("CPU", "memory")}
@@ -82,7 +84,7 @@ def _tell_from_template(pod: Pod, wanted: Wanted) -> None:
     _tell_group(pod, for_group)
     if not launch.takes_quotes:
         _check_bare_command(pod, unquotable, is_certain=launch.gets_parameters)
-    node = start.on_node(pod, pod.pod_set)
+    node = start.on_node(pod)
     if launch.gets_parameters and not (unquotable or node.override):
         return
     for_node = node_resources.updates_to(pod, wanted, node.advertised, is_for_autoscaler=False)
@@ -122,7 +124,7 @@ def _add_to_map(pod: Pod, field: Field, updates: Updates) -> None:
     existing = start.resource_map(field, pod.get(field))
     if existing is not None:
         merged = {name: amount for name, amount in (existing | amounts).items() if amount is not None}
-        pod.set(field, start.spelled(field, merged), Cause.joint(sorted(cause for _, cause in updates.values())))
+        pod.set(field, start.spelled(field, merged), Cause.joint(sorted([cause for _, cause in updates.values()])))
         return
     wanted = orjson.dumps(amounts, option=orjson.OPT_SORT_KEYS).decode()
     pod.warn(f"{_UNREADABLE[field]}, so Ray was not told of the change. Add this to it yourself: {wanted}")
@@ -144,11 +146,8 @@ def _check_bare_command(pod: Pod, untold: Updates, *, is_certain: bool) -> None:
         )
 
 
-def _replace_type_label(pod: Pod, grant: Grant) -> None:
+def _replace_type_label(pod: Pod, own: str, grant: Grant) -> None:
     """Correct a type label that names a model which the pod will not get, as tasks select by the label."""
-    own = start.type_label_of(pod)
-    if own is None or not grant.rules_out(own):
-        return
     if pod.is_template and pod.get(GROUP_LABELS(TYPE_LABEL)):
         pod.set(GROUP_LABELS(TYPE_LABEL), grant.type_name, grant.cause)
     elif grant.type_name and not pod.is_template and pod.writer(LABEL_OVERRIDES) is not Rank.AUTHOR:
@@ -161,7 +160,7 @@ def _add_type_label(pod: Pod, grant: Grant) -> None:
     """Give an autoscaling group its type as a label, so that a task's label selector can scale the group from zero."""
     cluster, label = pod.pod_set.shared, GROUP_LABELS(TYPE_LABEL)
     # KubeRay refuses a group that has labels in both places.
-    is_read = cluster.autoscales and cluster.ray_version >= _LABELS_SINCE and pod.role == WORKER
+    is_read = cluster.ray_version >= _LABELS_SINCE and pod.role == WORKER
     if is_read and pod.get(START_PARAMS("labels")) is None and pod.get(label) is None:
         pod.set(label, grant.type_name, grant.cause)
 
