@@ -55,8 +55,12 @@ class Answer(NamedTuple):
     stack: Sequence[str] = ()
 
     def body(self) -> bytes:
-        """Return the AdmissionReview that carries the response, as JSON."""
-        return orjson.dumps({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": self.response})
+        return review_of(self.response)
+
+
+def review_of(response: Object) -> bytes:
+    """Return the AdmissionReview that carries a response, as JSON."""
+    return orjson.dumps({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": response})
 
 
 def parse(body: bytes) -> Object:

@@ -139,8 +139,13 @@ class Values:
 
     def write_members(self, field: Field, swaps: Sequence[tuple[Object | None, Object | None]]) -> None:
         """Remove the old member and add the new member of each swap, without noting a change."""
-        members = [*(self.get(field) or ()), *[new for _, new in swaps if new is not None]]
-        if removed := [_identity(old) for old, _ in swaps if old is not None]:
+        members, removed = list(self.get(field) or ()), []
+        for old, new in swaps:
+            if new is not None:
+                members.append(new)
+            if old is not None:
+                removed.append(_identity(old))
+        if removed:
             unwanted, kept = Counter(removed), []
             for member in members:
                 unwanted[identity := _identity(member)] -= 1

@@ -29,7 +29,7 @@ class NamedItems:
         items, item = self.items, {self._name_key: name, **value}
         if (index := self.index.get(name)) is not None:
             self.items = [*items[:index], item, *items[index + 1 :]]
-            if _refers(item) != _refers(items[index]):
+            if self._referring is not None and _refers(item) != _refers(items[index]):
                 self._referring = None
         elif is_env and (index := self._first_user(name)) is not None:
             self.items = [*items[:index], item, *items[index:]]

@@ -14,15 +14,19 @@ def tolerates(toleration: Object, taint: Object) -> bool:
 
 
 def covers(held: Object, wanted: Object) -> bool:
+    if held.get("tolerationSeconds") not in (None, wanted.get("tolerationSeconds")):
+        return False
     is_as_wide = held.get("operator") == "Exists" or wanted.get("operator") != "Exists"
-    lasts_as_long = held.get("tolerationSeconds") in (None, wanted.get("tolerationSeconds"))
-    return is_as_wide and lasts_as_long and tolerates(held, wanted)
+    return is_as_wide and tolerates(held, wanted)
 
 
 def gains(held: Iterable[Object], wanted: Sequence[Object]) -> list[int]:
     """List the index of each wanted toleration that no held or earlier one covers, in linear time."""
     if len(wanted) == 1:
-        return [] if any(covers(toleration, wanted[0]) for toleration in held) else [0]
+        for toleration in held:
+            if covers(toleration, wanted[0]):
+                return []
+        return [0]
     by_taint: dict[tuple[str, str | None], list[Object]] = {}
     for toleration in held:
         by_taint.setdefault(_taint_of(toleration), []).append(toleration)

@@ -47,9 +47,15 @@ class Leeway(NamedTuple):
 class Plan(NamedTuple):
     """The settings and bounds for one pod."""
 
+    # The first four are those that `for_pod` replaces.
+    settings: Layer
+    # About settings that lost to another that their author may not know of, and about placeholders with no value.
+    warnings: tuple[Note, ...]
+    # What `for_pod` was given.
+    of_pod: tuple[Layer, Namespace] | None
+    store: Store
     catalog: Catalog
     source: Source
-    settings: Layer
     # The settings that are values of fields, by the kind of the field.
     fields_by_kind: dict[FieldKind, list[Field]]
     # The settings that add a member to a list, and those for other containers than the main one.
@@ -68,14 +74,9 @@ class Plan(NamedTuple):
     name_lists: Mapping[str, Sequence[AllowedNames]]
     # The accounts that the platform's policies choose themselves.
     chosen_accounts: frozenset[str]
-    # About settings that lost to another that their author may not know of, and about placeholders with no value.
-    warnings: tuple[Note, ...]
     problems: tuple[Note, ...] = ()
     # The settings whose placeholder has no value, each with the problem if the setting is ever applied.
     unfilled: tuple[tuple[str, Rank, Note], ...] = ()
-    # What `for_pod` was given.
-    of_pod: tuple[Layer, Namespace] | None = None
-    store: Store = NO_STORE
     leeway: Leeway | None = None
 
     @property
@@ -113,7 +114,7 @@ class Plan(NamedTuple):
                 settings[key] = setting
             elif setting.value != settings[key].value:
                 warnings.append(setting.note(f"no effect, as it is overridden by {settings[key]}."))
-        plan = self._replace(settings=settings, warnings=tuple(warnings), of_pod=(annotations, namespace), store=store)
+        plan = Plan(settings, tuple(warnings), (annotations, namespace), store, *self[4:])  # `_replace` is slow.
         return _filled(plan, namespace) if self.has_placeholders else plan
 
     def given(self, count: int | Fraction, met: frozenset[Condition]) -> "Plan":
@@ -139,11 +140,18 @@ def plan_for(
     """Merge the matching policies, weakest first, into the plan that all pods of a role and group start from."""
     # A plan is as large as its policies, and a tenant chooses both those and the number of groups.
     is_small = sum([policy.weight for policy in policies]) <= _MOST_CACHED_VALUES
-    return (_cached if is_small else _merged)(Source(policies, role, group), catalog, count, met)
+    return (_cached if is_small else _merged)(policies, role, group, catalog, count, met)
 
 
-def _merged(origin: Source, catalog: Catalog, count: int | Fraction, met: frozenset[Condition]) -> Plan:
-    policies, role, group = origin
+def _merged(
+    policies: tuple[Policy, ...],
+    role: str,
+    group: str,
+    catalog: Catalog,
+    count: int | Fraction,
+    met: frozenset[Condition],
+) -> Plan:
+    origin = Source(policies, role, group)
     by_policy = [_with_entries(policy.sections(role, group), met) for policy in policies]
     if exceptions := [policy for policy in policies if policy.relaxes]:
         by_policy = [_relaxed(*pair, exceptions, origin) for pair in zip(policies, by_policy, strict=True)]
@@ -161,6 +169,8 @@ def _merged(origin: Source, catalog: Catalog, count: int | Fraction, met: frozen
     plan = Plan(
         catalog=catalog,
         settings=settings,
+        of_pod=None,
+        store=NO_STORE,
         tolerations=tuple(toleration for section in sections for toleration in section.tolerations),
         caps=tuple(cap for section in sections for cap in section.caps),
         allowed_models=tuple(section.models for section in sections if section.models),

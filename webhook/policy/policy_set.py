@@ -20,6 +20,7 @@ from webhook.policy.namespaces import Lookup, Namespace, unlabelled
 from webhook.policy.rules import Intent, Policy, without_unallowed_teams
 
 _STRENGTH = attrgetter("strength")
+_without_labels = lru_cache(maxsize=1024)(Namespace)
 
 
 class PolicySet:
@@ -103,7 +104,7 @@ class PolicySet:
 
     def namespace(self, name: str) -> Namespace:
         """Return a namespace, and look its labels up only if some policy needs labels."""
-        return self._lookup(name) if self.needs_labels else Namespace(name)
+        return self._lookup(name) if self.needs_labels else _without_labels(name)
 
     def covering(self, namespace: str) -> tuple[Policy, ...]:
         """List the policies for a namespace, weakest first."""

@@ -131,6 +131,8 @@ class AnswerCache:
     def _labels_of(self, pod: Object) -> Object:
         """Blank the labels that number a group's pods, unless a policy selects by those."""
         labels = labels_of(pod)
+        if self._unread_labels.isdisjoint(labels):
+            return labels
         return labels | dict.fromkeys(self._unread_labels.intersection(labels), "")
 
 

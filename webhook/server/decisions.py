@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from webhook.admission import Answer, Result
+from webhook.admission import Answer, Result, review_of
 from webhook.kinds import BUNDLED
 from webhook.kube.objects import Object, text_at
 from webhook.policy.schema import KINDS
@@ -29,10 +29,10 @@ class Decision(NamedTuple):
         return cls(answer.response, answer.result, _series_of(answer), _details_of(answer))
 
     def body_for(self, request: Object) -> bytes:
-        return Answer(request, self.response | {"uid": request["uid"]}, self.result).body()
+        return review_of(self.response | {"uid": request["uid"]})
 
     def report(self, request: Object, revision: str, seconds: float) -> None:
-        kind = text_at(request, "object", "kind")
+        kind, name = text_at(request, "object", "kind"), text_at(request.get("name"))
         metrics.duration(self.result).observe(seconds)
         for series in self.series:
             metrics.decisions(kind if kind in _KNOWN_KINDS else "other", *series).inc()
@@ -43,7 +43,7 @@ class Decision(NamedTuple):
             operation=request["operation"],
             kind=kind,
             namespace=text_at(request, "namespace"),
-            name=text_at(request, "name") or text_at(request, "object", "metadata", "generateName"),
+            name=name or text_at(request, "object", "metadata", "generateName"),
             user=text_at(request, "userInfo", "username"),
             dryRun=request.get("dryRun") is True,
             result=self.result,

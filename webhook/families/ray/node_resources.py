@@ -61,7 +61,8 @@ def wanted_for(pod: Pod, plan: Plan, decided: Decided) -> Wanted:
     # How many cores a Neuron device has is known only with its model. Ray can count them itself.
     if kuberay.NEURON_CORES in causes and kuberay.NEURON_CORES not in amounts and kuberay.neuron_devices(resources):
         del causes[kuberay.NEURON_CORES]
-    updates |= {name: (amounts.get(name, 0), cause) for name, cause in causes.items()}
+    for name, cause in causes.items():
+        updates[name] = amounts.get(name, 0), cause
     return Wanted(updates, worked_out, grant)
 
 
@@ -139,22 +140,23 @@ def _causes(pod: Pod, resources: Object) -> dict[str, Cause]:
 
 def _for_model(grant: Grant, writers: dict[str, Rank], is_for_autoscaler: bool) -> Updates:
     """Return the updates to `gpu_memory` and `accelerator_type:` that follow from the granted models."""
-    amounts: Object = {}
-    own_types = [name for name, writer in writers.items() if name.startswith(TYPE_PREFIX) and writer is Rank.AUTHOR]
+    updates: Updates = {}
+    own_types = []
     for name in sorted(writers):
-        if name in own_types:
+        if name.startswith(TYPE_PREFIX) and writers[name] is Rank.AUTHOR:
+            own_types.append(name)
             if grant.rules_out(name.removeprefix(TYPE_PREFIX)):
-                amounts[name] = None
+                updates[name] = None, grant.cause
         elif name.startswith(TYPE_PREFIX) or (name == GPU_MEMORY and writers[name] is not Rank.AUTHOR):
-            amounts[name] = None
+            updates[name] = None, grant.cause
     if grant.gpu_bytes and writers.get(GPU_MEMORY) is not Rank.AUTHOR:
-        amounts[GPU_MEMORY] = grant.gpu_bytes
+        updates[GPU_MEMORY] = grant.gpu_bytes, grant.cause
     # A running node finds its own type; only the autoscaler has to be told.
     if (ray_type := grant.type_name) and (name := TYPE_PREFIX + ray_type) not in own_types:
         is_left_to_author = grant.rank < Rank.AUTHOR and own_types
         if name in writers or (is_for_autoscaler and not is_left_to_author):
-            amounts[name] = 1
-    return {name: (amount, grant.cause) for name, amount in amounts.items()}
+            updates[name] = 1, grant.cause
+    return updates
 
 
 def _warn_if_false(pod: Pod, name: str, own: Json, amount: int, cause: Cause) -> None:

@@ -190,13 +190,13 @@ def _command_of(container: Object) -> str:
 def _flags_in(command: str) -> dict[str, str] | None:
     """Parse the flags of `ray start` in a command, or return None if the command has no `ray start`."""
     found = _RAY_START.findall(command)
-    if not found:
-        return None
-    arguments = next((text for text in found if "--" in text), "")
-    flags = dict(_FLAG.findall(arguments))
-    if "--resources" in arguments and (match := _RESOURCES_FLAG.search(arguments)):
-        flags["resources"] = match[1]
-    return flags
+    for arguments in found:
+        if "--" in arguments:
+            flags = dict(_FLAG.findall(arguments))
+            if "--resources" in arguments and (match := _RESOURCES_FLAG.search(arguments)):
+                flags["resources"] = match[1]
+            return flags
+    return {} if found else None
 
 
 def _group_flags(pod: PodSetDraft) -> dict[str, str]:
