@@ -31,6 +31,8 @@ def shown(value: object) -> str:
 
 def for_terminal(text: str) -> str:
     """Escape what could steer a terminal. The escapes are JSON's, so JSON stays valid and means the same."""
+    if text.isprintable():
+        return text
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 

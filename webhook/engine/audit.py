@@ -5,12 +5,11 @@ There is one trial however many they are. So a setting that another audit policy
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import orjson
 
 from webhook.engine.outcome import Audit, Outcome, PodReport
-from webhook.kube.draft import Change
 from webhook.kube.fields import ENV, Field
 from webhook.kube.objects import Json
 from webhook.record.format import is_our_annotation
@@ -23,7 +22,8 @@ class OutOfTime(BaseException):
     """The caller's time for a decision is up. Not an Exception, so that nothing takes it for an internal error."""
 
 
-class _Finding(NamedTuple):
+@dataclass(slots=True)
+class _Finding:
     text: str
     # None for a finding about the whole object.
     role: str | None
@@ -75,20 +75,21 @@ def _changes(real: PodReport | None, trial: PodReport, names: set[str]) -> list[
     if real:
         for change in real.changes:
             made.setdefault(change.field, []).append(change.new)
-    found: list[tuple[str, set[str]]] = []
-    for change in trial.changes:
-        if change.new not in made.get(change.field, ()) and not is_our_annotation(change.field):
-            found.append((_describe(change), _named_in(change.cause, names)))
+    title, role, found = trial.title, trial.role, []
+    for field, _, new, cause in trial.changes:
+        if new not in made.get(field, ()) and not is_our_annotation(field):
+            text = f"{title}: would {_describe(field, new)}, by " + cause
+            found.append(_Finding(text, role, _named_in(cause, names)))
     touched = {change.field for change in trial.changes}
-    found += [(f"leave {field} as written", set()) for field in made if field not in touched]
-    if not found:
-        return []
+    found += [_Finding(f"{title}: would leave {field} as written", role, ()) for field in made if field not in touched]
     # A change that names no audit policy follows from those that do. But with no enforcing policy, any audit policy
     # that matches is enough to put the annotations and the catalog into effect.
-    named = {name for _, policies in found for name in policies}
-    others = named if named and real and real.policies else _matching(trial, names)
-    title = trial.title
-    return [_Finding(f"{title}: would {text}", trial.role, policies or others) for text, policies in found]
+    if unnamed := [finding for finding in found if not finding.policies]:
+        named = {name for finding in found for name in finding.policies}
+        others = named if named and real and real.policies else _matching(trial, names)
+        for finding in unnamed:
+            finding.policies = others
+    return found
 
 
 def _named_in(text: str, names: set[str]) -> set[str]:
@@ -104,11 +105,10 @@ def _texts(findings: list[_Finding]) -> list[str]:
     return list({finding.text: None for finding in findings})
 
 
-def _describe(change: Change) -> str:
-    if change.new is None:
-        return f"remove {change.field}, by {change.cause}"
+def _describe(field: Field, new: Json) -> str:
+    if new is None:
+        return "remove " + field
     # Findings are logged, and env values never are.
-    if change.field.of_main.kind is ENV:
-        return f"set {change.field}, by {change.cause}"
-    value = change.new if isinstance(change.new, str) else orjson.dumps(change.new).decode()
-    return f"set {change.field} to {value}, by {change.cause}"
+    if field.kind is ENV or field.kind.of_main is ENV:
+        return "set " + field
+    return f"set {field} to {new if isinstance(new, str) else orjson.dumps(new).decode()}"

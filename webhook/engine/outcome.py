@@ -44,7 +44,8 @@ class PodReport(NamedTuple):
         return f"{self.wrapped_title}: {title}" if self.wrapped_at else title
 
 
-class Audit(NamedTuple):
+@dataclass(slots=True)
+class Audit:
     """What one policy in audit mode would do to an object, and the roles that it would do that to."""
 
     findings: list[str]
@@ -127,5 +128,6 @@ class Outcome:
 
 
 def _summary(policy: str, findings: list[str]) -> str:
-    more = f" (and {len(findings) - 1} more by policy {policy}; `raypolicy status --audit` lists them)"
-    return findings[0] + (more if findings[1:] else "")
+    if len(findings) == 1:
+        return findings[0]
+    return f"{findings[0]} (and {len(findings) - 1} more by policy {policy}; `raypolicy status --audit` lists them)"

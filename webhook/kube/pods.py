@@ -61,8 +61,8 @@ def has_extended_resource(container: Json) -> bool:
 
 def env_references(entry: Object) -> list[str]:
     """List the names that an env entry uses as $(NAME). Kubernetes fills in only earlier entries."""
-    text = text_at(entry, "value")
-    return list(filter(None, _ENV_REFERENCE.findall(text))) if "$(" in text else []
+    text = entry.get("value")
+    return list(filter(None, _ENV_REFERENCE.findall(text))) if isinstance(text, str) and "$(" in text else []
 
 
 def amount_in(resources: Json, side: str, name: str) -> int | None:

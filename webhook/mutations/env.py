@@ -3,7 +3,7 @@
 import re
 from graphlib import CycleError, TopologicalSorter
 
-from webhook.kube.fields import ENV, ENV_FROM
+from webhook.kube.fields import ENV, ENV_FROM, Field
 from webhook.kube.objects import Json, dig, text_at
 from webhook.kube.pods import env_references
 from webhook.mutations.pod import Pod
@@ -24,8 +24,12 @@ def apply(pod: Pod, plan: Plan) -> None:
     lists = next((change.old for change in pod.changes_to(ENV_FROM)), pod.get(ENV_FROM)) or ()
     prefixes = tuple(text_at(entry, "prefix") for entry in lists)
     for name in _users_first(uses):
-        _offer(pod, name, settings[name], is_listed=name.startswith(prefixes), uses_itself=name in uses[name])
-    _warn_of_forward_references(pod, {name for name in settings if pod.changes_to(ENV(name))})
+        field, setting = ENV(name), settings[name]
+        if setting.rank > pod.writer(field):
+            give = _extend if name in uses[name] else _replace
+            give(pod, field, setting, is_listed=name.startswith(prefixes))
+    if any(map(env_references, pod.value(ENV) or ())):
+        _warn_of_forward_references(pod, {name for name in settings if pod.changes_to(ENV(name))})
 
 
 def _users_first(uses: dict[str, list[str]]) -> list[str]:
@@ -43,19 +47,20 @@ def _users_first(uses: dict[str, list[str]]) -> list[str]:
         return list(users)
 
 
-def _offer(pod: Pod, name: str, setting: Setting, *, is_listed: bool, uses_itself: bool) -> None:
-    """Offer one setting. `is_listed` says that the author's envFrom may give an entry with this name."""
-    field = ENV(name)
-    if setting.rank <= pod.writer(field):
-        return
-    earlier = pod.changes_to(field)
-    authors = earlier[0].old if earlier else pod.get(field)
-    value = setting.value
-    if uses_itself and (authors or not is_listed):
-        value = {"value": _with_own_value(name, value["value"], authors)}
-    elif is_listed and setting.rank < Rank.AUTHOR and not uses_itself:
-        hides = f"{setting.cause} hides any {name} that the container's envFrom gives"
+def _replace(pod: Pod, field: Field, setting: Setting, *, is_listed: bool) -> None:
+    """Apply a setting in place of what the author gives. `is_listed` says that the envFrom may give the name."""
+    if is_listed and setting.rank < Rank.AUTHOR:
+        hides = f"{setting.cause} hides any {field.key} that the container's envFrom gives"
         pod.warn(f"{hides}. To keep yours, write it under env.", setting.cause)
+    pod.set(field, setting.value, setting.cause)
+
+
+def _extend(pod: Pod, field: Field, setting: Setting, *, is_listed: bool) -> None:
+    """Apply a setting that refers to its own name, and so adds to what the author gives."""
+    name, earlier, value = field.key, pod.changes_to(field), setting.value
+    authors = earlier[0].old if earlier else pod.get(field)
+    if authors or not is_listed:
+        value = {"value": _with_own_value(name, value["value"], authors)}
     pod.set(field, value, setting.cause)
     if _OWN + name in env_references(value):
         pod.set(ENV(_OWN + name), authors, setting.cause)

@@ -63,7 +63,8 @@ def _series_of(answer: Answer) -> list[tuple[str, str, str]]:
         matched or {(pod.role, "", result) for pod in outcome.pods} or [("", "", result)]
     )
     for name, audit in outcome.audit_by_policy.items():
-        series += ((role, name, "would-refuse" if audit.refuses else "would-patch") for role in audit.roles)
+        for role in audit.roles:
+            series.append((role, name, "would-refuse" if audit.refuses else "would-patch"))
     return series
 
 
