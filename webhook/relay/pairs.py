@@ -106,7 +106,12 @@ class Pairs:
 
     def _create(self, key: Key, stand_in: Object) -> tuple[Object, Object]:
         policies = self._policies()
-        outcome = decide(stand_ins.authored(stand_in), policies, key.namespace, may_move=True)
+        try:
+            outcome = decide(stand_ins.authored(stand_in), policies, key.namespace, may_move=True)
+        except ClusterError as error:  # A policy needs a namespace's labels.
+            if error.status == NOT_FOUND:
+                raise _no_target(error.name) from None
+            raise
         # Each pod's copy of the ConfigMap catches up at its own time. Which copy is the newer cannot be told.
         is_as_admitted = not outcome.problems and outcome.namespace == stand_ins.target_of(stand_in)
         if not is_as_admitted and _served_revision(self._api, stand_in) not in (None, policies.revision):
@@ -129,7 +134,7 @@ class Pairs:
 
     def _obstacle_to_creation(self, key: Key, target: str, error: ClusterError) -> ObstacleError:
         if error.status == NOT_FOUND:
-            return ObstacleError("NoTarget", f"namespace {target} does not exist. Create it, or name another.")
+            return _no_target(target)
         if error.status == CONFLICT:
             other = self._find(key, target)
             is_ours = stand_ins.source_of(other or {}).startswith(f"{key.namespace}/{key.name}/")
@@ -252,6 +257,10 @@ class Pairs:
             if error.status == NOT_FOUND and error.name == key.name:
                 return None
             raise
+
+
+def _no_target(namespace: str) -> ObstacleError:
+    return ObstacleError("NoTarget", f"namespace {namespace} does not exist. Create it, or name another.")
 
 
 def _is_being_deleted(document: Object) -> bool:
