@@ -71,10 +71,11 @@ def edited(real: Object, stand_in: Object, *, scaling_only: bool = False) -> Obj
         _match_groups(result, source, sent)
     if is_reordered:
         _order_groups(result, _group_titles(digests))
-    # The queue may be from the target's policies, and then only the real object names it.
-    is_queued = kueue.has_queue(source) or kueue.has_queue(real)
-    sections, new_sections = _sections(result), _sections(source)
-    for title, section in sections.items():
+    new_sections = _sections(source)
+    for title, section in _sections(result).items():
+        # The queue may be from the target's policies, and then only the real object names it. The labels are edited
+        # before the spec, so a queue that this edit drops does not count.
+        is_queued = kueue.has_queue(source) or kueue.has_queue(result)
         for key in _edited_keys(title, sent, digests):
             if key == "suspend" and is_queued and not _is_group(title) and not new_sections[title].get(key):
                 continue  # When it starts is for Kueue to say.
