@@ -7,8 +7,8 @@ import yaml
 
 from webhook.cluster.entries import conditions
 from webhook.cluster.entries.conditions import KindConditions, all_of, any_of
-from webhook.cluster.entries.entry import rule_for
-from webhook.cluster.entries.general_conditions import GeneralConditions
+from webhook.cluster.entries.configurations import rule_for
+from webhook.cluster.entries.general import GeneralConditions
 from webhook.kinds import BUNDLED, WRAPPERS
 
 HEADER = "# Made by `make schemas` from webhook/kinds/kinds.yaml.\n"
@@ -51,7 +51,9 @@ def general_workloads_of(family):
 def row_of(family):
     if family.is_general:
         return general_workloads_of(family) if family.admits_workloads else {}
-    return {"isPod": conditions.is_pod_of(family)} | (workloads_of(family) if family.admits_workloads else {})
+    labels = family.labels
+    is_pod = f"object.metadata.?labels[?'{labels.role}'].orValue('') in {conditions.literal(labels.roles)}"
+    return {"isPod": is_pod} | (workloads_of(family) if family.admits_workloads else {})
 
 
 def table():

@@ -52,6 +52,15 @@ def is_from(users: Collection[str]) -> str:
     return f"request.userInfo.username in {literal(sorted(users))}" if users else ""
 
 
+def is_update_from(users: Collection[str]) -> str:
+    return f"request.operation == 'UPDATE' && {is_from(users)}" if users else ""
+
+
+def in_either(test: str) -> str:
+    """Apply a test on `workload` to the object before and after the request."""
+    return f"[object, oldObject].exists(workload, workload != null && {test})"
+
+
 def _annotations(of: str) -> str:
     return f"{of}.?metadata.?annotations.orValue({{}})"
 
@@ -73,23 +82,17 @@ def asks_or_has_record(of: str) -> str:
     return f"{has_record(of)} ||\n{asks(of)}"
 
 
-def is_from_unpatched_template() -> str:
-    return any_of(negated(has_record("object")), f"'{UNPATCHED}' in {_annotations('object')}")
-
-
-def has_invalid_default_limit() -> str:
-    """Whether a LimitRange has given a container of a pod a limit below its request."""
-    return all_of(
+def operators_pod_needs_call() -> str:
+    """Whether a pod's template was not patched, or a LimitRange has given a container a limit below its request."""
+    is_unpatched = any_of(negated(has_record("object")), f"'{UNPATCHED}' in {_annotations('object')}")
+    has_invalid_limit = all_of(
         f"'{LIMIT_RANGER}' in {_annotations('object')}",
         "(object.spec.containers + object.spec.?initContainers.orValue([])).exists(container,\n"
         "  container.?resources.?limits.orValue({}).exists(name,\n"
         "    quantity(container.resources.?requests[?name].orValue('0'))"
         ".isGreaterThan(quantity(container.resources.limits[name]))))",
     )
-
-
-def is_pod_of(family: Family) -> str:
-    return f"object.metadata.?labels[?'{family.labels.role}'].orValue('') in {literal(family.labels.roles)}"
+    return any_of(is_unpatched, has_invalid_limit)
 
 
 def _differs(path: str) -> str:
@@ -132,8 +135,7 @@ class KindConditions:
 
     def anywhere_in_either(self, test: str) -> str:
         """Whether the workload is relayed, or it or a template passes a test on `part`, before or after."""
-        found = f"[object, oldObject].exists(workload, workload != null && {self._anywhere('workload', test)})"
-        return any_of(found, is_relayed() if self._has_stand_ins else "")
+        return any_of(in_either(self._anywhere("workload", test)), is_relayed() if self._has_stand_ins else "")
 
     def had_record(self) -> str:
         return f"oldObject != null && {self._anywhere('oldObject', has_record('part'))}"
@@ -159,14 +161,16 @@ class KindConditions:
             edits.append(_differs(_steps(f"{passed_on}.metadata.annotations")))
         for groups in self._spec["groups"]:
             edits += self._edits_of(groups)
-        edits.append(undoes_stand_in() if self._has_stand_ins else "")
+        if self._has_stand_ins:
+            edits.append(undoes_stand_in())
         return is_new_or(edits)
 
     def _paths_read(self) -> list[str]:
         spec = self._spec
         paths = [*spec.get("reads", ()), *spec.get("lifetimes", {}).values(), *spec.get("types", ())]
         paths += (path for groups in spec["groups"] for paths in groups.get("growsTo", {}).values() for path in paths)
-        paths += [spec["starter"]] if "starter" in spec else []
+        if "starter" in spec:
+            paths.append(spec["starter"])
         return paths + [self._in_cluster(key) for key in self._reads.get("cluster", ())]
 
     def _edits_of(self, groups: Object) -> list[str]:
@@ -208,8 +212,10 @@ class KindConditions:
     def _anywhere(self, workload: str, test: str) -> str:
         """Apply a test on `part` to a workload and to each of its templates."""
         single, lists = [workload], []
-        single += [f"{self._at(workload, self._spec['starter'])}.orValue({{}})"] if "starter" in self._spec else []
-        single += [f"{workload}{_steps(self._spec['passesOn'])}.orValue({{}})"] if "passesOn" in self._spec else []
+        if starter := self._spec.get("starter"):
+            single.append(f"{self._at(workload, starter)}.orValue({{}})")
+        if passed_on := self._spec.get("passesOn"):
+            single.append(f"{workload}{_steps(passed_on)}.orValue({{}})")
         for groups in self._spec["groups"]:
             found, template = self._groups(workload, groups), f".?{groups['template']}.orValue({{}})"
             if "at" in groups:
@@ -247,8 +253,7 @@ def _any_differs(keys: str, new: str, old: str) -> str:
 
 def is_relayed() -> str:
     """Whether a workload is a stand-in or a real object, before or after the request."""
-    has_role = f"'{stand_ins.ROLE}' in workload.metadata.?labels.orValue({{}})"
-    return f"[object, oldObject].exists(workload, workload != null && {has_role})"
+    return in_either(f"'{stand_ins.ROLE}' in workload.metadata.?labels.orValue({{}})")
 
 
 def undoes_stand_in() -> str:

@@ -1,4 +1,4 @@
-"""Puts the replicas' entries into the two webhook configurations, beside the chart's own, and takes them out again.
+"""Spells the replicas' entries, puts them beside the chart's own in the two configurations, and takes them out again.
 
 The chart's entries serve until a replica has written its own, so an install and an upgrade leave no gap. They stay in
 place afterwards, switched off by a selector that the chart does not set. So no deployment tool sees a difference, and
@@ -6,13 +6,17 @@ a rollback finds them with their `caBundle`.
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 import orjson
 
 from webhook.cluster.settings import CONTROLLERS, DIGEST, Settings, is_kept
+from webhook.kinds import Resource
 from webhook.kube.objects import Object, dig, list_at, map_at, text_at
+from webhook.kube.selectors import Term
 
+PODS = Resource("v1", "Pod", "pods")
+_OPPOSITES = {"In": "NotIn", "NotIn": "In", "Exists": "DoesNotExist", "DoesNotExist": "Exists"}
 _SUPERSEDED = {
     "matchExpressions": [
         {"key": "raypolicy.dev/superseded", "operator": "Exists"},
@@ -20,6 +24,47 @@ _SUPERSEDED = {
     ]
 }
 _CALL = ("admissionReviewVersions", "sideEffects", "timeoutSeconds")
+
+
+def make_entry(name: str, rule: Object, namespaces: Term, conditions: Mapping[str, str], objects: Term = ()) -> Object:
+    """Spell out every default, so that an entry equals the one that the API server stores.
+
+    The name ends in `.closed` or `.open`, which says what becomes of a request while no replica answers.
+    """
+    matching = [{"name": title, "expression": expression} for title, expression in conditions.items() if expression]
+    return {
+        "name": f"{name}.raypolicy.dev",
+        "failurePolicy": "Fail" if name.endswith(".closed") else "Ignore",
+        "reinvocationPolicy": "IfNeeded",
+        "matchPolicy": "Equivalent",
+        "rules": [rule],
+        "namespaceSelector": _selector(namespaces),
+        "objectSelector": _selector(objects),
+    } | ({"matchConditions": matching} if matching else {})
+
+
+def rule_for(resource: Resource, *operations: str, subresource: str = "") -> Object:
+    return {
+        "apiGroups": [resource.group],
+        "apiVersions": [resource.api_version.rpartition("/")[2]],
+        "resources": [f"{resource.plural}/{subresource}".removesuffix("/")],
+        "operations": list(operations),
+        "scope": "Namespaced",
+    }
+
+
+def outside(name: str, term: Term | None) -> Iterator[tuple[str, Term]]:
+    """Yield named selectors that together match just what one does not, and of which no two match the same."""
+    if term is None:
+        yield name, ()
+        return
+    for index, requirement in enumerate(term):
+        opposite = requirement._replace(operator=_OPPOSITES[requirement.operator])
+        yield f"{name}-{index + 1}" if index else name, (*term[:index], opposite)
+
+
+def _selector(term: Term) -> Object:
+    return {"matchExpressions": [requirement.to_json() for requirement in term]} if term else {}
 
 
 def charts_entries(configuration: Object) -> list[Object]:

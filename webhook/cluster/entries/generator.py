@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from webhook.cluster.entries import conditions, general
 from webhook.cluster.entries.conditions import KindConditions, all_of, any_of, is_from, negated
-from webhook.cluster.entries.entry import PODS, entry, outside, rule_for
+from webhook.cluster.entries.configurations import PODS, make_entry, outside, rule_for
 from webhook.cluster.settings import Settings
 from webhook.kinds import BUNDLED, WRAPPERS, Family
 from webhook.kinds.controllers import Controllers
@@ -53,17 +53,15 @@ def mutating(settings: Settings, controllers: Controllers, reach: Reach) -> list
         for subject in _subjects(family, settings, controllers):
             term = () if settings.fails_closed and family.name in listed else reach.governed.get(subject.kind)
             if term is not None:
-                entries += _pair(subject, f"governed-{subject.name}", (*settings.namespaces, *term), is_governed=True)
+                entries += _for_governed(subject, settings.namespaces + term)
+            if not is_used:
+                subject = subject._replace(asked_before="", needs_call=all_of(subject.needs_call, subject.asks))
             for name, rest in outside(subject.name, term):
-                own = subject if is_used else _only_if_it_asks(subject)
-                entries += _pair(own, name, (*settings.namespaces, *rest), is_governed=False)
+                entries += _pair(subject, name, settings.namespaces + rest)
         entries += _for_subresources(family, settings)
-        entries += _for_required_labels(family, settings, reach)
+        if family.admits_workloads:
+            entries += _for_required_labels(family, settings, reach)
     return entries
-
-
-def _only_if_it_asks(subject: Subject) -> Subject:
-    return subject._replace(asked_before="", needs_call=all_of(subject.needs_call, subject.asks))
 
 
 def _subjects(family: Family, settings: Settings, controllers: Controllers) -> Iterator[Subject]:
@@ -78,7 +76,7 @@ def _subjects(family: Family, settings: Settings, controllers: Controllers) -> I
         asks=asks,
         asked_before=asks,
         is_from_controller=is_from(operators) if has_templates else "",
-        needs_call=any_of(conditions.is_from_unpatched_template(), conditions.has_invalid_default_limit()),
+        needs_call=conditions.operators_pod_needs_call(),
         pod_selector=_selector_of_pods(family),
         operators_label=family.labels.workload,
     )
@@ -88,7 +86,6 @@ def _subjects(family: Family, settings: Settings, controllers: Controllers) -> I
     kinds = {one: KindConditions(family, one, relays=settings.relays) for one in family.resources.values()}
     for resource, kind in kinds.items():
         is_made_by_operator = BUNDLED.kinds[resource.group, resource.kind].get("madeByOperator")
-        updaters = is_from({*operators, *controllers.kueue})
         yield Subject(
             resource.plural,
             rule_for(resource, "CREATE", "UPDATE"),
@@ -98,7 +95,7 @@ def _subjects(family: Family, settings: Settings, controllers: Controllers) -> I
             asked_before=any_of(kind.anywhere_in_either(asks), kind.had_record()),
             is_from_controller=any_of(
                 is_from({*controllers.of_wrappers, *(operators if is_made_by_operator else ())}),
-                updaters and f"request.operation == 'UPDATE' && {updaters}",
+                conditions.is_update_from({*operators, *controllers.kueue}),
             ),
         )
     yield Subject(
@@ -111,49 +108,52 @@ def _subjects(family: Family, settings: Settings, controllers: Controllers) -> I
     )
 
 
-def _pair(subject: Subject, name: str, namespaces: Term, *, is_governed: bool) -> Iterator[Object]:
-    controller = subject.is_from_controller
-    if is_governed and controller and subject.operators_label:
+def _for_governed(subject: Subject, namespaces: Term) -> Iterator[Object]:
+    name, selector = f"governed-{subject.name}", subject.pod_selector
+    if subject.is_from_controller and subject.operators_label:
         # Each condition makes the API server convert the whole pod, twice. A pod without that label needs none.
-        bare, owned = (
-            subject._replace(pod_selector=(*subject.pod_selector, Requirement(subject.operators_label, operator)))
-            for operator in ("DoesNotExist", "Exists")
-        )
-        yield entry(f"{name}-bare.closed", subject.rule, namespaces, {}, bare.pod_selector)
-        subject = owned
+        bare = (*selector, Requirement(subject.operators_label, "DoesNotExist"))
+        yield make_entry(f"{name}-bare.closed", subject.rule, namespaces, {}, bare)
+        selector = (*selector, Requirement(subject.operators_label, "Exists"))
+    yield from _pair(subject._replace(asks="", asked_before="", pod_selector=selector), name, namespaces)
+
+
+def _pair(subject: Subject, name: str, namespaces: Term) -> Iterator[Object]:
+    controller = subject.is_from_controller
+    is_from_others = controller and negated(controller)
     closed = {
         "is-new-or-edited": subject.concerns,
-        "is-not-from-a-controller": controller and negated(controller),
-        "asks-for-raypolicy": "" if is_governed else subject.asks,
+        "is-not-from-a-controller": is_from_others,
+        "asks-for-raypolicy": subject.asks,
     }
-    yield entry(f"{name}.closed", subject.rule, namespaces, closed, subject.pod_selector)
-    from_controller = controller and all_of(controller, subject.needs_call)
-    does_not_ask = ""
-    if subject.asked_before and not is_governed:
-        does_not_ask = all_of(closed["is-not-from-a-controller"], negated(subject.asked_before))
-    if from_controller or does_not_ask:
-        opened = {"is-new-or-edited": subject.concerns, "may-pass-unanswered": any_of(from_controller, does_not_ask)}
-        yield entry(f"{name}.open", subject.rule, namespaces, opened, subject.pod_selector)
+    yield make_entry(f"{name}.closed", subject.rule, namespaces, closed, subject.pod_selector)
+    may_pass = any_of(
+        controller and all_of(controller, subject.needs_call),
+        subject.asked_before and all_of(is_from_others, negated(subject.asked_before)),
+    )
+    if may_pass:
+        opened = {"is-new-or-edited": subject.concerns, "may-pass-unanswered": may_pass}
+        yield make_entry(f"{name}.open", subject.rule, namespaces, opened, subject.pod_selector)
 
 
 def _for_subresources(family: Family, settings: Settings) -> Iterator[Object]:
     """Autoscalers use these, so they pass while no replica answers."""
     resize = rule_for(PODS, "UPDATE", subresource="resize")
-    yield entry(f"{family.name}-resize.open", resize, settings.namespaces, {}, _selector_of_pods(family))
+    yield make_entry(f"{family.name}-resize.open", resize, settings.namespaces, {}, _selector_of_pods(family))
     for key, resource in family.resources.items():
         if "scale" in BUNDLED.kinds[key]:
             scale = rule_for(resource, "UPDATE", subresource="scale")
-            yield entry(f"{resource.plural}-scale.open", scale, settings.namespaces, {})
+            yield make_entry(f"{resource.plural}-scale.open", scale, settings.namespaces, {})
 
 
 def _for_required_labels(family: Family, settings: Settings, reach: Reach) -> Iterator[Object]:
     """A label is no reason to hold anything up, so its removal passes while no replica answers."""
-    for resource in family.resources.values() if family.admits_workloads else ():
+    for resource in family.resources.values():
         if (term := reach.with_required_labels.get(resource.kind)) is not None:
             edited = KindConditions(family, resource, relays=settings.relays).is_new_or_edited()
             drops = {"only-drops-a-label": all_of(conditions.drops_a_label(), negated(edited))}
             rule = rule_for(resource, "UPDATE")
-            yield entry(f"{resource.plural}-labels.open", rule, (*settings.namespaces, *term), drops)
+            yield make_entry(f"{resource.plural}-labels.open", rule, settings.namespaces + term, drops)
 
 
 def _selector_of_pods(family: Family) -> Term:
