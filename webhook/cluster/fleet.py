@@ -32,22 +32,22 @@ def api_groups(api: Api) -> list[str]:
     return [group["name"] for group in list_at(api.get("/apis"), "groups")]
 
 
-def follow(api: Api, namespace: str, name: str, on_change: Callable[[], None]) -> Informer[str]:
+def follow(api: Api, namespace: str, name: str, on_change: Callable[[str], None]) -> Informer[str]:
     """Follow the text of the stored fleet."""
     collection, own = path_of(namespace, name).rpartition("/")[0], f"metadata.name={name}"
-    return Informer(api, collection, lambda _: on_change(), lambda one: text_at(one, "data", KEY), fieldSelector=own)
+    return Informer(api, collection, on_change, lambda one: text_at(one, "data", KEY), fieldSelector=own)
 
 
 class FleetKeeper:
     """One replica's part. It adds what it sees to the ConfigMap, and hands its server what the ConfigMap then has."""
 
     def __init__(self, api: Api, files: ClusterFiles, wake: Callable[[], None], *, name: str, namespace: str) -> None:
-        def on_stored() -> None:
-            self._note_change(None)
+        def on_stored(text: str) -> None:
+            self._note_change(text)
             wake()
 
         self._api, self._files, self._path = api, files, path_of(namespace, name)
-        self._due_at = 0.0
+        self._has_news, self._due_at = False, 0.0
         follow(api, namespace, name, on_stored)
         changed = self._note_change
         self._flavors = Informer(
@@ -59,20 +59,16 @@ class FleetKeeper:
         self._flavor_keys: set[str] = set()
 
     def _note_change(self, changed: object) -> None:
-        self._due_at = 0.0
+        self._has_news = True
 
     def run_round(self) -> None:
-        if time.monotonic() < self._due_at and self._files.fleet.path.exists():
+        if not self._has_news and time.monotonic() < self._due_at and self._files.fleet.path.exists():
             return
-        # Set first, so that a change from now on is not lost.
-        self._due_at = time.monotonic() + _QUIET_SECONDS
-        is_done = False
-        try:
-            if sight := self._sight():
-                self._keep(sight)
-                is_done = True
-        finally:
-            self._due_at = self._due_at if is_done else 0.0
+        # Set first, so that neither a change from now on nor a round that fails is lost.
+        self._has_news, self._due_at = False, 0.0
+        if sight := self._sight():
+            self._keep(sight)
+            self._due_at = time.monotonic() + _QUIET_SECONDS
 
     def _sight(self) -> Sight | None:
         """Return what the cluster has now, or None while some of it is unread."""
@@ -95,18 +91,13 @@ class FleetKeeper:
     def _keep(self, sight: Sight) -> None:
         stored = self._api.find(self._path)
         # With its ConfigMap deleted, a replica remembers by itself until the chart makes another.
-        earlier = stored_in(stored) if stored else Fleet.decode(self._files.fleet.value or "")
+        earlier = stored_in(stored) if stored else Fleet.decode(self._files.fleet.written or "")
         text = earlier.after(sight, datetime.now(UTC).date()).encode()
         try:
             if stored and text != text_at(stored, "data", KEY):
                 self._api.request("PUT", self._path, stored | {"data": {KEY: text}}, {"fieldManager": FIELD_MANAGER})
         except ClusterError as error:
             if error.status != CONFLICT:  # A replica that cannot write must start all the same.
-                self._publish(text)
+                self._files.fleet.write(text)
             raise
-        self._publish(text)
-
-    def _publish(self, text: str) -> None:
-        if text != self._files.fleet.value or not self._files.fleet.path.exists():
-            self._files.fleet.write(text)
-            self._files.fleet.refresh()
+        self._files.fleet.write(text)

@@ -11,6 +11,7 @@ ROOT = "/apis/raypolicy.dev/v1"
 PLURALS = {"AcceleratorCatalog": "acceleratorcatalogs", "RayPolicy": "raypolicies", "RayTeamPolicy": "rayteampolicies"}
 PLURALS["WorkloadKind"] = "workloadkinds"
 _KEPT_METADATA = ("name", "namespace", "uid", "generation", "creationTimestamp")
+_OnChange = Callable[[Object], None]
 
 
 def path_of(stored: Object) -> str:
@@ -39,14 +40,10 @@ def _trimmed(stored: Object) -> Object:
 class PolicyInformers:
     """Watches the policy objects and the namespaces. The callbacks run on the informers' threads."""
 
-    def __init__(
-        self, api: Api, on_objects: Callable[[], None], on_labels: Callable[[], None], kinds: Iterable[str] = PLURALS
-    ) -> None:
+    def __init__(self, api: Api, on_object: _OnChange, on_labels: _OnChange, kinds: Iterable[str] = PLURALS) -> None:
         self._api = api
-        self._namespaces = Informer(api, NAMESPACES, lambda changed: on_labels(), labels_of)
-        self._kinds = [
-            Informer(api, f"{ROOT}/{PLURALS[kind]}", lambda changed: on_objects(), _trimmed) for kind in kinds
-        ]
+        self._namespaces = Informer(api, NAMESPACES, on_labels, labels_of)
+        self._kinds = [Informer(api, f"{ROOT}/{PLURALS[kind]}", on_object, _trimmed) for kind in kinds]
 
     @property
     def synced_at(self) -> float:

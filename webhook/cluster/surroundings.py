@@ -25,6 +25,7 @@ class Surroundings:
 
         self._files, self._is_stale = files, True
         self.controllers = Controllers()
+        self._found: Object = {}
         self._roles = Informer(api, f"{_RBAC}/clusterroles", on_change, _role)
         self._bindings = Informer(api, f"{_RBAC}/clusterrolebindings", on_change, _binding)
         self._limit_ranges = Informer(api, "/api/v1/limitranges", on_change, _limit_range)
@@ -35,16 +36,12 @@ class Surroundings:
         """Hand on any change, and return whether everything has been read."""
         if not all(one.synced_at for one in (self._roles, self._bindings, self._limit_ranges, self._replicas)):
             return False
-        if self._is_stale or not self._files.surroundings.path.exists():
+        if self._is_stale or not self._found:
             self._is_stale = False
             roles, bindings, limit_ranges = self._roles.values(), self._bindings.values(), self._limit_ranges.values()
             self.controllers = Controllers.found_in(roles, bindings, BUNDLED.families.values())
-            found = {"controllers": self.controllers._asdict(), "defaultLimits": default_limits_in(limit_ranges)}
-            try:
-                self._files.surroundings.write(found)
-            except OSError:
-                self._is_stale = True
-                raise
+            self._found = {"controllers": self.controllers._asdict(), "defaultLimits": default_limits_in(limit_ranges)}
+        self._files.surroundings.write(self._found)
         return True
 
     @property

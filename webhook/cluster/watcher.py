@@ -42,14 +42,11 @@ class Watcher:
         """Without `watches_policies`, only the namespaces are watched. `more_answers` are by a question's `about`."""
         self._api, self._files, self._more_answers = api, files, more_answers or {}
         self._store = WatchedStore(api, watches_names=watches_names)
-        self._unpublished = {"objects", "labels"}
-        self._published: list[Object] | None = None
-        self._informers = PolicyInformers(
-            api,
-            lambda: self._unpublished.add("objects"),
-            lambda: self._unpublished.add("labels"),
-            policy_objects.PLURALS if watches_policies else (),
-        )
+        self._is_stale = True
+        self._labels: dict[str, Object] = {}
+        self._objects: list[Object] = []
+        kinds = policy_objects.PLURALS if watches_policies else ()
+        self._informers = PolicyInformers(api, self._note_change, self._note_change, kinds)
         self._written: dict[str, Object] = {}
         self._listener: socketserver.BaseServer | None = None
 
@@ -57,6 +54,9 @@ class Watcher:
         self._listen()
         for job in (self._keep_files, self._keep_statuses):
             threading.Thread(target=job, daemon=True).start()
+
+    def _note_change(self, changed: Object) -> None:
+        self._is_stale = True
 
     def _keep_files(self) -> None:
         failures = FailureLog("the cluster's policies were not handed on; trying again")
@@ -71,15 +71,12 @@ class Watcher:
             return
         if not self._files.socket.exists():  # The folder was removed.
             self._listen()
-            self._unpublished.update(("objects", "labels"))
-            self._published = None
-        for part in self._unpublished.copy():
-            self._unpublished.discard(part)
-            try:
-                self._publish(part)
-            except OSError:
-                self._unpublished.add(part)
-                raise
+        if self._is_stale:
+            self._is_stale = False
+            self._labels = self._informers.all_labels()
+            self._objects = [_without_status(stored) for stored in self._informers.objects()]
+        self._files.labels.write(self._labels)
+        self._files.objects.write(self._objects)
         self._files.last_sync.touch()
         os.utime(self._files.last_sync, (synced_at, synced_at))
 
@@ -117,17 +114,6 @@ class Watcher:
             else:
                 failures.cause = ""
 
-    def _publish(self, part: str) -> None:
-        if part == "labels":
-            self._files.labels.write(self._informers.all_labels())
-            return
-        objects = [
-            {key: value for key, value in stored.items() if key != "status"} for stored in self._informers.objects()
-        ]
-        if objects != self._published:
-            self._files.objects.write(objects)
-            self._published = objects
-
     def _answer(self, question: Object) -> Object:
         try:
             if "namespace" in question:
@@ -159,3 +145,7 @@ class Watcher:
                 return None if error.status == NOT_FOUND else str(error)
         self._written[uid] = wanted
         return None
+
+
+def _without_status(stored: Object) -> Object:
+    return {key: value for key, value in stored.items() if key != "status"}

@@ -90,10 +90,10 @@ class RelayPolicies:
     def __init__(self, api: Api, path: Locations, *, watches_cluster: bool, fleet_config_map: str | None) -> None:
         self._files = GoodFiles(path, sees_namespaces=watches_cluster)
         self._lock = threading.Lock()
-        self._objects_changed = threading.Event()
-        self.informers = PolicyInformers(api, self._objects_changed.set, lambda: None) if watches_cluster else None
+        self._is_stale = True
+        self.informers = PolicyInformers(api, self._note_change, lambda _: None) if watches_cluster else None
         namespace, _, name = (fleet_config_map or "").partition("/")
-        self.fleet = fleet.follow(api, namespace, name, self._objects_changed.set) if name else None
+        self.fleet = fleet.follow(api, namespace, name, self._note_change) if name else None
         self._store = LiveStore(api)
         self._sources: dict[str, str] = {}
         self._current: PolicySet | None = None
@@ -104,9 +104,8 @@ class RelayPolicies:
         with self._lock:
             try:
                 sources = self._files.read()
-                if sources != self._sources or self._objects_changed.is_set():
-                    self._objects_changed.clear()
-                    self._sources = sources
+                if sources != self._sources or self._is_stale:
+                    self._sources, self._is_stale = sources, False
                     self._current, self._failures.cause = self._assemble(sources), ""
             except InputError as error:
                 if self._current is None:
@@ -116,6 +115,9 @@ class RelayPolicies:
                     self._current = self._assemble(self._files.sources)
             assert self._current
             return self._current.as_of_now()
+
+    def _note_change(self, changed: object) -> None:
+        self._is_stale = True
 
     def _assemble(self, sources: dict[str, str]) -> PolicySet:
         live = self.informers

@@ -23,15 +23,20 @@ class Shared:
 
     def __init__(self, path: Path, empty: Json) -> None:
         self.path = path
+        # The value that this process last read, and the one that it last wrote.
         self.value = empty
+        self.written: Json = None
         self._version: tuple[int, int] | None = None
 
     def write(self, value: Json) -> None:
-        """Replace the file in one step, so that no reader sees half a value."""
+        """Replace the file in one step, so that no reader sees half a value. A value is written again only if lost."""
+        if (value is self.written or value == self.written) and self.path.exists():
+            return
         draft = self.path.with_suffix(".new")
         try:
             draft.write_bytes(orjson.dumps(value))
             draft.replace(self.path)
+            self.written = value
         finally:
             draft.unlink(missing_ok=True)
 

@@ -41,7 +41,6 @@ class ClusterView:
         self.files = files
         self._seen: dict[str, Namespace] = {}
         self._fetched: dict[str, tuple[Namespace, float]] = {}
-        self._reported: Object | None = None
         self.fleet: Fleet | None = None
 
     @property
@@ -119,10 +118,8 @@ class ClusterView:
         conditions = {
             stored["metadata"]["uid"]: _condition(stored, verdict, policies) for stored, verdict in judged if verdict
         }
-        if conditions != self._reported:
-            with suppress(OSError):
-                self.files.conditions.write(conditions)
-                self._reported = conditions
+        with suppress(OSError):
+            self.files.conditions.write(conditions)
 
 
 def _condition(stored: Object, verdict: Verdict, policies: PolicySet) -> Object:

@@ -158,9 +158,7 @@ class EntryKeeper:
         self._last_used |= dict.fromkeys(in_use | self._in_use | seen, now)
         self._last_used = {secret: used for secret, used in self._last_used.items() if now - used < _GRACE_SECONDS}
         self._in_use, self._is_serving, accepted = in_use, True, sorted(self._last_used)
-        if accepted != self._files.secrets.value or not self._files.secrets.path.exists():
-            self._files.secrets.write(accepted)
-            self._files.secrets.refresh()
+        self._files.secrets.write(accepted)
         return accepted
 
 
