@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import orjson
@@ -40,6 +41,11 @@ class Response(NamedTuple):
     warnings: str
 
 
+def timestamp() -> str:
+    """Spell the present as the API server does."""
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
 class Api:
     """One cluster, as one user."""
 
@@ -68,6 +74,15 @@ class Api:
             if error.status != NOT_FOUND:
                 raise
             return None
+
+    def put(self, path: str, document: Object) -> Object:
+        """Replace an object, as the replicas' field manager. That is a CONFLICT if it has changed since it was read."""
+        return self.request("PUT", path, document, {"fieldManager": FIELD_MANAGER}).body
+
+    def webhook_configurations(self, name: str) -> dict[str, Object]:
+        """Get an install's two configurations, by path. Either may be missing, as deleting it is the off switch."""
+        paths = (f"{collection}/{name}" for collection in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS))
+        return {path: found for path in paths if (found := self.find(path))}
 
     def versioned(self, path: str) -> str:
         """Put the preferred version of an API group in place of a `*`. A group that is not installed is NOT_FOUND."""

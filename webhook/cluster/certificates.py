@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 
-from webhook.cluster.api import FIELD_MANAGER, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, Api, ClusterError
+from webhook.cluster.api import Api, ClusterError
 from webhook.kube.objects import Object, list_at, map_at
 from webhook.server import pki
 from webhook.server.logs import log
@@ -41,17 +41,12 @@ def renewed(data: SecretData, hosts: Sequence[str], *, bundle_is_trusted: bool) 
         data = data | {CA_KEY_FILE: signer.key_pem}
     data = data | {pki.CA_FILE: pki.bundle(authorities)}
 
-    if leaf := pki.read_pair(data.get(pki.CERT_FILE, b""), data.get(pki.KEY_FILE, b"")):
-        left = pki.time_left(leaf.certificate)
-        is_right = left > timedelta() and set(hosts) <= set(pki.dns_names(leaf.certificate))
-        if is_right and pki.is_issued_by(leaf.certificate, signer.certificate):
-            if left > LEAF_LIFETIME * _RENEW_AT_SHARE_LEFT:
+    leaf = pki.read_pair(data.get(pki.CERT_FILE, b""), data.get(pki.KEY_FILE, b""))
+    if leaf and set(hosts) <= set(pki.dns_names(leaf.certificate)) and pki.time_left(leaf.certificate) > timedelta():
+        if pki.is_issued_by(leaf.certificate, signer.certificate):
+            if pki.time_left(leaf.certificate) > LEAF_LIFETIME * _RENEW_AT_SHARE_LEFT:
                 return data
-        elif (
-            is_right
-            and not bundle_is_trusted
-            and any(pki.is_issued_by(leaf.certificate, authority) for authority in authorities)
-        ):
+        elif not bundle_is_trusted and any(pki.is_issued_by(leaf.certificate, one) for one in authorities):
             return data
     leaf = pki.make_leaf(signer, hosts, LEAF_LIFETIME)
     return data | {pki.CERT_FILE: leaf.certificate_pem, pki.KEY_FILE: leaf.key_pem}
@@ -61,9 +56,8 @@ class CertificateKeeper:
     """Keeps the Secret, the webhook configurations and one replica's files in agreement."""
 
     def __init__(self, api: Api, *, namespace: str, secret: str, service: str, webhooks: str, folder: str) -> None:
-        self._api = api
+        self._api, self._webhooks = api, webhooks
         self._secret_path = f"/api/v1/namespaces/{namespace}/secrets/{secret}"
-        self._configuration_paths = [f"{kind}/{webhooks}" for kind in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)]
         self._hosts = [f"{service}.{namespace}.svc", f"{service}.{namespace}.svc.cluster.local"]
         self._folder = Path(folder)
         self._served: SecretData = {}
@@ -72,8 +66,7 @@ class CertificateKeeper:
 
     def run_round(self) -> None:
         # Read before the Secret: if another replica renews in between, our write of an older bundle conflicts.
-        # A configuration may be missing, as deleting it is the off switch.
-        configurations = {path: found for path in self._configuration_paths if (found := self._api.find(path))}
+        configurations = self._api.webhook_configurations(self._webhooks)
         data = self._renew_secret()
         changed = [self._publish(path, found, data[pki.CA_FILE]) for path, found in configurations.items()]
         if any(changed) or data[pki.CA_FILE] != self._served.get(pki.CA_FILE):
@@ -110,6 +103,6 @@ class CertificateKeeper:
             return False
         for client in clients:
             client["caBundle"] = bundle
-        self._api.request("PUT", path, configuration, {"fieldManager": FIELD_MANAGER})
+        self._api.put(path, configuration)
         log("info", "caBundle updated", kind=configuration["kind"])
         return True

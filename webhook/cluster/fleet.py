@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
-from webhook.cluster.api import CONFLICT, FIELD_MANAGER, Api, ClusterError
+from webhook.cluster.api import CONFLICT, Api, ClusterError
 from webhook.cluster.informer import Informer
 from webhook.kube import devices
 from webhook.kube.objects import Object, list_at, map_at, text_at
@@ -74,7 +74,7 @@ class FleetKeeper:
         """Return what the cluster has now, or None while some of it is unread."""
         if not all(informer.synced_at for informer in (self._flavors, self._classes, self._slices)):
             return None
-        flavors = {name: labels for (_, name), labels in self._flavors.objects.copy().items()}
+        flavors = self._flavors.by_name()
         keys = {key for labels in flavors.values() for key in labels}
         # Few of a node's labels are kept, so the nodes are read again when the flavors come to use others.
         if self._nodes is None or keys != self._flavor_keys:
@@ -84,9 +84,8 @@ class FleetKeeper:
             self._nodes = Informer(self._api, NODES, self._note_change, keep, limit=_PAGE_SIZE)
         if not self._nodes.synced_at:
             return None
-        nodes = {name: node for (_, name), node in self._nodes.objects.copy().items()}
-        offers = self._classes.values()
-        return Sight(nodes, devices.by_node(self._slices.values()), offers, flavors, api_groups(self._api))
+        published = devices.by_node(self._slices.values())
+        return Sight(self._nodes.by_name(), published, self._classes.values(), flavors, api_groups(self._api))
 
     def _keep(self, sight: Sight) -> None:
         stored = self._api.find(self._path)
@@ -95,7 +94,7 @@ class FleetKeeper:
         text = earlier.after(sight, datetime.now(UTC).date()).encode()
         try:
             if stored and text != text_at(stored, "data", KEY):
-                self._api.request("PUT", self._path, stored | {"data": {KEY: text}}, {"fieldManager": FIELD_MANAGER})
+                self._api.put(self._path, stored | {"data": {KEY: text}})
         except ClusterError as error:
             if error.status != CONFLICT:  # A replica that cannot write must start all the same.
                 self._files.fleet.write(text)

@@ -57,6 +57,10 @@ class Informer(Generic[Kept]):
     def values(self) -> list[Kept]:
         return list(self.objects.copy().values())
 
+    def by_name(self) -> dict[str, Kept]:
+        """Return the objects of a cluster-scoped kind."""
+        return {name: kept for (_, name), kept in self.objects.copy().items()}
+
     def _run(self) -> None:
         failures = FailureLog("a watch ended; listing again")
         delay = _FIRST_DELAY

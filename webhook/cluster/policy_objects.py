@@ -51,10 +51,10 @@ class PolicyInformers:
         return min(informer.synced_at for informer in (self._namespaces, *self._kinds))
 
     def objects(self) -> list[Object]:
-        return [stored for informer in self._kinds for stored in list(informer.objects.values())]
+        return [stored for informer in self._kinds for stored in informer.values()]
 
     def all_labels(self) -> dict[str, Object]:
-        return {name: labels for (_, name), labels in self._namespaces.objects.copy().items()}
+        return self._namespaces.by_name()
 
     def labels(self, namespace: str) -> Object:
         """Return one namespace's labels, and fetch a namespace that the watch has not seen yet."""

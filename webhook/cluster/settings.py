@@ -3,8 +3,6 @@
 The replicas read them there and not from their flags, so that old and new ones agree while a rollout lasts.
 """
 
-from dataclasses import dataclass
-
 import orjson
 
 from webhook.kinds import BUNDLED, Declarations, Family
@@ -24,25 +22,24 @@ def is_kept(entry: Object) -> bool:
     return text_at(entry, "name").endswith(_KEPT_NAMES)
 
 
-@dataclass(frozen=True)
 class Settings:
     """Reads the configuration of one release of the chart."""
 
-    configuration: Object
-
-    @property
-    def name(self) -> str:
-        return name_of(self.configuration)
-
-    @property
-    def is_kept_by_replicas(self) -> bool:
-        """False for the chart of a release whose replicas kept no entries, and so after a rollback to one."""
-        return self._noted("kept-by-replicas") == "true"
-
-    @property
-    def ca_bundle(self) -> str:
-        """The bundle that the chart's values give, in base64. It is empty where someone else writes the bundle."""
-        return self._noted("ca-bundle")
+    def __init__(self, configuration: Object) -> None:
+        self.configuration = configuration
+        self.name = name_of(configuration)
+        # False for the chart of a release whose replicas kept no entries, and so after a rollback to one.
+        self.is_kept_by_replicas = self._noted("kept-by-replicas") == "true"
+        # The bundle that the chart's values give, in base64. It is empty where someone else writes the bundle.
+        self.ca_bundle = self._noted("ca-bundle")
+        self.writes_templates = self._noted("workloads") != "check"
+        self.fails_closed = self._noted("fail-closed") == "true"
+        self.watches_cluster = self._noted("watch-cluster") == "true"
+        self.relays = self._noted("relay") == "true"
+        # The policies' ConfigMap as NAMESPACE/NAME, or empty if the install does not say.
+        self.config_map = self._noted("policy-configmap")
+        # The fleet's, or empty if the replicas do not learn from the nodes.
+        self.fleet_config_map = self._noted("fleet-configmap")
 
     @property
     def namespaces(self) -> selectors.Term:
@@ -56,18 +53,6 @@ class Settings:
         return {name for one in by_name if one.operator == "NotIn" for name in one.values}
 
     @property
-    def writes_templates(self) -> bool:
-        return self._noted("workloads") != "check"
-
-    @property
-    def fails_closed(self) -> bool:
-        return self._noted("fail-closed") == "true"
-
-    @property
-    def watches_cluster(self) -> bool:
-        return self._noted("watch-cluster") == "true"
-
-    @property
     def listed_families(self) -> list[Family]:
         """The families that the chart's value names, or else the default one."""
         names = self._noted("families").split(",")
@@ -75,17 +60,10 @@ class Settings:
 
     def families_among(self, kinds: Declarations) -> list[Family]:
         """Return the families that are served. A list narrows the bundled ones. Earlier charts meant Ray by none."""
-        is_narrowed = self._noted("families") or not self.is_kept_by_replicas
+        if self.is_kept_by_replicas and not self._noted("families"):
+            return list(kinds.families.values())
         listed = [family.name for family in self.listed_families]
-        return [
-            one
-            for name, one in kinds.families.items()
-            if not is_narrowed or name in listed or name not in BUNDLED.families
-        ]
-
-    @property
-    def relays(self) -> bool:
-        return self._noted("relay") == "true"
+        return [one for name, one in kinds.families.items() if name in listed or name not in BUNDLED.families]
 
     @property
     def trusted_operators(self) -> list[str]:
@@ -101,16 +79,6 @@ class Settings:
             return Controllers(**orjson.loads(text_at(self.configuration, "metadata", "annotations", CONTROLLERS)))
         except (orjson.JSONDecodeError, TypeError):
             return None
-
-    @property
-    def config_map(self) -> str:
-        """The policies' ConfigMap as NAMESPACE/NAME, or empty if the install does not say."""
-        return self._noted("policy-configmap")
-
-    @property
-    def fleet_config_map(self) -> str:
-        """The fleet's ConfigMap as NAMESPACE/NAME, or empty if the replicas do not learn from the nodes."""
-        return self._noted("fleet-configmap")
 
     def _noted(self, key: str) -> str:
         return text_at(self.configuration, "metadata", "annotations", PREFIX + key)

@@ -1,9 +1,8 @@
 """What a replica of the chart follows in its cluster, beside the policies: controllers, LimitRanges and its peers."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
 
-from webhook.cluster.api import LIVE_PODS, Api
+from webhook.cluster.api import LIVE_PODS, Api, timestamp
 from webhook.cluster.informer import Informer
 from webhook.kinds import BUNDLED
 from webhook.kinds.controllers import Controllers
@@ -47,7 +46,7 @@ class Surroundings:
     @property
     def has_earlier_replica(self) -> bool:
         """Whether a pod behind the Service may be one that answers no secret path, as in an upgrade or a rollback."""
-        now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        now = timestamp()
         # A pod on a lost node is never removed, but has ended by the time of its deletion.
         return any(not pod["keepsEntries"] and (pod["endsAt"] or now) >= now for pod in self._replicas.values())
 

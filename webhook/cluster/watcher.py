@@ -10,12 +10,11 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 
 import orjson
 
 from webhook.cluster import policy_objects
-from webhook.cluster.api import NOT_FOUND, Api, ClusterError
+from webhook.cluster.api import NOT_FOUND, Api, ClusterError, timestamp
 from webhook.cluster.policy_objects import PolicyInformers
 from webhook.cluster.store import WatchedStore
 from webhook.kube.objects import Json, Object, map_at
@@ -137,7 +136,7 @@ class Watcher:
             return None
         if wanted != self._written.get(uid) and not wanted.items() <= present.items():
             since = present.get("lastTransitionTime") if present.get("status") == wanted["status"] else None
-            condition = wanted | {"lastTransitionTime": since or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+            condition = wanted | {"lastTransitionTime": since or timestamp()}
             path = f"{policy_objects.path_of(stored)}/status"
             try:
                 self._api.request("PATCH", path, {"status": {"conditions": [condition]}})

@@ -28,8 +28,6 @@ _SECRET_SECONDS = 600
 _READY_SECONDS = 60
 # API servers see a new configuration through a watch, within moments.
 _GRACE_SECONDS = 10
-_COLLECTIONS = (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)
-_MUTATING = _COLLECTIONS.index(MUTATING_WEBHOOKS)
 
 
 class EntryKeeper:
@@ -40,9 +38,9 @@ class EntryKeeper:
     """
 
     def __init__(self, api: Api, files: ClusterFiles, wake: Callable[[], None], *, name: str, namespace: str) -> None:
-        self._api, self._files = api, files
+        self._api, self._files, self._name = api, files, name
         self._surroundings = Surroundings(api, namespace, files, wake)
-        self._paths = [f"{collection}/{name}" for collection in _COLLECTIONS]
+        self._mutating_path = f"{MUTATING_WEBHOOKS}/{name}"
         # The server's questions are answered on other threads.
         self._lock = threading.Lock()
         # After a restart of the keeper alone, the server is answering already.
@@ -60,8 +58,8 @@ class EntryKeeper:
             self._seen.extend(changed["secrets"] if self._is_serving else ())
             wake()
 
-        own = f"metadata.name={name}"
-        self._informers = [Informer(api, path, on_change, _version, fieldSelector=own) for path in _COLLECTIONS]
+        own, collections = f"metadata.name={name}", (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)
+        self._informers = [Informer(api, path, on_change, _version, fieldSelector=own) for path in collections]
 
     def run_round(self) -> None:
         # The server's master says what is governed once it has loaded the policies.
@@ -70,7 +68,7 @@ class EntryKeeper:
         if not (self._is_serving or all(informer.synced_at for informer in self._informers)):
             return
         with self._lock:
-            found = self._read()
+            found = self._api.webhook_configurations(self._name)
             try:
                 self._keep(found)
             except ClusterError as error:
@@ -82,44 +80,37 @@ class EntryKeeper:
     def read_secrets(self) -> list[str]:
         """Read the secrets afresh, for a server that was called with one that it does not know."""
         with self._lock:
-            return self._publish_secrets(self._read())
+            return self._publish_secrets(self._api.webhook_configurations(self._name))
 
     def is_switched_on(self) -> bool:
-        return self._api.find(self._paths[_MUTATING]) is not None
+        return self._api.find(self._mutating_path) is not None
 
-    def _read(self) -> list[Object | None]:
-        return [self._api.find(path) for path in self._paths]  # Deleting a configuration is the off switch.
-
-    def _keep(self, found: list[Object | None]) -> None:
+    def _keep(self, found: dict[str, Object]) -> None:
         """Write each configuration that differs, and put what is then stored in `found`."""
-        kept = [entry for stored in found if stored for entry in configurations.kept_entries(stored)]
+        kept = [entry for stored in found.values() for entry in configurations.kept_entries(stored)]
         old_secret = configurations.secret_of(kept[0]) if kept else None
         secret = self._secret_after(old_secret or "")
-        for index, stored in enumerate(found):
-            if stored is None:
-                continue
+        for path, stored in found.items():
             if not Settings(stored).is_kept_by_replicas:
-                found[index] = self._write(index, stored, configurations.without_entries(stored))
-            elif index == _MUTATING:
-                found[index] = self._keep_mutating(Settings(stored), secret, is_new_secret=secret != old_secret)
+                found[path] = self._write(path, stored, configurations.without_entries(stored))
+            elif path == self._mutating_path:
+                found[path] = self._keep_mutating(path, stored, secret, is_new_secret=secret != old_secret)
             else:
                 new = configurations.with_entries(stored, configurations.copies_of_charts(stored), secret, {})
-                found[index] = self._disown(index, self._write(index, stored, new))
+                found[path] = self._disown(path, self._write(path, stored, new))
 
-    def _keep_mutating(self, settings: Settings, secret: str, *, is_new_secret: bool) -> Object:
-        stored = settings.configuration
+    def _keep_mutating(self, path: str, stored: Object, secret: str, *, is_new_secret: bool) -> Object:
+        settings = Settings(stored)
         controllers = self._surroundings.controllers.with_operators(settings.trusted_operators)
         wanted = generator.mutating(settings, controllers, Reach.from_json(self._files.governed.value))
         entries, noted = wanted, orjson.dumps(controllers._asdict()).decode()
         if wanted == self._wanted and not is_new_secret and configurations.is_intact(stored):
-            entries, noted = (
-                configurations.kept_entries(stored),
-                text_at(stored, "metadata", "annotations", CONTROLLERS),
-            )
+            entries = configurations.kept_entries(stored)
+            noted = text_at(stored, "metadata", "annotations", CONTROLLERS)
         new = configurations.with_entries(stored, entries, secret, {CONTROLLERS: noted})
-        written = self._write(_MUTATING, stored, new)
+        written = self._write(path, stored, new)
         self._wanted = wanted
-        return self._disown(_MUTATING, written)
+        return self._disown(path, written)
 
     def _secret_after(self, secret: str) -> str:
         """Return the secret to use from now on. A secret begins with the time at which it was made."""
@@ -132,27 +123,24 @@ class EntryKeeper:
                 return secret
         return f"{int(time.time())}-{secrets.token_hex(16)}"
 
-    def _write(self, index: int, stored: Object, new: Object) -> Object:
+    def _write(self, path: str, stored: Object, new: Object) -> Object:
         if configurations.is_same(new, stored):
             return stored
-        written = self._put(index, new)
+        written = self._api.put(path, new)
         log("info", "webhook entries updated", kind=stored["kind"], entries=len(configurations.kept_entries(written)))
         return written
 
-    def _put(self, index: int, configuration: Object) -> Object:
-        return self._api.request("PUT", self._paths[index], configuration, {"fieldManager": FIELD_MANAGER}).body
-
-    def _disown(self, index: int, stored: Object) -> Object:
+    def _disown(self, path: str, stored: Object) -> Object:
         """Give up the fields that the replicas wrote, or a rollback's server-side apply would conflict with them."""
         managers = list_at(stored, "metadata", "managedFields")
         others = [manager for manager in managers if manager["manager"] != FIELD_MANAGER]
         if len(others) in (0, len(managers)):
             return stored
-        return self._put(index, stored | {"metadata": stored["metadata"] | {"managedFields": others}})
+        return self._api.put(path, stored | {"metadata": stored["metadata"] | {"managedFields": others}})
 
-    def _publish_secrets(self, found: list[Object | None]) -> list[str]:
+    def _publish_secrets(self, found: dict[str, Object]) -> list[str]:
         """Tell the server the secrets in use and, for a moment, those that were. The first time lets it start."""
-        in_use = {secret for stored in found if stored for secret in configurations.secrets_in_use(stored)}
+        in_use = {secret for stored in found.values() for secret in configurations.secrets_in_use(stored)}
         now = time.monotonic()
         seen = {self._seen.popleft() for _ in range(len(self._seen))}
         self._last_used |= dict.fromkeys(in_use | self._in_use | seen, now)
