@@ -123,9 +123,10 @@ def authored(stand_in: Object) -> Object:
     editor = Editor(stand_in)
     if not kueue.has_queue(stand_in) and (queue := queue_of(stand_in)):
         editor.set((*_LABELS, kueue.QUEUE_LABEL), queue)
-    marks = [
-        (*part, key) for part in (_LABELS, _ANNOTATIONS) for key in map_at(stand_in, *part) if key.startswith(PREFIX)
-    ]
-    for path in marks + [_MANAGED_BY] * is_left_alone(stand_in):
-        editor.remove(path, keep=1)
+    for part in (_LABELS, _ANNOTATIONS):
+        for key in map_at(stand_in, *part):
+            if key.startswith(PREFIX):
+                editor.remove((*part, key), keep=1)
+    if is_left_alone(stand_in):
+        editor.remove(_MANAGED_BY, keep=1)
     return editor.document

@@ -48,10 +48,8 @@ def admit(document: Object, namespace: str, old: Object | None, decide: Decide, 
         fix = f"Remove the label {stand_ins.ROLE} and spec.managedBy."
         outcome.problems.append(Note(f"it is marked as a stand-in, but no policy sends it on from here. {fix}"))
     elif outcome.moved_by:
-        said = (
-            f"it runs in namespace {outcome.namespace}, by {outcome.moved_by}. The object in {namespace} is a stand-in"
-        )
-        outcome.warnings.insert(0, Note(f"{said}, which shows its status and passes on edits and deletion."))
+        here = f"The object in {namespace} is a stand-in, which shows its status and passes on edits and deletion."
+        outcome.warnings.insert(0, Note(f"it runs in namespace {outcome.namespace}, by {outcome.moved_by}. {here}"))
     return _stored(outcome, document, None) if outcome.moved_by or outcome.problems else outcome
 
 
@@ -69,8 +67,8 @@ def _without_default_queue(document: Object) -> Object:
     editor.remove(_QUEUE_LABEL, keep=1)
     if has_own:
         return editor.document
-    for spec, key, *below in {("spec", "suspend"), (*kind.cluster_path(document), "suspend")}:
-        path = (spec, key, *below)
+    for path in {("spec", "suspend"), (*kind.cluster_path(document), "suspend")}:
+        _, key, *below = path
         if was_filled_in(document, str(key), *(f"f:{step}" for step in below)):
             editor.remove(path, keep=len(below) + 1)
         elif dig(Applies(document, families.BUNDLED.find).manifest, path) is False:
@@ -119,11 +117,8 @@ def _edited(document: Object, namespace: str, old: Object, decide: Decide) -> Ou
         target = namespace
     asked = namespaces.asked_for(after, families.BUNDLED)
     if asked not in ([], [target], namespaces.asked_for(before, families.BUNDLED)):
-        outcome = Outcome(document, document, target)
-        outcome.problems.append(
-            Note(f"it runs in namespace {target}, and cannot be moved. Delete it and create it again.")
-        )
-        return outcome
+        problem = Note(f"it runs in namespace {target}, and cannot be moved. Delete it and create it again.")
+        return Outcome(document, document, target, problems=[problem])
     outcome = decide(after, namespace=target, old=before, may_move=False, is_stand_in=True)
     return _as_answer_for(document, _stored(outcome, sent, stored))
 

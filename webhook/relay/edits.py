@@ -30,7 +30,7 @@ _RENDERED = ("template", *BESIDE_TEMPLATE)
 _SCALING = ("suspend", "idleSuspend", "replicas", "minReplicas", "maxReplicas", "scaleStrategy")
 
 
-def wanted(stand_in: Object, namespace: str) -> Object:
+def _wanted(stand_in: Object, namespace: str) -> Object:
     """Return the real object as the author would have created the object in the target namespace."""
     authored = stand_ins.authored(stand_in)
     labels, annotations = (
@@ -52,14 +52,14 @@ def to_create(stand_in: Object, namespace: str) -> Object:
     Otherwise a relay that died before the note could not tell a job that has run and gone from one that was never made.
     No field of the spec can do that, as the target's policies set those too, and by what the others say.
     """
-    made = deepcopy(wanted(stand_in, namespace))
+    made = deepcopy(_wanted(stand_in, namespace))
     made["metadata"]["finalizers"] = [stand_ins.UNNOTED]
     return _marked(made, stand_in, _digests(made))
 
 
 def edited(real: Object, stand_in: Object, *, scaling_only: bool = False) -> Object | None:
     """Return the real object with the author's new edits, or None if the real object has every edit."""
-    source = wanted(stand_in, real["metadata"]["namespace"])
+    source = _wanted(stand_in, real["metadata"]["namespace"])
     digests, sent = _digests(source), _sent_to(real)
     if scaling_only:
         digests = {title: _with_scaling_of(digests.get(title) or parts, parts) for title, parts in sent.items()}

@@ -8,10 +8,9 @@ import threading
 import time
 import traceback
 from contextlib import suppress
-from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, generate_latest
 
 from webhook import stand_ins
 from webhook.cluster import fleet, informer
@@ -21,19 +20,21 @@ from webhook.cluster.policy_objects import PolicyInformers
 from webhook.cluster.store import LiveStore
 from webhook.engine.relaying import RAY_KINDS
 from webhook.files.source import InputError, Locations
-from webhook.kube.objects import Object, dig, key_of
+from webhook.kube.objects import Object, dig, key_of, labels_of
 from webhook.policy import values
 from webhook.policy.assembly import GoodFiles
 from webhook.policy.fleet import Fleet
 from webhook.policy.namespaces import Namespace
 from webhook.policy.policy_set import PolicySet
-from webhook.relay import metrics
-from webhook.relay.pairs import Key, Pairs
+from webhook.relay.pairs import ACTIONS, REGISTRY, Key, Pairs
 from webhook.server import logs
 from webhook.server.logs import FailureLog, log
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.05, 10.0
 _WORKERS = 8
+_WAITING = Gauge("raypolicy_relay_waiting", "Stand-ins that wait for their turn or for another try", registry=REGISTRY)
+_AGE = Gauge("raypolicy_relay_state_age_seconds", "Time since the API server confirmed every watch", registry=REGISTRY)
+_DROPPED = Counter("raypolicy_log_lines_dropped", "Lines that the log's reader had no room for", registry=REGISTRY)
 
 
 class WorkQueue:
@@ -137,18 +138,12 @@ class Relay:
         self._seen: dict[Key, dict[str, Object]] = {}
         self._lock = threading.Lock()
         self.is_ready = False
-        self._informers = [
-            Informer(
-                api,
-                RAY_KINDS[kind].resource.path(),
-                partial(self._on_change, kind),
-                _outline,
-                labelSelector=stand_ins.ROLE,
-            )
-            for kind in stand_ins.KINDS
-        ]
-        metrics.WAITING.set_function(lambda: len(self._queue))
-        metrics.STATE_AGE.set_function(lambda: time.time() - (self._synced_at() or time.time()))
+        self._informers: dict[str, Informer[Object]] = {}
+        for kind in stand_ins.KINDS:
+            collection = RAY_KINDS[kind].resource.path()
+            self._informers[kind] = Informer(api, collection, self._on_change, _outline, labelSelector=stand_ins.ROLE)
+        _WAITING.set_function(lambda: len(self._queue))
+        _AGE.set_function(lambda: time.time() - (self._synced_at() or time.time()))
 
     def run(self) -> None:
         while not self._synced_at():
@@ -160,12 +155,12 @@ class Relay:
         threading.Event().wait()
 
     def _synced_at(self) -> float:
-        watches = (*self._informers, self._policies.informers, self._policies.fleet)
+        watches = (*self._informers.values(), self._policies.informers, self._policies.fleet)
         return min(watch.synced_at for watch in watches if watch)
 
-    def _on_change(self, kind: str, outline: Object) -> None:
-        namespace, name = key_of(outline)
-        if outline["metadata"]["labels"].get(stand_ins.ROLE) != stand_ins.REAL:
+    def _on_change(self, outline: Object) -> None:
+        kind, (namespace, name) = outline["kind"], key_of(outline)
+        if labels_of(outline).get(stand_ins.ROLE) != stand_ins.REAL:
             self._queue.add(Key(kind, namespace, name))
             return
         source_namespace, _, rest = stand_ins.source_of(outline).partition("/")
@@ -194,16 +189,16 @@ class Relay:
         except ClusterError as error:
             # Those two mean that an object changed under it, which is usual.
             if error.status not in (CONFLICT, NOT_FOUND):
-                metrics.ACTIONS.labels(key.kind, "error").inc()
+                ACTIONS.labels(key.kind, "error").inc()
                 log("warning", "not in step; trying again", **key._asdict(), cause=str(error)[:1000])
         except Exception as error:  # One odd object must not stop the others. The message might quote an env value.
-            metrics.ACTIONS.labels(key.kind, "error").inc()
+            ACTIONS.labels(key.kind, "error").inc()
             stack = [*traceback.format_tb(error.__traceback__), type(error).__name__]
             log("error", "internal error", **key._asdict(), stack=stack)
         return False
 
     def _forget_deleted(self, key: Key, handled: dict[str, Object]) -> None:
-        live = self._informers[stand_ins.KINDS.index(key.kind)].objects
+        live = self._informers[key.kind].objects
         with self._lock:
             seen = self._seen.pop(key, {})
             alive = {dig(live.get(key_of(outline)), ("metadata", "uid")) for outline in seen.values()}
@@ -216,7 +211,7 @@ def _outline(resource: Object) -> Object:
     """Cut a resource down to what shows a change, the owner and the end state."""
     kept = ("name", "namespace", "uid", "generation", "deletionTimestamp", "labels", "annotations")
     metadata = {key: resource["metadata"][key] for key in kept if key in resource["metadata"]}
-    return {"kind": resource["kind"], "metadata": {"labels": {}} | metadata, "status": resource.get("status")}
+    return {"kind": resource["kind"], "metadata": metadata, "status": resource.get("status")}
 
 
 def serve(relay: Relay, host: str, port: int) -> None:
@@ -228,7 +223,7 @@ def serve(relay: Relay, host: str, port: int) -> None:
         def do_GET(self) -> None:
             status, body = 404, b"The routes are GET /healthz, GET /readyz, GET /metrics.\n"
             if self.path == "/metrics":
-                status, body = 200, generate_latest(metrics.REGISTRY)
+                status, body = 200, generate_latest(REGISTRY)
             elif self.path in ("/healthz", "/readyz"):
                 is_well = relay.is_ready or self.path == "/healthz"
                 status, body = (200, b"ok\n") if is_well else (503, b"still reading\n")
@@ -243,7 +238,7 @@ def serve(relay: Relay, host: str, port: int) -> None:
     class Server(ThreadingHTTPServer):
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
-    logs.never_wait(metrics.DROPPED_LINES.inc)
+    logs.never_wait(_DROPPED.inc)
     informer.end_with_any_thread()
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
     threading.Thread(target=Server((host, port), Routes).serve_forever, daemon=True).start()
