@@ -14,7 +14,7 @@ from gunicorn.glogging import Logger
 
 from webhook.server import logs
 from webhook.server.app import Application
-from webhook.server.run_folder import MASTER_SLOT
+from webhook.server.handover import MASTER_SLOT
 
 _COLLECT_SECONDS = 5
 

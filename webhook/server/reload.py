@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from webhook.files.source import InputError, Locations
@@ -32,6 +31,8 @@ from webhook.server.questions import PatientStore
 _FETCHED_SECONDS = 10
 _LONGEST_MESSAGE = 4096
 _FOLLOW_INTERVAL = 0.2
+# The policy files by name, or why they could not be read.
+_Reading = dict[str, str] | str
 
 
 class ClusterView:
@@ -39,7 +40,8 @@ class ClusterView:
 
     def __init__(self, files: ClusterFiles) -> None:
         self.files = files
-        self._seen: dict[str, Namespace] = {}
+        # By name. A change makes a new map.
+        self.namespaces: Mapping[str, Namespace] = {}
         self._fetched: dict[str, tuple[Namespace, float]] = {}
         self.fleet: Fleet | None = None
 
@@ -52,8 +54,8 @@ class ClusterView:
         """Read the files, and return whether the objects or the fleet changed. New labels take effect by themselves."""
         earlier = self.files.labels.value
         if self.files.labels.refresh():
-            self._seen = {
-                name: self._seen[name] if labels == earlier.get(name) else Namespace.of(name, labels)
+            self.namespaces = {
+                name: self.namespaces[name] if labels == earlier.get(name) else Namespace.of(name, labels)
                 for name, labels in self.files.labels.value.items()
             }
         self.files.secrets.refresh()
@@ -62,14 +64,9 @@ class ClusterView:
             self.fleet = Fleet.decode(self.files.fleet.value)
         return self.files.objects.refresh() or has_new_fleet
 
-    @property
-    def namespaces(self) -> Mapping[str, Namespace]:
-        """By name. A change makes a new map."""
-        return self._seen
-
     def namespace(self, name: str) -> Namespace:
         """Look a namespace up without waiting, or raise UnseenNamespace."""
-        if found := self._seen.get(name):
+        if found := self.namespaces.get(name):
             return found
         found, until = self._fetched.get(name, (None, 0.0))
         if found is None or until < time.monotonic():
@@ -148,11 +145,12 @@ class LivePolicies:
         self.cluster = ClusterView(ClusterFiles(run_folder))
         self._files = GoodFiles(path, sees_namespaces=watches_cluster)
         self._rejections = FailureLog("policies not loaded; the last good ones serve")
-        self._previous: dict[str, str] | str = self._files.read()
-        self._settled: dict[str, str] | str | None = self._previous
+        sources = self._files.read()
+        self._previous: _Reading = sources
+        self._settled: _Reading | None = sources
         self._governed_by: tuple[object, object] = None, None
         self._has_news()
-        self._publish(self._previous)
+        self._publish(sources)
         self._report()
 
     @property
@@ -161,14 +159,12 @@ class LivePolicies:
 
     def watch(self) -> None:
         """In the master, vet and publish any edit. Files must read the same twice, as a writer may be half way."""
-        reading: dict[str, str] | str
         try:
             reading = self._files.read() if self._path else self._previous
         except InputError as error:
             reading = str(error)
         is_steady, self._previous = reading == self._previous, reading
-        if self._has_news():
-            self._take_objects()
+        self._take_news()
         if is_steady and reading != self._settled:
             self._settled = reading
             self._vet(reading)
@@ -176,8 +172,7 @@ class LivePolicies:
 
     def publish_governed(self) -> None:
         """In the master, tell the keeper which namespaces are governed, if that may have changed."""
-        if self._has_news():
-            self._take_objects()
+        self._take_news()
         file, (policies, namespaces) = self.cluster.files.governed, self._governed_by
         if policies is not self.current or namespaces is not self.cluster.namespaces or not file.path.exists():
             file.write(governed.Reach.of(self.current, self.cluster.namespaces.values()).to_json())
@@ -188,11 +183,13 @@ class LivePolicies:
         self._files.fleet = self.cluster.fleet
         return has_news
 
-    def _take_objects(self) -> None:
-        # A catalog in the cluster can mend or break the files, so they are vetted again.
-        self._settled = None
-        with suppress(InputError):
-            self._use(self._files.with_objects(self.cluster.objects))
+    def _take_news(self) -> None:
+        """In the master, follow the cluster."""
+        if self._has_news():
+            # A catalog in the cluster can mend or break the files, so they are vetted again.
+            self._settled = None
+            with suppress(InputError):
+                self._use(self._files.with_objects(self.cluster.objects))
 
     def follow(self) -> None:
         self._catch_up()
@@ -200,12 +197,13 @@ class LivePolicies:
 
     def existing(self, *, needs_policies: bool) -> ExistingPolicies:
         """Return the policies that a proposed policy would join. `needs_policies` has those read afresh too."""
-        latest = partial(self.cluster.objects_with_latest_catalogs, and_policies=needs_policies)
-        objects = latest() if self.watches_cluster else None
-        cluster, store = self.cluster, PatientStore(self.cluster.files) if self.watches_cluster else NO_STORE
+        cluster, objects, store = self.cluster, None, NO_STORE
+        if self.watches_cluster:
+            objects = cluster.objects_with_latest_catalogs(and_policies=needs_policies)
+            store = PatientStore(cluster.files)
         return ExistingPolicies(self._published.value, objects, cluster.namespace_now, cluster.fleet, store)
 
-    def _vet(self, reading: dict[str, str] | str) -> None:
+    def _vet(self, reading: _Reading) -> None:
         try:
             if isinstance(reading, str):
                 self._reject(reading)

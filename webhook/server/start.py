@@ -23,9 +23,8 @@ from webhook import __version__
 from webhook.engine import Mode
 from webhook.files.source import Locations
 from webhook.server import logs, pki
-from webhook.server.handover import ClusterFiles
+from webhook.server.handover import ClusterFiles, RunFolder
 from webhook.server.logs import log
-from webhook.server.run_folder import RunFolder
 from webhook.server.tls import ServedCertificate, make_own_pair
 
 _EXAMPLE_POD = {

@@ -71,6 +71,6 @@ class ServedCertificate:
 
 
 def _validity(pem: bytes) -> tuple[float, float]:
-    for leaf in pki.read_certificates(pem)[:1]:
-        return leaf.not_valid_before_utc.timestamp(), leaf.not_valid_after_utc.timestamp()
-    return 0.0, 0.0
+    if not (chain := pki.read_certificates(pem)):
+        return 0.0, 0.0
+    return chain[0].not_valid_before_utc.timestamp(), chain[0].not_valid_after_utc.timestamp()
