@@ -54,9 +54,7 @@ class Api:
         logging.getLogger("urllib3").setLevel(logging.ERROR)
         try:
             # `namespace` is the one that kubectl would use.
-            self._client, self.namespace, self._headers = connect(
-                kubeconfig, in_cluster=in_cluster, context_name=context
-            )
+            self._client, self.namespace, self._headers = connect(kubeconfig, in_cluster=in_cluster, name=context)
         except Exception as error:  # The loader passes on whatever its YAML parser and credential plugins raise.
             cause = str(error).partition("\n")[0].rstrip(".")
             fix = "Check --context, or give" if context else "Give"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from logging.handlers import BufferingHandler
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 import certifi
@@ -30,18 +30,11 @@ _RETRIES = urllib3.Retry(
     retry_after_max=30,
     raise_on_status=False,
 )
+_Headers = list[tuple[str, str]]
 
 
-class Connection(NamedTuple):
-    """A client, the namespace that kubectl would use, and the headers that every call must carry."""
-
-    client: client.ApiClient
-    namespace: str
-    headers: list[tuple[str, str]]
-
-
-def connect(kubeconfig: str | None, *, in_cluster: bool, context_name: str | None) -> Connection:
-    """Load a kubeconfig. With no file, use the pod's account if `in_cluster`, or else kubectl's file."""
+def connect(kubeconfig: str | None, *, in_cluster: bool, name: str | None) -> tuple[client.ApiClient, str, _Headers]:
+    """Return a client for a named context, the namespace that kubectl would use, and the headers for every call."""
     configuration = client.Configuration()
     context: Object = {}
     user: Object = {}
@@ -49,9 +42,7 @@ def connect(kubeconfig: str | None, *, in_cluster: bool, context_name: str | Non
     if in_cluster and not kubeconfig:
         config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
     else:
-        context, user, cluster = _load(
-            kubeconfig or kube_config.KUBE_CONFIG_DEFAULT_LOCATION, context_name, configuration
-        )
+        context, user, cluster = _load(kubeconfig or kube_config.KUBE_CONFIG_DEFAULT_LOCATION, name, configuration)
     _choose_proxy(configuration, text_at(cluster, "proxy-url"))
     configuration.retries = _RETRIES
     configuration.connection_pool_maxsize = 32
@@ -61,7 +52,7 @@ def connect(kubeconfig: str | None, *, in_cluster: bool, context_name: str | Non
     made.rest_client.pool_manager.connection_pool_kw.update(
         ssl_context=tls, ca_certs=None, cert_file=None, key_file=None
     )
-    return Connection(made, text_at(context, "namespace") or "default", _impersonation(user))
+    return made, text_at(context, "namespace") or "default", _impersonation(user)
 
 
 def _load(paths: str, name: str | None, configuration: client.Configuration) -> tuple[Object, Object, Object]:
@@ -147,7 +138,7 @@ def _tls_context(configuration: client.Configuration) -> ssl.SSLContext:
     return context
 
 
-def _impersonation(user: Object) -> list[tuple[str, str]]:
+def _impersonation(user: Object) -> _Headers:
     """Return the headers for a user's `as`, `as-uid`, `as-groups` and `as-user-extra`, which the package ignores."""
     headers = [("User", text_at(user, "as")), ("Uid", text_at(user, "as-uid"))]
     headers += (("Group", str(group)) for group in user.get("as-groups") or ())
