@@ -65,15 +65,15 @@ class Shared:
 
     def write(self, value: Json) -> None:
         """Replace the file in one step, so that no reader sees half a value. A value is written again only if lost."""
-        if (value is self.written or value == self.written) and self.path.exists():
-            return
-        draft = self.path.with_suffix(".new")
-        try:
-            draft.write_bytes(orjson.dumps(value))
-            draft.replace(self.path)
-            self.written = value
-        finally:
-            draft.unlink(missing_ok=True)
+        is_same = value is self.written or value == self.written
+        if not (is_same and self.path.exists()):
+            draft = self.path.with_suffix(".new")
+            try:
+                draft.write_bytes(orjson.dumps(value))
+                draft.replace(self.path)
+            finally:
+                draft.unlink(missing_ok=True)
+        self.written = value
 
     def refresh(self) -> bool:
         """Read a new value, and return whether there was one. While the file is unreadable, the last value stands."""
