@@ -156,7 +156,7 @@ def _running_totals(
     kind = matcher.table.kind_of(cluster)
     matcher.look_at(kind.family, cluster)
     plan = matcher.plan_workload(matcher.match_workload(Inheritance(cluster, kind, matcher.catalog)))
-    groups, problems = kind.templates(cluster) + starters, []
+    groups, problems = kind.templates(cluster) + kind.unpatched(cluster) + starters, []
     for resource in resources or verify.capped_totals(plan):
         if caps := [cap for cap in plan.caps if cap.resource == resource]:
             parts = verify.parts_of(groups, resource, plan)

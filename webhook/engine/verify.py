@@ -52,8 +52,8 @@ def verify(document: Object, policies: PolicySet, namespace: str, *, name: str =
 
 def _workload_problems(matcher: Matcher, workload: Object) -> list[Note]:
     kind = matcher.table.kind_of(workload)
-    inheritance, groups = Inheritance(workload, kind, matcher.catalog), kind.every_pod_set(workload)
-    problems = []
+    inheritance = Inheritance(workload, kind, matcher.catalog)
+    groups, problems = kind.every_pod_set(workload) + kind.unpatched(workload), []
     for group in groups:
         match = matcher.match_template(group, inheritance)
         problems += [problem.under(group.title, group.path) for problem in pod_set_problems(matcher, match, group)]

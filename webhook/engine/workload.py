@@ -56,6 +56,7 @@ class Workload:
             self._check_totals_of_part()
         if self._update and not self._outcome.problems:
             self._check_added_pods(self._update)
+        self._check_unpatched()
         self._check_types()
         self._check_kueues_place()
         self._check_needs()
@@ -252,6 +253,13 @@ class Workload:
                 plan = matcher.plan(group, matcher.match_template(group, self._inheritance))
                 self._outcome.problems += growth.of_retired_models(group, stored[group.key], plan)
 
+    def _check_unpatched(self) -> None:
+        stored = {pod_set.key: pod_set for pod_set in self._kind.unpatched(self._old)} if self._old else {}
+        for pod_set in self._kind.unpatched(self._outcome.original):
+            match = self._matcher.match_template(pod_set, self._inheritance)
+            problems = verify.pod_set_problems(self._matcher, match, pod_set, stored.get(pod_set.key))
+            self._outcome.problems += [problem.under(pod_set.title, pod_set.path) for problem in problems]
+
     def _check_types(self) -> None:
         """Refuse the workload's wrong types and negative counts, except those that are stored already."""
         faults = self._kind.faults_around_templates(self._outcome.original)
@@ -285,7 +293,7 @@ class Workload:
         """
         pod_sets, matcher = self._kind.every_pod_set(workload), matcher or self._matcher
         if self._request.mode.writes_templates:
-            return pod_sets
+            return pod_sets + self._kind.unpatched(workload)
         templates = Templates(matcher, Inheritance(workload, self._kind, matcher.catalog), Mode())
         starter = families.code_of(self._kind.family).starter
         renders_starter = starter and starter(self._kind, workload).is_of_interest(None, matcher.covering, matcher)

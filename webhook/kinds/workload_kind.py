@@ -160,6 +160,10 @@ class WorkloadKind:
         """Return the groups, and then the pod that starts the job if the workload has one."""
         return self.templates(workload)
 
+    def unpatched(self, workload: Object) -> list[PodSet]:
+        """Return the further pod sets that raypolicy leaves as they are, and only holds to the bounds."""
+        return []
+
     def _places(self, workload: Object) -> Iterator[tuple[Groups, str | None, Path]]:
         start = self.cluster_path(workload) if self._cluster else ()
         return ((groups, *found) for groups in self._groups for found in groups.places_in(workload, start))

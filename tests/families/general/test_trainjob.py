@@ -4,9 +4,10 @@ from copy import deepcopy
 
 import pytest
 
-from tests.support.general import runtime, train_job
+from tests.support.general import STEP, runtime, train_job
 from tests.support.objects import GPU, admit, load, policy, refusal, warnings
 from webhook.engine import Mode, decide
+from webhook.engine.verify import verify
 from webhook.kinds.controllers import Controllers
 from webhook.kube.store import NO_STORE, Manifests
 
@@ -22,8 +23,8 @@ def patches_of(job, manager="raypolicy.dev/manager"):
     return {each["name"]: each["template"]["spec"]["template"]["spec"] for each in jobs}
 
 
-def patch_by(manager, **spec):
-    job = {"name": "node", "template": {"spec": {"template": {"spec": spec}}}}
+def patch_by(manager, of="node", **spec):
+    job = {"name": of, "template": {"spec": {"template": {"spec": spec}}}}
     return {"manager": manager, "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [job]}}}}
 
 
@@ -154,3 +155,50 @@ def test_only_kueue_places_the_pods_by_kueues_patch():
 def test_none_takes_the_gpus_of_a_runtime_that_has_no_other_resources():
     job = admit(train_job({"accelerator": "none"}), under("apply: optIn", runtime(resources={"limits": {GPU: "2"}})))
     assert job["spec"]["trainer"]["resourcesPerNode"] == {"limits": {GPU: "0"}}
+
+
+def with_initializer(resources=None, **counts):
+    made, container = runtime(), {"name": "dataset-initializer", "resources": resources or {}}
+    job = {
+        "name": "dataset-initializer",
+        "template": {"spec": counts | {"template": {"spec": {"containers": [container]}}}},
+    }
+    made["spec"]["template"]["spec"]["replicatedJobs"].insert(0, job)
+    return made
+
+
+def test_an_initializer_is_not_patched_but_its_authors_patch_is_bounded():
+    policies = under(
+        "all: {overrides: {nodeSelector: {pool: a}}, allow: {serviceAccounts: [team]}}", with_initializer()
+    )
+    job = train_job()
+    job["spec"]["runtimePatches"] = [patch_by("example.com/me", "dataset-initializer", serviceAccountName="team")]
+    assert set(patches_of(admit(job, policies))) == {"node"}
+    for manager in ("example.com/me", "raypolicy.dev/manager"):
+        job["spec"]["runtimePatches"] = [patch_by(manager, "dataset-initializer", serviceAccountName="admin")]
+        said = "group dataset-initializer: service account 'admin' is not allowed"
+        assert said in refusal(job, policies)
+        assert said in " ".join(verify(job, policies, "default"))
+    assert said in refusal(job, policies, old=train_job())
+
+
+def test_every_job_of_a_runtime_meets_the_caps_and_counts_in_the_totals():
+    large = with_initializer({"limits": {GPU: "4"}}, parallelism=3)
+    capped, in_all = (under(f"{role}: {{allow: {{max: {{accelerators: 2}}}}}}", large) for role in ("all", "workload"))
+    assert "group dataset-initializer: accelerators 4" in refusal(train_job(), capped)
+    assert "3 x 4 (group dataset-initializer)" in refusal(train_job(), in_all)
+    # What runs already may be suspended and resumed.
+    suspended = train_job()
+    suspended["spec"]["suspend"] = True
+    for policies in (capped, in_all):
+        assert admit(suspended, policies, old=train_job()) == suspended
+
+
+def test_a_patch_cannot_make_another_job_the_trainer():
+    job, patch = train_job(resourcesPerNode={"limits": {GPU: "8"}}), patch_by("example.com/me")
+    patch["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"][0]["template"]["metadata"] = {"labels": STEP}
+    job["spec"]["runtimePatches"] = [patch]
+    spec = "workload: {allow: {max: {accelerators: 8}}}"
+    assert "a patch changes the label" in refusal(job, under(spec, runtime(mpi={"numProcPerNode": 1})))
+    job["spec"]["trainer"]["numNodes"] = 1
+    assert admit(job, under(spec))["spec"]["trainer"] == job["spec"]["trainer"]

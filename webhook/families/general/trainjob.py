@@ -11,11 +11,12 @@ from webhook.families.general.kind import GeneralKind, Group
 from webhook.families.general.pod_set import PROCESSES, GeneralPod, GeneralPodSet
 from webhook.kinds.pod_sets import HEAD, WORKER, PodSet
 from webhook.kinds.told import Told
+from webhook.kinds.workload_kind import product_at
 from webhook.kube import fields, shape, strategic_merge
 from webhook.kube.editor import Editor
 from webhook.kube.fields import ENV, LIMITS, REQUESTS, Field
 from webhook.kube.normal_form import normalized
-from webhook.kube.objects import Json, Object, count_at, dig, labels_of, list_at, map_at, text_at
+from webhook.kube.objects import Json, Object, Path, count_at, dig, labels_of, list_at, map_at, text_at
 from webhook.kube.store import NO_STORE, Reference, Store
 from webhook.mutations.pod import Decided
 from webhook.policy.plan import Plan
@@ -28,6 +29,7 @@ _AUTHORS = ""
 _STEP = "trainer.kubeflow.org/trainjob-ancestor-step"
 _TRAINER, _PATCHES = ("spec", "trainer"), ("spec", "runtimePatches")
 _JOBS, _POD = ("trainingRuntimeSpec", "template", "spec", "replicatedJobs"), ("template", "spec", "template")
+_COUNTS: list[Path] = [("replicas",), ("template", "spec", "parallelism")]
 _IN_PATCH = {
     fields.LABELS,
     fields.ANNOTATIONS,
@@ -53,8 +55,8 @@ class _Source(NamedTuple):
     jobs: tuple[str, ...]
     base: Object
     # Whether `spec.trainer` gives it its resources and env.
-    is_trainer: bool
-    runtimes_processes: int | None
+    is_trainer: bool = False
+    runtimes_processes: int | None = None
 
 
 class TrainJobPodSet(GeneralPodSet):
@@ -116,7 +118,7 @@ class TrainJobPod(GeneralPod):
 
 
 class TrainJobKind(GeneralKind):
-    """Needs Trainer 2.2 or later. The jobs that fetch a model or a dataset are left as the runtime has them."""
+    """Needs Trainer 2.2 or later. A runtime's other jobs, such as those that fetch a dataset, are only bounded."""
 
     _store, _namespace = NO_STORE, ""
 
@@ -127,10 +129,14 @@ class TrainJobKind(GeneralKind):
 
     def templates(self, workload: Object) -> list[PodSet]:
         runtime, lack = self._runtime_of(workload)
-        jobs = {text_at(job, "name"): job for job in list_at(runtime, "spec", "template", "spec", "replicatedJobs")}
+        jobs = _jobs_of(runtime)
         trainer = next((name for name, job in jobs.items() if _step_of(job) == "trainer"), None)
         if trainer is None:
             return self._unreadable(workload, lack or f"its runtime has no job with the label {_STEP}: trainer.")
+        for entry in _jobs_in(list_at(workload, *_PATCHES)):
+            # Trainer reads the label after the patches, and gives `spec.trainer` to each job that has it.
+            if _step_of(entry) not in (None, _step_of(jobs.get(text_at(entry, "name"), {}))):
+                return self._unreadable(workload, f"a patch changes the label {_STEP}. Leave that to the runtime.")
         own, policy = map_at(workload, *_TRAINER), map_at(runtime, "spec", "mlPolicy")
         nodes = count_at(own, "numNodes") or count_at(policy, "numNodes") or 1
         slots = count_at(policy, "mpi", "numProcPerNode") or 1
@@ -148,6 +154,17 @@ class TrainJobKind(GeneralKind):
             source = _Source(names, base, is_trainer, runtimes_processes)
             groups.append(Group(names[-1], role, templates[0], _TRAINER, pods, NODE, source))
         return self._pod_sets(workload, groups, nodes, own.get("numProcPerNode") or runtimes_processes)
+
+    def unpatched(self, workload: Object) -> list[PodSet]:
+        sources = [pod_set.shared.source for pod_set in self.templates(workload)]
+        if isinstance(sources[0], str):
+            return []
+        groups, patches = [], _patches_by(workload, _AUTHORS, _MANAGER)
+        for name, job in _jobs_of(self._runtime_of(workload)[0]).items():
+            if not any(name in source.jobs for source in sources):
+                template, pods = _patched(job, patches), product_at(job, _COUNTS)
+                groups.append(Group(name, WORKER, template, _PATCHES, pods, source=_Source((name,), template)))
+        return self._pod_sets(workload, groups, 0, None)
 
     def _unreadable(self, workload: Object, why: str) -> list[PodSet]:
         return self._pod_sets(workload, [Group(NODE, WORKER, {}, _TRAINER, 1, source=why)], 0, None)
@@ -183,6 +200,10 @@ class TrainJobKind(GeneralKind):
                 if held and (lacking := [one for one in ours.get(text_at(job, "name"), ()) if one not in held]):
                     editor.set((*_PATCHES, index, *_JOBS, number, *path), held + lacking)
         return workload if editor.document == workload else editor.document
+
+
+def _jobs_of(runtime: Object | None) -> Object:
+    return {text_at(job, "name"): job for job in list_at(runtime, "spec", "template", "spec", "replicatedJobs")}
 
 
 def _step_of(job: Object) -> Json:
