@@ -38,8 +38,11 @@ class Workload:
         """`is_wrapped` says that the workload is inside an AppWrapper, which has the queue."""
         self._outcome, self._matcher, self._request, self._kind = outcome, matcher, request, kind
         self._is_wrapped = is_wrapped
-        self._old = request.old | {"kind": outcome.original["kind"]} if request.old else None
-        self._read(outcome.original)
+        self._incoming, self._old = outcome.original, None
+        if request.old:
+            self._old = request.old | {"kind": outcome.original["kind"]}
+            self._incoming = outcome.result = kind.with_dropped_changes(outcome.original, self._old)
+        self._read(self._incoming)
 
     def _read(self, workload: Object) -> None:
         catalog, self._update = self._matcher.catalog, None
@@ -65,7 +68,7 @@ class Workload:
 
     def _has_own_settings(self) -> bool:
         """Whether anything bears on the workload's own fields. For most workloads nothing does."""
-        workload, old, annotations = self._outcome.original, self._old, self._inheritance.annotations
+        workload, old, annotations = self._incoming, self._old, self._inheritance.annotations
         is_set = any(WORKLOAD in policy.roles for policy in self._matcher.covering)
         if not (is_set or annotations.keys() & QUEUE_NAMES or has_record(workload) or has_record(old or {})):
             return False
@@ -98,7 +101,7 @@ class Workload:
 
     def _own_fields(self, plan: Plan) -> WorkloadUnderEdit:
         """Set the workload's own fields at creation and on a refresh. They stay through any other update."""
-        draft, stored, update = render.open_workload(self._outcome.original, self._kind), None, self._update
+        draft, stored, update = render.open_workload(self._incoming, self._kind), None, self._update
         if update is None:
             draft.take_back_all_but(())
         else:
@@ -172,7 +175,7 @@ class Workload:
             self._check_annotations(workload)
         edits += self._decide_starter(workload, editor, lambda new, old: decide(new, old).group)
         if update and not outcome.problems:
-            self._tell_consequence(update, edits, has_new_own_fields=workload is not outcome.original)
+            self._tell_consequence(update, edits, has_new_own_fields=workload is not self._incoming)
 
     def _decide_starter(
         self, workload: Object, editor: Editor, decide: Callable[[PodSet, PodSet | None], Object]
@@ -229,7 +232,7 @@ class Workload:
     def _check_totals_of_part(self) -> None:
         """Hold a part of another workload to its owner's totals, unless the owner's controller sends it."""
         outcome, request, matcher = self._outcome, self._request, self._matcher
-        if not self._kind.is_part(outcome.original) or operators.makes_part(request, outcome.original, self._kind):
+        if not self._kind.is_part(self._incoming) or operators.makes_part(request, self._incoming, self._kind):
             return
         if not (self._old or request.mode.knows_operators):
             return  # A new part may then be from an operator.
@@ -238,7 +241,7 @@ class Workload:
         plan = matcher.plan_workload(matcher.match_workload(self._inheritance))
         groups, stored = self._with_sizes(outcome.result), self._with_sizes(self._old) if self._old else None
         if stored is None or verify.raises_a_total(groups, stored, plan):
-            starters = growth.starters_of(outcome.original, matcher)
+            starters = growth.starters_of(self._incoming, matcher)
             problems = verify.total_problems(groups + starters, stored and stored + starters, plan)
             outcome.problems += [problem.under(WORKLOAD) for problem in problems]
 
@@ -255,20 +258,20 @@ class Workload:
 
     def _check_unpatched(self) -> None:
         stored = {pod_set.key: pod_set for pod_set in self._kind.unpatched(self._old)} if self._old else {}
-        for pod_set in self._kind.unpatched(self._outcome.original):
+        for pod_set in self._kind.unpatched(self._incoming):
             match = self._matcher.match_template(pod_set, self._inheritance)
             problems = verify.pod_set_problems(self._matcher, match, pod_set, stored.get(pod_set.key))
             self._outcome.problems += [problem.under(pod_set.title, pod_set.path) for problem in problems]
 
     def _check_types(self) -> None:
         """Refuse the workload's wrong types and negative counts, except those that are stored already."""
-        faults = self._kind.faults_around_templates(self._outcome.original)
+        faults = self._kind.faults_around_templates(self._incoming)
         stored = set(self._kind.faults_around_templates(self._old)) if faults and self._old else ()
         self._refuse_if_matched([Note(str(fault), path=fault.path) for fault in faults if fault not in stored])
 
     def _check_kueues_place(self) -> None:
         """Refuse what an author has put where Kueue's changes go, as no bound and no override reaches there."""
-        request, written = self._request, self._kind.left_to_kueue(self._outcome.original)
+        request, written = self._request, self._kind.left_to_kueue(self._incoming)
         if self._old and request.may_be_from_kueue(self._kind.family):
             return
         if written and written != self._kind.left_to_kueue(self._old or {}):
@@ -277,7 +280,7 @@ class Workload:
 
     def _check_needs(self) -> None:
         """Judge what the workload asks its framework for, unless an update leaves that and the templates alone."""
-        outcome, asked = self._outcome, self._kind.needs(self._outcome.original)
+        outcome, asked = self._outcome, self._kind.needs(self._incoming)
         if not asked or outcome.problems or not outcome.matching(self._matcher):
             return
         rendered = {report.title for report in outcome.pods if report.role != WORKLOAD}

@@ -208,6 +208,10 @@ class WorkloadKind:
         """Return what Kueue has a place of its own for, and what shapes the pods without being read as a template."""
         return []
 
+    def with_dropped_changes(self, workload: Object, stored: Object) -> Object:
+        """Return an update with the stored changes that it lacks, where those could not be made again as they were."""
+        return workload
+
     def after_admission(self, workload: Object) -> Object:
         """Return a workload with any of raypolicy's changes that Kueue's additions have displaced."""
         return workload

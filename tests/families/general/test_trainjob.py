@@ -202,3 +202,35 @@ def test_a_patch_cannot_make_another_job_the_trainer():
     assert "a patch changes the label" in refusal(job, under(spec, runtime(mpi={"numProcPerNode": 1})))
     job["spec"]["trainer"]["numNodes"] = 1
     assert admit(job, under(spec))["spec"]["trainer"] == job["spec"]["trainer"]
+
+
+@pytest.mark.parametrize(
+    "trainer", [{}, {"env": [{"name": "B", "value": "c"}]}, {"resourcesPerNode": {"requests": {"cpu": "2"}}}]
+)
+@pytest.mark.parametrize("patches", [[], [patch_by("example.com/me", nodeSelector={"zone": "a"})]])
+def test_the_same_manifest_keeps_what_is_stored_after_the_runtime_has_changed(trainer, patches):
+    spec, later = (
+        "all: {defaults: {env: {A: b}}, allow: {max: {cpu: 4}}}",
+        runtime(resources={"requests": {"cpu": "5"}}),
+    )
+    pod = later["spec"]["template"]["spec"]["replicatedJobs"][0]["template"]["spec"]["template"]["spec"]
+    pod["tolerations"] = [{"key": "new", "operator": "Exists"}]
+    pod["containers"][0]["env"] = [{"name": "A", "value": "b"}]
+    job = train_job({"accelerator": "L4:2"}, **trainer)
+    job["spec"] |= {"runtimePatches": patches} if patches else {}
+    stored = admit(job, under(spec))
+    assert admit(job, under(spec, later), old=stored)["spec"] == stored["spec"]
+    # An apply merges into `trainer`, and replaces the list of patches if the manifest has one.
+    applied = job | {"spec": stored["spec"] | {"runtimePatches": patches or stored["spec"]["runtimePatches"]}}
+    assert admit(applied, under(spec, later), old=stored)["spec"] == stored["spec"]
+
+
+@pytest.mark.parametrize(
+    "edit", [{"env": []}, {"env": [{"name": "B", "value": "d"}]}, {"resourcesPerNode": {"requests": {"cpu": "2"}}}]
+)
+def test_an_edit_of_the_trainer_is_left_for_kubernetes_to_refuse(edit):
+    policies, own = under("all: {defaults: {env: {A: b}}}"), {"env": [{"name": "B", "value": "c"}]}
+    stored = admit(train_job({"accelerator": "L4:2"}, **own), policies)
+    edited = decide(train_job({"accelerator": "L4:2"}, **own | edit), policies, "default", old=stored).result
+    (key,) = edit
+    assert edited["spec"]["trainer"][key] != stored["spec"]["trainer"][key]

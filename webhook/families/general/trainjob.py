@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from webhook.families.general.kind import GeneralKind, Group
 from webhook.families.general.pod_set import PROCESSES, GeneralPod, GeneralPodSet
-from webhook.kinds.pod_sets import HEAD, WORKER, PodSet
+from webhook.kinds.pod_sets import HEAD, WORKER, PodSet, faults_in
 from webhook.kinds.told import Told
 from webhook.kinds.workload_kind import product_at
 from webhook.kube import fields, shape, strategic_merge
@@ -20,6 +20,7 @@ from webhook.kube.objects import Json, Object, Path, count_at, dig, labels_of, l
 from webhook.kube.store import NO_STORE, Reference, Store
 from webhook.mutations.pod import Decided
 from webhook.policy.plan import Plan
+from webhook.record.authorship import Authorship
 from webhook.text import listed
 
 NODE = "node"
@@ -186,6 +187,22 @@ class TrainJobKind(GeneralKind):
         runtime = self._store.find(reference)
         return runtime, "" if runtime else f"its pods come from {reference}, which could not be read. {fix}"
 
+    def with_dropped_changes(self, workload: Object, stored: Object) -> Object:
+        """raypolicy's values include some of the runtime's, which may have changed since, and Trainer fixes them."""
+        ours = _patches_by(stored, _MANAGER)
+        if not ours or _patches_by(workload, _MANAGER):
+            return workload
+        is_malformed = any(shape.faults(one.get("spec"), _SHAPE) for one in (workload, stored))
+        if is_malformed or _authors_part(workload) != _authors_part(stored):
+            return workload
+        editor, sent, kept = Editor(workload), map_at(workload, *_TRAINER), map_at(stored, *_TRAINER)
+        _store_entries(editor, ours)
+        for group in self.templates(stored):
+            if not faults_in(group):
+                for key in _unedited_keys(sent, kept, Authorship.read(group)):
+                    editor.set((*_TRAINER, key), kept[key])
+        return editor.document
+
     def after_admission(self, workload: Object) -> Object:
         """Kueue's patch comes last, and its tolerations replace all others. So add those that it would drop."""
         if not dig(workload, ("spec", "suspend")):
@@ -252,6 +269,30 @@ def _as_trainer_gives(node: Object, trainer: Object) -> Object:
     if trainer.get("env"):
         given["env"] = strategic_merge.merged(list_at(node, "env"), trainer["env"], "env")
     return given
+
+
+def _unedited_keys(sent: Object, kept: Object, group: Authorship) -> list[str]:
+    """Name the keys of the stored trainer that raypolicy has changed for a group, and that are sent as they were."""
+    changed = {change.field for change in group.surviving_changes}
+    kinds = {field.kind for field in changed}
+    node = _node_in(group.authored.pod)
+    before, after = normalized(node), normalized(_as_trainer_gives(node, sent))
+    removed = _env_names(kept) - _env_names(sent)
+    is_unedited = {
+        "resourcesPerNode": kinds & {REQUESTS, LIMITS} and before.get("resources") == after.get("resources"),
+        "env": ENV in kinds and before.get("env") == after.get("env") and changed.issuperset(map(ENV, removed)),
+        "numProcPerNode": PROCESSES in changed and "numProcPerNode" not in sent,
+    }
+    return [key for key in kept if is_unedited.get(key)]
+
+
+def _env_names(trainer: Object) -> set[str]:
+    return {text_at(entry, "name") for entry in list_at(trainer, "env")}
+
+
+def _authors_part(workload: Object) -> list[Json]:
+    """Return the author's patches without the time at which Trainer saw each."""
+    return [normalized(patch | {"time": None}) for patch in _patches_by(workload, _AUTHORS)]
 
 
 def _patches_by(workload: Object, *managers: str) -> list[Object]:
