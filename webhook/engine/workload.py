@@ -272,9 +272,13 @@ class Workload:
     def _check_kueues_place(self) -> None:
         """Refuse what an author has put where Kueue's changes go, as no bound and no override reaches there."""
         request, written = self._request, self._kind.left_to_kueue(self._incoming)
-        if self._old and request.may_be_from_kueue(self._kind.family):
+        if not written or written == self._kind.left_to_kueue(self._old or {}):
             return
-        if written and written != self._kind.left_to_kueue(self._old or {}):
+        if self._old and request.is_from_kueue:
+            return
+        # Where Kueue's account is not known, anyone may be Kueue, but only as far as Kueue would go.
+        may_be_kueue = self._old and request.may_be_from_kueue(self._kind.family) and self._has_kueue()
+        if not (may_be_kueue and all(map(kueue.has_only_kueue_fields, written))):
             said = "it has a patch of its pods under Kueue's name, which only Kueue may write."
             self._refuse_if_matched([Note(f"{said} Remove that, or give it another manager.")])
 

@@ -7,7 +7,7 @@ tolerations of a flavor. On stopping a workload, Kueue restores those five field
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from webhook.kube import fields, selectors, tolerations
+from webhook.kube import fields, selectors, shape, tolerations
 from webhook.kube.editor import Editor
 from webhook.kube.normal_form import normalized
 from webhook.kube.objects import Json, Object, Path, as_text, dig, list_at, map_at, text_at
@@ -147,6 +147,11 @@ def only_kueue_fields_differ(before: Object, after: Object) -> bool:
         for path in (*_MAPS, *_LISTS):
             editor.remove(path, keep=0)
     return bool(normalized(editors[0].document) == normalized(editors[1].document))
+
+
+def has_only_kueue_fields(patch: Json) -> bool:
+    """Whether a patch of a template sets no field but those that Kueue writes."""
+    return not shape.faults(patch, shape.POD) and only_kueue_fields_differ({}, patch)
 
 
 def only_adds(before: Object, after: Object) -> bool:

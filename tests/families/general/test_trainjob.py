@@ -9,7 +9,7 @@ from tests.support.objects import GPU, admit, load, policy, refusal, warnings
 from webhook.engine import Mode, decide
 from webhook.engine.verify import verify
 from webhook.kinds.controllers import Controllers
-from webhook.kube.store import NO_STORE, Manifests
+from webhook.kube.store import KUEUE, NO_STORE, Manifests, Store
 
 
 def under(spec="apply: optIn", *runtimes):
@@ -150,6 +150,27 @@ def test_only_kueue_places_the_pods_by_kueues_patch():
     assert admit(started, policies, old=stored, mode=chart, user="kueue") == started
     assert admit(started, policies, old=stored, mode=Mode(trusted_operators=["other"]), user="kueue") == started
     assert admit(started, policies, old=started, mode=chart, user="author") == started
+
+
+class WithoutKueue(Store):
+    def missing(self, references):
+        return {reference: "" for reference in references if reference == KUEUE}
+
+
+def test_where_kueues_account_is_not_known_an_update_gets_no_more_than_kueue_could_have_written():
+    chart, policies = Mode(controllers=Controllers()), under("all: {allow: {serviceAccounts: [team]}}")
+    stored = admit(train_job(), policies, mode=chart)
+
+    def with_patch(**spec):
+        patches = [*stored["spec"]["runtimePatches"], patch_by("kueue.x-k8s.io/manager", **spec)]
+        return stored | {"spec": stored["spec"] | {"runtimePatches": patches}}
+
+    started = with_patch(nodeSelector={"flavor": "a"}, tolerations=[{"key": "a"}], schedulingGates=[{"name": "a"}])
+    assert admit(started, policies, old=stored, mode=chart, user="someone") == started
+    for forged in (with_patch(serviceAccountName="admin"), with_patch(volumes=[{"name": "a", "emptyDir": {}}])):
+        assert "only Kueue may write" in refusal(forged, policies, old=stored, mode=chart, user="someone")
+    alone = policies.with_store(Manifests([runtime()], WithoutKueue()))
+    assert "only Kueue may write" in refusal(started, alone, old=stored, mode=chart, user="someone")
 
 
 def test_none_takes_the_gpus_of_a_runtime_that_has_no_other_resources():
