@@ -56,16 +56,18 @@ def destination(
     here = namespace.name
     senders = (policy for policy in policies if policy.target_namespace)
     sender = max(senders, key=lambda policy: policy.strength, default=None)
-    try:
-        default = placeholders.filled(sender.target_namespace, namespace) if sender else here
-    except placeholders.UnfillableError as error:
-        raise NotAllowedError(f"policy {sender and sender.name} (targetNamespace): {error}") from None
+    default = here
+    if sender:
+        cause = Cause(f"policy {sender.name} (targetNamespace)")
+        try:
+            default = placeholders.filled(sender.target_namespace, namespace)
+        except placeholders.UnfillableError as error:
+            raise NotAllowedError(f"{cause}: {error}") from None
     names = asked_for(outcome.original, table)
     if len(names) > 1:
         raise NotAllowedError(f"the templates' {_ANNOTATION} annotations name {listed(names)}. Make them agree.")
     if not names or not _is_valid(names[0]):
-        is_sent = sender and default != here
-        return Destination(default, Cause(f"policy {sender.name} (targetNamespace)")) if sender and is_sent else None
+        return Destination(default, cause) if default != here else None
     name = names[0]
     if name != default and not any(name in policy.allowed_targets for policy in policies):
         allowed = [pattern for policy in policies for pattern in policy.allowed_targets.written]

@@ -52,6 +52,7 @@ class Workload:
             self._update = Update(stored, self._inheritance, self._request, self._matcher.table)
 
     def decide(self) -> None:
+        """Patch the workload, and then check what no single template shows."""
         if self._has_own_settings():
             self._decide_with_own_fields()
         else:
@@ -123,7 +124,8 @@ class Workload:
             draft.requeue(plan, stored, self._has_kueue, is_waiting=update.is_waiting, is_edited=update.edits_queue)
         if standing is None:
             for key, rank, problem in plan.unfilled:
-                if rank > draft.writer(key if isinstance(key, Field) else QUEUE if key == "queue" else PRIORITY):
+                label = QUEUE if key == "queue" else PRIORITY
+                if rank > draft.writer(key if isinstance(key, Field) else label):
                     draft.problems.append(problem)
             draft.warnings += plan.warnings
         draft.problems += verify.queue_problems(draft, stored, plan) + verify.deadline_problems(draft, standing, plan)

@@ -121,9 +121,8 @@ class PrunedPodSet(GeneralPodSet):
     def _store_template(self, editor: Editor) -> None:
         editor.set((*self.path, "spec"), self.pod["spec"])
         annotations = map_at(self.pod, "metadata", "annotations").items()
-        kept = kept_annotations(editor.document) | {
-            self.group: {key: text for key, text in annotations if key.startswith(PREFIX)}
-        }
+        kept = kept_annotations(editor.document)
+        kept[self.group] = {key: text for key, text in annotations if key.startswith(PREFIX)}
         if kept := {group: own for group, own in kept.items() if own}:
             editor.set(_TEMPLATES_PATH, orjson.dumps(kept, option=orjson.OPT_SORT_KEYS).decode())
         else:
