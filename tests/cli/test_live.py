@@ -94,3 +94,8 @@ def test_doctor_advises_no_toleration_for_a_node_that_is_starting_or_cordoned(ru
     findings = json.loads(run("doctor", "-o", "json", status=1).stdout)["findings"]
     [pending] = (each for each in findings if each["check"] == "pending")
     assert (pending["status"], said in pending["message"]) == (status, True)
+
+
+def test_namespace_labels_with_no_policies_to_read_them_get_a_warning(run, api):
+    assert "--namespace-labels has no effect" in run("usage", "--namespace-labels", "team=a").stderr
+    assert "--namespace-labels" not in run("usage").stderr

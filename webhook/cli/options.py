@@ -139,6 +139,8 @@ class Source:
         api = self.connect()
         reader = Reader(api, None if all_namespaces else namespace or api.namespace)
         if not self.is_given:
+            if self.labels is not None:
+                warn("--namespace-labels has no effect without --policies or --from-cluster.")
             return Previewer(reader, None)
         known = self if self.from_cluster else replace(self, fleet=fleet_of(api))
         return Previewer(reader, known.load(lookup=lookup_in(api)).with_store(reader.store))
