@@ -6,12 +6,12 @@ from functools import cached_property
 
 from webhook import families
 from webhook.cluster.api import LIVE_PODS
-from webhook.diagnosis.reader import Reader, uid_of
+from webhook.diagnosis.reader import Reader
 from webhook.engine import concern
 from webhook.kinds import PLAIN_POD, Family, Resource, group_and_kind
 from webhook.kinds.workload_kind import OwnerProgress, Progress
 from webhook.kube.nodes import Nodes
-from webhook.kube.objects import Object, key_of, labels_of, list_at
+from webhook.kube.objects import Object, key_of, labels_of, list_at, uid_of
 from webhook.kube.selectors import unmet
 
 

@@ -13,12 +13,11 @@ from webhook.hardware.placement import Placement
 from webhook.kinds.pod_sets import PodSet
 from webhook.kube import quantity, selectors
 from webhook.kube.fields import MEMORY_LIMIT, NODE_SELECTOR, REQUESTS, REQUIRED
-from webhook.kube.nodes import Nodes, NodeSet
+from webhook.kube.nodes import PASSING_TAINTS, Nodes, NodeSet
 from webhook.kube.objects import Object, dig, list_at, map_at, text_at
 from webhook.kube.pods import containers_in, limit_range_defaults, total_requested
 from webhook.kube.selectors import Requirement
 from webhook.mutations.pod import Pod
-from webhook.policy.fleet import _PASSING_TAINTS
 from webhook.rank import Rank
 from webhook.record import kueue
 from webhook.text import listed
@@ -77,7 +76,7 @@ def why_unscheduled(pod: Pod, nodes: Nodes | None, queues: Queues) -> Reason:
         return _too_large(pod, nodes, labelled, lacking or [name for name, fit in with_room.items() if fit != labelled])
     untolerated = nodes.blocked(pod.arrived_spec.get("tolerations") or []).items()
     # A node that is starting, cordoned or being removed has a taint that no pod should tolerate.
-    lasting = ((taint, closed) for taint, closed in untolerated if not taint.startswith(_PASSING_TAINTS))
+    lasting = ((taint, closed) for taint, closed in untolerated if not taint.startswith(PASSING_TAINTS))
     blocked = {taint: closed for taint, closed in lasting if closed & roomy}
     if not roomy & ~reduce(or_, blocked.values(), 0):
         cause = f"the {roomy.bit_count()} nodes that would suit it have taints that it does not tolerate"

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from webhook.diagnosis.reader import Reader, uid_of
+from webhook.diagnosis.reader import Reader
 from webhook.kinds.pod_sets import HEAD, PodSet
-from webhook.kube.objects import Object, key_of, labels_of, list_at, map_at, name_of, text_at
+from webhook.kube.objects import Object, key_of, labels_of, list_at, map_at, name_of, text_at, uid_of
 from webhook.record import kueue
 from webhook.text import listed
 

@@ -6,14 +6,10 @@ from functools import cached_property
 from webhook import families, stand_ins
 from webhook.cluster.api import FORBIDDEN, NOT_FOUND, Api, ClusterError
 from webhook.cluster.store import Snapshot
-from webhook.kube.objects import Object, dig, text_at
+from webhook.kube.objects import Object, dig, text_at, uid_of
 from webhook.policy import values
 
 _USUAL_DELAY = timedelta(seconds=5)
-
-
-def uid_of(document: Object) -> str:
-    return text_at(document, "metadata", "uid")
 
 
 class Reader:

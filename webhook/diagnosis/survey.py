@@ -8,12 +8,12 @@ from webhook import families, stand_ins
 from webhook.diagnosis import pod_faults
 from webhook.diagnosis.listing import Listing
 from webhook.diagnosis.queues import Queues
-from webhook.diagnosis.reader import Reader, Relayed, uid_of
+from webhook.diagnosis.reader import Reader, Relayed
 from webhook.engine import differences, names, render
 from webhook.kinds import Family
 from webhook.kinds.pod_sets import PodSet, faults_in
 from webhook.kinds.workload_kind import Progress
-from webhook.kube.objects import Object, dig, key_of, name_of, text_at
+from webhook.kube.objects import Object, dig, key_of, name_of, text_at, uid_of
 from webhook.record import kueue
 
 # The worst comes first.

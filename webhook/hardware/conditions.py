@@ -1,12 +1,17 @@
-"""Tests a pod against the `when` entries of its plan."""
+"""Gives a pod the `when` entries that it meets. If it may get several models, it gets what theirs agree on."""
+
+from collections.abc import Sequence
 
 from webhook.hardware import card_parts
 from webhook.hardware.facts import Facts
 from webhook.hardware.placement import is_within
+from webhook.kube import quantity
+from webhook.kube.fields import LIMITS, Field
 from webhook.notes import Cause
-from webhook.policy import agreement, candidates
+from webhook.policy import candidates
 from webhook.policy.plan import Plan
 from webhook.policy.rules import Condition
+from webhook.policy.settings import RESOURCES, ForContainers, Setting
 from webhook.text import either, listed
 
 
@@ -15,7 +20,7 @@ def plan_for(facts: Facts, plan: Plan) -> Plan:
     cards = (card_parts.cards(facts) if facts.held.number else None) or 0
     sets = _met_by_model(facts, plan)
     common = plan.given(cards, frozenset.intersection(*sets))
-    return agreement.agreed(common, [plan.given(cards, met) for met in sets]) if len(sets) > 1 else common
+    return _agreed(common, [plan.given(cards, met) for met in sets]) if len(sets) > 1 else common
 
 
 def _met_by_model(facts: Facts, plan: Plan) -> list[frozenset[Condition]]:
@@ -51,3 +56,39 @@ def why_missed(facts: Facts, plan: Plan) -> dict[Cause, str]:
             names = listed(model.name for model in condition.models or ())
             reasons[condition.cause] = f"it is for {names}, and the pod may get {may_get}"
     return reasons
+
+
+def _agreed(common: Plan, plans: Sequence[Plan]) -> Plan:
+    """Return what all the plans say alike, and the smallest of their sizes.
+
+    Where they differ, `common` holds. That is the plan with only the entries that all the models meet.
+    """
+    (first, *others), settings = plans, dict(common.settings)
+    for key, setting in first.settings.items():
+        rivals = [setting, *(plan.settings[key] for plan in others if key in plan.settings)]
+        if len(rivals) <= len(others):
+            continue
+        weakest = min(rival.rank for rival in rivals)
+        if all(rival.value == setting.value for rival in rivals):
+            settings[key] = setting._replace(rank=weakest)
+            continue
+        sizes = [size for rival in rivals if (size := _size_of(key, rival))]
+        if len(sizes) == len(rivals) and len({unit for unit, _ in sizes}) == 1:
+            settings[key] = rivals[sizes.index(min(sizes))]._replace(rank=weakest)
+    tolerations, secrets = first.tolerations, first.pull_secrets
+    for plan in others:
+        tolerations = tuple(entry for entry in tolerations if any(entry[0] == one for one, _ in plan.tolerations))
+        secrets = tuple(entry for entry in secrets if any(entry[0] == one for one, _ in plan.pull_secrets))
+    return first._replace(settings=settings, tolerations=tolerations, pull_secrets=secrets)
+
+
+def _size_of(key: str, setting: Setting) -> tuple[str, float] | None:
+    """Return the unit and the amount of a setting that is a size."""
+    name, value = key.key if isinstance(key, ForContainers) else key, setting.value
+    if name in RESOURCES.values():
+        return "amount", value.request
+    if name == "shm":
+        return ("amount", value.size) if value.size else ("share", float(value.share))
+    if isinstance(name, Field) and name.kind is LIMITS:
+        return "amount", quantity.parse(value)
+    return None

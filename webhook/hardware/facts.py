@@ -1,10 +1,9 @@
 """What goes into the choice of hardware, `Facts`, and what comes out of it, a `Grant` with its edits."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from webhook.hardware import implied
 from webhook.hardware.claims import Inventory
 from webhook.hardware.holding import Holding, for_other_containers
 from webhook.hardware.placement import Placement, admits, keys_in, preference_for
@@ -123,7 +122,7 @@ class Facts:
         found = []
         for term in filter(_can_hold, self._completed(self.placement.without_selectors(of_flavor).terms)):
             # Another platform's label for a model tells which it is, but is not certain enough to refuse a pod by.
-            found += list(filter(_can_hold, implied.with_models(term, self.catalog, accelerator_labels()))) or [term]
+            found += list(filter(_can_hold, _with_models(term, self.catalog, accelerator_labels()))) or [term]
         return found
 
     @property
@@ -133,11 +132,11 @@ class Facts:
 
     def _completed(self, terms: list[Term]) -> list[Term]:
         if products := self._claimed_products:
-            claimed = implied.with_models(products, self.catalog, [PRODUCT_LABEL])
+            claimed = _with_models(products, self.catalog, [PRODUCT_LABEL])
             terms = [term + more for term in terms for more in claimed]
         if not any(terms):
             return terms
-        return [one for term in terms for one in implied.with_models(term, self.catalog, INSTANCE_TYPE_LABELS)]
+        return [one for term in terms for one in _with_models(term, self.catalog, INSTANCE_TYPE_LABELS)]
 
     def contradiction(self, alternatives: Sequence[Term], on_keys: set[str] | None = None) -> str:
         """Word why the pod's placement leaves none of the alternatives, who wrote that placement, and the way out."""
@@ -221,6 +220,19 @@ class Facts:
 def _held_in(values: Mapping[FieldKind, Object], pod: Reading, inventory: Inventory) -> Holding:
     requests, limits, annotations = values[REQUESTS], values[LIMITS], values[ANNOTATIONS]
     return Holding.of_values(requests, limits, annotations, pod.main, pod.arrived_spec, inventory)
+
+
+def _with_models(term: Term, catalog: Catalog, keys: Collection[str]) -> list[Term]:
+    """Return a term once for each model that it implies by one of `keys`, with this platform's labels for the model.
+
+    A pod that selects an instance type, or a model by another platform's label, has chosen that model.
+    """
+    others = (needed for needed in term if needed.key in keys and needed.key != catalog.platform.selecting_label)
+    implied = list(filter(None, map(catalog.implied_by, others)))
+    models = sorted(set.intersection(*implied), key=lambda model: model.name) if implied else []
+    if not models or not all(model.labels for model in models):
+        return [term]
+    return [term + candidates.any_form_of(catalog, model, [term]) for model in models]
 
 
 def _can_hold(term: Term) -> bool:

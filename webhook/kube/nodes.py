@@ -15,6 +15,10 @@ from webhook.kube.selectors import Requirement, Term
 
 # A set of nodes, with one bit for each.
 NodeSet = int
+# These come and go with a node's health, and say nothing of its pool.
+PASSING_TAINTS: tuple[str, ...] = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
+PASSING_TAINTS += ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/unregistered")
+PASSING_TAINTS += ("cloud.google.com/impending-node-termination", "aws-node-termination-handler/")
 
 
 def blocking_taints(node: Object) -> list[Object]:

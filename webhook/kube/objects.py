@@ -98,6 +98,10 @@ def name_of(document: Json) -> str:
     return text_at(document, "metadata", "name")
 
 
+def uid_of(document: Json) -> str:
+    return text_at(document, "metadata", "uid")
+
+
 def key_of(document: Json) -> tuple[str, str]:
     """Return an object's namespace, which is empty for a cluster-scoped object, and its name."""
     return text_at(document, "metadata", "namespace"), name_of(document)

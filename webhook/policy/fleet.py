@@ -13,8 +13,8 @@ from typing import NamedTuple
 import orjson
 
 from webhook.kube import devices, quantity
-from webhook.kube.nodes import Nodes, NodeSet, blocking_taints
-from webhook.kube.objects import Json, Object, labels_of, list_at, map_at, name_of, text_at
+from webhook.kube.nodes import PASSING_TAINTS, Nodes, NodeSet, blocking_taints
+from webhook.kube.objects import Json, Object, labels_of, list_at, map_at, name_of, uid_of
 from webhook.kube.pods import MIG_PREFIX
 from webhook.policy import sharing, values
 from webhook.policy.platforms import INSTANCE_TYPE_LABELS, MEMORY_LABEL, accelerator_labels, platforms
@@ -25,10 +25,6 @@ _FORGOTTEN_AFTER = timedelta(days=90)
 # A ConfigMap holds 1 MiB.
 _MOST_BYTES = 800_000
 _OTHER_LABELS = (MEMORY_LABEL, sharing.STRATEGY_LABEL, *sharing.REPLICA_LABELS, "amd.com/gpu.product-name")
-# These come and go with a node's health, and say nothing of its pool.
-_PASSING_TAINTS: tuple[str, ...] = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
-_PASSING_TAINTS += ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/unregistered")
-_PASSING_TAINTS += ("cloud.google.com/impending-node-termination", "aws-node-termination-handler/")
 
 Amounts = tuple[tuple[str, int], ...]
 
@@ -80,13 +76,13 @@ class SeenNode(NamedTuple):
         kept: dict[str, str | None] = {key: labels[key] for key in hardware_labels().intersection(labels)}
         # An autoscaler may bring hundreds of types of CPU machine.
         kept |= {key: labels.get(key) for key in (*flavor_keys, *(INSTANCE_TYPE_LABELS if held or kept else ()))}
-        lasting = (taint for taint in blocking_taints(node) if not taint["key"].startswith(_PASSING_TAINTS))
+        lasting = (taint for taint in blocking_taints(node) if not taint["key"].startswith(PASSING_TAINTS))
         taints = sorted((taint["key"], taint.get("value") or "", taint["effect"]) for taint in lasting)
         systems = (by for key, by in sharing.REGISTERS.items() if key in map_at(node, "metadata", "annotations"))
         shape = Shape(tuple(sorted(kept.items())), tuple(taints), tuple(sorted(held.items())), (), next(systems, ""))
         sizes = tuple(item for item in allocatable.items() if item[0] not in held and _is_size(item[0]))
         marks = tuple(name for name, platform in platforms().items() if platform.has_marked(node))
-        return cls(text_at(node, "metadata", "uid"), _shared(shape), sizes, marks)
+        return cls(uid_of(node), _shared(shape), sizes, marks)
 
 
 @lru_cache(maxsize=1024)

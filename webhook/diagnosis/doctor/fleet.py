@@ -40,7 +40,7 @@ class _Comparison:
     def __init__(self, policies: PolicySet, fleet: Fleet, sight: Sight) -> None:
         self._policies, self._fleet, self._learns = policies, fleet, policies.fleet is not None
         self._now = Counter(shape for _, shape in sight.shapes())
-        self._shapes = [shape for shape in fleet.shapes if shape.has_accelerators]
+        self._shapes = fleet.accelerator_shapes
         self.spec = dict(policies.catalog.written)
         # The replicas may be a moment behind the nodes.
         self._in_force = findings.completed(policies.catalog, fleet) if self._learns else policies.catalog
