@@ -144,10 +144,12 @@ class KindConditions:
         """Whether an AppWrapper holds a workload of this kind, of which some part passes a test on `part`."""
         inner = "component.?template.orValue({})"
         group = self._spec["resource"]["apiVersion"].rpartition("/")[0]
+        if test:
+            test = self._anywhere("workload", all_of(f"{_annotations('part')} != null", f"({test})"), keeps_nulls=True)
         found = all_of(
             f"workload.?kind.orValue('') == '{self._kind}'",
             f"workload.?apiVersion.orValue('').startsWith('{group}/')",
-            test and self._anywhere("workload", test),
+            test,
         )
         return f"object.?spec.?components.orValue([]).map(component, {inner}).exists(workload, {found})"
 
@@ -209,8 +211,11 @@ class KindConditions:
             )
         return f"{new}.exists(name, {all_of(*above)})"
 
-    def _anywhere(self, workload: str, test: str) -> str:
-        """Apply a test on `part` to a workload and to each of its templates."""
+    def _anywhere(self, workload: str, test: str, *, keeps_nulls: bool = False) -> str:
+        """Apply a test on `part` to a workload and to each of its templates.
+
+        The API server has pruned a workload's nulls before it asks, unless the workload is inside an AppWrapper.
+        """
         single, lists = [workload], []
         if starter := self._spec.get("starter"):
             single.append(f"{self._at(workload, starter)}.orValue({{}})")
@@ -218,6 +223,8 @@ class KindConditions:
             single.append(f"{workload}{_steps(passed_on)}.orValue({{}})")
         for groups in self._spec["groups"]:
             found, template = self._groups(workload, groups), f".?{groups['template']}.orValue({{}})"
+            if keeps_nulls and "at" not in groups:
+                found = f"optional.ofNonZeroValue({found}).orValue({'[]' if 'nameAt' in groups else '{}'})"
             if "at" in groups:
                 single.append(found + template)
             elif "nameAt" in groups:
