@@ -161,7 +161,7 @@ class UpdateRule:
             if kept := self._if_unedited(stored, reading):
                 return Verdict(kept)
         # Kubernetes lets some fields change while a job is suspended, and refuses the rest.
-        edited = pod_set._replace(document=rewrite.with_stored_changes(stored, incoming))
+        edited = pod_set.with_document(rewrite.with_stored_changes(stored, incoming))
         match = self._templates.match(edited)
         lost = _replaced_overrides(stored, edited.document, self._matcher.plan(edited, match))
         problems = [override.note("an edit cannot replace that.") for override in lost]
@@ -188,16 +188,16 @@ def _differ_beyond_marks(pod_set: PodSet, old: Object, new: Object) -> bool:
     marks = (RECORD, NAME, KIND, PATCHED_CONTAINER, GROUP) if pod_set.family.is_general else (RECORD, NAME)
     unmarked = []
     for group in (old, new):
-        draft = PodSetDraft(pod_set._replace(document=group))
+        draft = PodSetDraft(pod_set.with_document(group))
         for key in marks:
             draft.write(ANNOTATIONS(key), None)
-        unmarked.append(pod_set._replace(document=draft.written()))
+        unmarked.append(pod_set.with_document(draft.written()))
     return differ(*unmarked)
 
 
 def _drops_enforced_value(stored: Authorship, kept: Object, plan: Plan) -> bool:
     """Whether a kept group lacks a value that a policy gave."""
-    before, after = PodSetDraft(stored.before_kueue), PodSetDraft(stored.pod_set._replace(document=kept))
+    before, after = PodSetDraft(stored.before_kueue), PodSetDraft(stored.pod_set.with_document(kept))
     enforced = [field for field, _, new, _ in stored.surviving_changes if field.kind.has_keys and new is not None]
     enforced += map(ANNOTATIONS, SHARING_ANNOTATIONS)
     is_same = all(field.same(before.get(field), after.get(field)) for field in enforced)
@@ -206,7 +206,7 @@ def _drops_enforced_value(stored: Authorship, kept: Object, plan: Plan) -> bool:
 
 def _replaced_overrides(stored: Authorship, kept: Object, plan: Plan) -> list[Setting]:
     """List the overrides of plain fields whose value the stored template has, and a kept group lacks."""
-    before, after = PodSetDraft(stored.before_kueue), PodSetDraft(stored.pod_set._replace(document=kept))
+    before, after = PodSetDraft(stored.before_kueue), PodSetDraft(stored.pod_set.with_document(kept))
     overrides = {key: one for key, one in plan.settings.items() if type(key) is Field and one.rank is Rank.OVERRIDE}
     held = (field for field, setting in overrides.items() if before.get(field) == setting.value)
     return [overrides[field] for field in held if not field.same(before.get(field), after.get(field))]

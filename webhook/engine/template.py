@@ -90,7 +90,7 @@ class Templates:
         group = verdict.group
         # Where operators are known, any record says "admitted". So one that someone else wrote must not stay.
         if self.mode.marks_templates and incoming.pod_set.is_node:
-            rendered = incoming.pod_set._replace(document=group)
+            rendered = incoming.pod_set.with_document(group)
             if verdict.pod or self._is_any_matched:
                 group = rewrite.marked_as_checked(group, annotations_in(rendered.pod), has_queue=self.has_queue)
             else:

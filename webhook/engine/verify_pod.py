@@ -229,7 +229,7 @@ def size_of(pod: Pod, name: str) -> int:
 
 
 def _running_containers(pod: Pod) -> list[Object]:
-    written = pod.pod_set._replace(document=pod.written())
+    written = pod.pod_set.with_document(pod.written())
     return [*written.pod["spec"]["containers"], *written.sized_containers()]
 
 

@@ -164,7 +164,7 @@ class Workload:
         for pod_set in pod_sets:
             old = update.old_groups.get(pod_set.key) if update else None
             verdict = decide(pod_set, old)
-            new = pod_set._replace(document=verdict.group)
+            new = pod_set.with_document(verdict.group)
             if new.document != pod_set.document:
                 new.store(editor)
                 outcome.result = editor.document
@@ -307,7 +307,7 @@ class Workload:
         starter = families.code_of(self._kind.family).starter
         renders_starter = starter and starter(self._kind, workload).is_of_interest(None, matcher.covering, matcher)
         return [
-            one._replace(document=templates.render_new(one).group) if one.is_node or renders_starter else one
+            one.with_document(templates.render_new(one).group) if one.is_node or renders_starter else one
             for one in pod_sets
         ]
 

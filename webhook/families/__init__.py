@@ -1,6 +1,7 @@
 """The one table of the families' code, and the lookup of an object's kind and pod sets. `kinds` has the data."""
 
 from copy import copy
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -106,7 +107,7 @@ class Table:
         if not (noted and pod_set.family.is_general and list_at(pod, "metadata", "ownerReferences")):
             return pod_set
         group = text_at(pod, "metadata", "annotations", GROUP) or MAIN
-        return pod_set._replace(family=noted, role=HEAD if group == HEAD else WORKER, group=group)
+        return replace(pod_set, family=noted, role=HEAD if group == HEAD else WORKER, group=group)
 
     def has_role_label(self, labels: Object) -> bool:
         """Whether the pods with some labels are sent as a framework's, whatever makes them."""
@@ -124,7 +125,7 @@ class Table:
         if kind := self.find(document):
             return kind.templates(document)
         wrapped = ((place, group) for place, inner in self.wrapped_in(document) for group in self.pod_sets_in(inner))
-        return [group._replace(path=place + group.path) for place, group in wrapped]
+        return [replace(group, path=place + group.path) for place, group in wrapped]
 
     def every_pod_set(self, document: Object) -> list[PodSet]:
         """Return the pod sets in an object, and also the pod that starts a job."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 from webhook.kinds.pod_sets import WORKER, PodSet
@@ -30,7 +31,7 @@ class DaskKind(WorkloadKind):
             if is_group:
                 labels[keys.workload] = text_at(workload, "spec", "cluster")
             # An owner has not been admitted either, so its templates are as their author wrote them.
-            found.append(pod_set._replace(group=group, labels=labels, is_owned=False))
+            found.append(replace(pod_set, group=group, labels=labels, is_owned=False))
         return found
 
 

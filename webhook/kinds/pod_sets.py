@@ -1,6 +1,7 @@
 """One pod or one group of a workload, as its family labels it, and what makes one fit to be read."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 from webhook.kinds import Family
@@ -34,7 +35,17 @@ class Count(NamedTuple):
     hosts: int = 1
 
 
-class _Values(NamedTuple):
+_ONE_POD = Count()
+
+
+@dataclass(slots=True)
+class PodSet:
+    """One pod, or one group of a workload with its template. Kueue uses the same word for the group.
+
+    This class serves a framework that follows its pod, under an operator that adds only what its family declares.
+    Another family has a subclass. A pod set is never changed. It is not frozen only because that would cost time.
+    """
+
     family: Family
     role: str
     group: str
@@ -47,21 +58,11 @@ class _Values(NamedTuple):
     shared: Any = None
     # Whether another workload of the family made the workload.
     is_owned: bool = False
-    pods: Count = Count()
+    pods: Count = _ONE_POD
     # Whether `path` leads to the template itself, and `document` is a group that was made up around it.
     is_bare: bool = False
     # Whether the template is the operator's own, which the author never wrote.
     is_generated: bool = False
-
-
-class PodSet(_Values):
-    """One pod, or one group of a workload with its template. Kueue uses the same word for the group.
-
-    This class serves a framework that follows its pod, under an operator that adds only what its family declares.
-    Another family has a subclass.
-    """
-
-    __slots__ = ()
 
     # Whether the pods run the framework. One that only starts a job gets no accelerator and no /dev/shm.
     is_node: ClassVar = True
@@ -123,7 +124,10 @@ class PodSet(_Values):
 
     def with_pod(self, pod: Object) -> Self:
         """Return a copy with another pod or template."""
-        return self._replace(document=self.document | {"template": pod} if self.path else pod)
+        return self.with_document(self.document | {"template": pod} if self.path else pod)
+
+    def with_document(self, document: Json) -> Self:
+        return replace(self, document=document)
 
     def path_to(self, inner: Path) -> Path:
         """Return where a part of `document` is in the workload."""

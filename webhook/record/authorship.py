@@ -146,7 +146,7 @@ class Authorship:
         draft.write(RECORD_FIELD, None)
         # Kueue also stores the operator's own template, from 0.19 on, and leaves no record of that.
         is_generated = not self.pod_set.is_node and self.pod_set.operator_would_write(draft.written_pod())
-        return self.pod_set._replace(document=draft.written(), labels=self.own_labels, is_generated=is_generated)
+        return replace(self.pod_set, document=draft.written(), labels=self.own_labels, is_generated=is_generated)
 
     @property
     def own_labels(self) -> dict[str, str]:
@@ -171,7 +171,7 @@ class Authorship:
         """Return the pod set without Kueue's entries and some of the surviving changes."""
         draft = PodSetDraft(self.before_kueue)
         history.undo(draft, changes)
-        return self.pod_set._replace(document=draft.written())
+        return self.pod_set.with_document(draft.written())
 
     def without_copied_annotations(self) -> "Authorship":
         """Return a copy without the annotations that raypolicy copied from the workload."""
@@ -205,7 +205,7 @@ class Authorship:
         for field, old, _, _ in self.claimed:
             if old is None and field.kind is fields.VOLUMES and field.key not in used:
                 draft.write(field, None)
-        return replace(self, pod_set=self.pod_set._replace(document=draft.written()))
+        return replace(self, pod_set=self.pod_set.with_document(draft.written()))
 
     def check_stale(self, annotations: Mapping[str, str]) -> "Authorship":
         """Return a copy that is marked stale if the record answers other annotations than these."""
@@ -313,4 +313,4 @@ def with_own_labels(pod_set: PodSet) -> PodSet:
     kinds = filter(None, (LABELS, pod_set.group_labels))
     if not any(f'"{kind.name}.' in record for kind in kinds) or faults_in(pod_set):
         return pod_set
-    return pod_set._replace(labels=Authorship.read(pod_set).own_labels)
+    return replace(pod_set, labels=Authorship.read(pod_set).own_labels)

@@ -1,6 +1,7 @@
 """The group to store when a workload is admitted: a new rendering with its record, or the stored one kept."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from webhook.kinds.pod_sets import PodSet, PodSetDraft
 from webhook.kube.normal_form import normalized
@@ -31,7 +32,7 @@ class Rewrite:
             self.start = incoming.reset_to_authored()
         # What the policies are matched against.
         self.arrived = incoming.pod_set if self._is_owned else incoming.before_kueue
-        self.arrived = self.arrived._replace(labels=self.start.own_labels)
+        self.arrived = replace(self.arrived, labels=self.start.own_labels)
 
     def unmatched(self, asked: Mapping[str, str]) -> Object:
         """Return the group if no policy matches. Earlier changes go if it is edited, or they answer other requests."""
@@ -42,7 +43,7 @@ class Rewrite:
     def draft_to_store(self, pod: PodSetDraft) -> PodSetDraft:
         """Given the draft that the mutations are about to change, return the one that is stored afterwards."""
         if self._only_checks:
-            return PodSetDraft(self.arrived._replace(document=pod.written()), pod.changes)
+            return PodSetDraft(self.arrived.with_document(pod.written()), pod.changes)
         return pod
 
     def is_current(self, draft: PodSetDraft, asked: Mapping[str, str]) -> bool:
@@ -62,7 +63,7 @@ class Rewrite:
 
     def marked_as_checked(self, group: Object, asked: Mapping[str, str], *, has_queue: bool) -> Object:
         """Return a group whose pods an operator may create unasked: with a record, even if that is empty."""
-        draft = PodSetDraft(self.arrived._replace(document=group))
+        draft = PodSetDraft(self.arrived.with_document(group))
         if not has_record(draft.written_pod()):
             empty = Record((), asked)
             draft.write(RECORD_FIELD, encode(self._with_queue_notes(empty, draft) if has_queue else empty))
@@ -104,7 +105,7 @@ def was_rendered(pod_set: PodSet) -> bool:
 def without_record(pod_set: PodSet) -> PodSet:
     draft = PodSetDraft(pod_set)
     draft.write(RECORD_FIELD, None)
-    return pod_set._replace(document=draft.written())
+    return pod_set.with_document(draft.written())
 
 
 def as_stored(stored: Authorship, incoming: Authorship, *, is_being_suspended: bool) -> Object:

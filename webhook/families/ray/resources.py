@@ -56,7 +56,7 @@ class RayKind(WorkloadKind):
         options = map_at(workload, *self.cluster_path(workload), AUTOSCALER_OPTIONS)
         lent = {key: options[key] for key in fields.AUTOSCALER_KEYS if options.get(key) is not None}
         if lent and found and (head := found[0]).role == HEAD and isinstance(head.document, dict):
-            found[0] = head._replace(document=head.document | {AUTOSCALER_OPTIONS: lent})
+            found[0] = head.with_document(head.document | {AUTOSCALER_OPTIONS: lent})
         return found
 
     def every_pod_set(self, workload: Object) -> list[PodSet]:

@@ -98,7 +98,7 @@ class Submitter:
                 template = Editor(pod_set.pod)
                 template.set(_IMAGE, self._head_image)
                 pod_set = pod_set.with_pod(template.document)
-            rendered = pod_set._replace(document=decide(pod_set, stored))
+            rendered = pod_set.with_document(decide(pod_set, stored))
             if has_record(rendered.pod) or not _is_ours_alone(pod_set):
                 result = rendered
         elif pod_set and not _is_ours_alone(pod_set):
