@@ -80,3 +80,15 @@ def test_a_cron_job_whose_jobs_will_be_judged_is_not_passed_over_in_silence():
 
     assert "each of its Jobs is judged as it is made" in explained(general.workload("Job", {"accelerator": "L4"}))
     assert "Nothing to explain" in explained(general.workload("Job"))
+
+
+def test_the_totals_in_diff_count_every_job_of_a_runtime(run, write):
+    runtime = general.runtime()
+    fetcher = {"name": "fetcher", "resources": {"requests": {"cpu": "5"}}}
+    job = {"name": "dataset", "template": {"spec": {"template": {"spec": {"containers": [fetcher]}}}}}
+    runtime["spec"]["template"]["spec"]["replicatedJobs"].insert(0, job)
+    write("job.yaml", yaml.safe_dump_all([runtime, general.train_job()]))
+    for side, cpus in (("old", 3), ("new", 4)):
+        write(f"{side}/policy.yaml", policy(f"{{match: {{kinds: [TrainJob]}}, all: {{overrides: {{cpu: {cpus}}}}}}}"))
+    (workload,) = json.loads(run("diff", "old", "new", "job.yaml", "-ojson").stdout)["workloads"]
+    assert workload["totals"]["cpu"] == {"old": "11", "new": "13"}

@@ -42,6 +42,9 @@ class _Side(NamedTuple):
     def of(cls, outcome: Outcome, policies: PolicySet, known: families.Table) -> "_Side":
         parts = [] if outcome.problems else inputs.parts_of(outcome.result, known)
         pod_sets = [pod_set for part in parts for pod_set in known.every_pod_set(part.content)]
+        for part in parts:
+            if kind := known.find(part.content):
+                pod_sets += kind.unpatched(part.content)
         return cls(outcome, parts, pod_sets, Matcher(policies, outcome.namespace))
 
     def total(self, name: str) -> str:
