@@ -125,7 +125,7 @@ class ControlPlane:
         answer = self.call("POST", f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token", request)
         return self.kubeconfig_for(name, answer["status"]["token"])
 
-    def send(self, method, path, body=None, content_type="application/json"):
+    def send(self, method, path, body=None, content_type="application/json", *, stream=False):
         if not hasattr(self._local, "session"):
             self._local.session = requests.Session()
             self._local.session.trust_env = False
@@ -136,6 +136,7 @@ class ControlPlane:
             headers={"Authorization": f"Bearer {self._token}", "Content-Type": content_type},
             verify=str(self.folder / "ca.crt"),
             timeout=60,
+            stream=stream,
         )
 
     def lean_connection(self):

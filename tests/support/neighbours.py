@@ -180,11 +180,14 @@ class Kubelet(threading.Thread):
         self.stopping = threading.Event()
 
     def run(self):
-        while not self.stopping.wait(0.2):
-            with suppress(OSError):
-                bound = self._plane.send("GET", "/api/v1/pods?fieldSelector=spec.nodeName!=").json()
-                for pod in bound.get("items", ()):
-                    self._tend(pod)
+        # Each watch begins with all bound pods, so a write that failed is soon tried again.
+        path = "/api/v1/pods?fieldSelector=spec.nodeName!=&watch=true&resourceVersion=0&timeoutSeconds=3"
+        while not self.stopping.wait(0.05):
+            with suppress(OSError), self._plane.send("GET", path, stream=True) as watch:
+                watch.raise_for_status()
+                for event in map(json.loads, watch.iter_lines(chunk_size=None)):
+                    if event["type"] in ("ADDED", "MODIFIED"):
+                        self._tend(event["object"])
 
     def _tend(self, pod):
         path = "/api/v1/namespaces/{namespace}/pods/{name}".format_map(pod["metadata"])
@@ -193,7 +196,9 @@ class Kubelet(threading.Thread):
             self._plane.send("DELETE", path, only_this)
         elif pod["status"]["phase"] == "Pending":
             status = {"phase": "Running", "podIP": "127.0.0.1", "conditions": [{"type": "Ready", "status": "True"}]}
-            self._plane.send("PATCH", f"{path}/status", {"status": status}, "application/merge-patch+json")
+            # If the pod has changed since, this is refused and another event follows.
+            patch = {"metadata": {"resourceVersion": pod["metadata"]["resourceVersion"]}, "status": status}
+            self._plane.send("PATCH", f"{path}/status", patch, "application/merge-patch+json")
 
 
 def start_process(plane, name, command):
