@@ -25,6 +25,7 @@ def _no_ambient_settings(monkeypatch):
 
 
 def pytest_collection_modifyitems(items):
-    """Files with property tests compute longest. They start first, so that no shard is left alone with one."""
-    first = {item.path for item in items if is_hypothesis_test(item.obj)}
-    items.sort(key=lambda item: item.path not in first)
+    """Files with property tests or servers take longest. They start first, so that no shard is left alone with one."""
+    with_properties = {item.path for item in items if is_hypothesis_test(item.obj)}
+    with_servers = {item.path for item in items if item.path.parent.name in ("api_server", "server")}
+    items.sort(key=lambda item: (item.path not in with_properties, item.path not in with_servers))
