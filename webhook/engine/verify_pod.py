@@ -79,8 +79,9 @@ def _check_leeway(pod: Pod, plan: Plan, stored: Pod) -> None:
 
 def check_caps(pod: Pod, plan: Plan, stored: Pod | None = None) -> None:
     """Refuse a pod for each cap that it is above. An amount that is no more than in the `stored` version passes."""
+    amounts = {name: _amount_of(pod, name, plan) for name in {cap.resource for cap in plan.caps}}
     for cap in sorted(plan.caps, key=lambda cap: (cap.resource != "accelerators", cap.resource == "shm")):
-        amount = _amount_of(pod, cap.resource, plan)
+        amount = amounts[cap.resource]
         most = plan.catalog.sharing.rounded_up(quantity.whole(cap.most)) if cap.resource == "gpuShare" else cap.most
         if amount > most and not (stored and amount <= _amount_of(stored, cap.resource, plan)):
             (_refuse_share if cap.resource == "gpuShare" else _refuse_size)(pod, plan, cap, amount)
