@@ -78,7 +78,7 @@ def _changes(real: PodReport | None, trial: PodReport, names: set[str]) -> list[
     title, role, found = trial.title, trial.role, []
     for field, _, new, cause in trial.changes:
         if new not in made.get(field, ()) and not is_our_annotation(field):
-            text = f"{title}: would {_describe(field, new)}, by " + cause
+            text = f"{title}: would {_describe(field, new)}, by {cause}"
             found.append(_Finding(text, role, _named_in(cause, names)))
     touched = {change.field for change in trial.changes}
     found += [_Finding(f"{title}: would leave {field} as written", role, ()) for field in made if field not in touched]
@@ -107,8 +107,8 @@ def _texts(findings: list[_Finding]) -> list[str]:
 
 def _describe(field: Field, new: Json) -> str:
     if new is None:
-        return "remove " + field
+        return f"remove {field}"
     # Findings are logged, and env values never are.
     if field.kind is ENV or field.kind.of_main is ENV:
-        return "set " + field
+        return f"set {field}"
     return f"set {field} to {new if isinstance(new, str) else orjson.dumps(new).decode()}"

@@ -25,9 +25,12 @@ def apply(pod: Pod, plan: Plan) -> None:
     prefixes = tuple(text_at(entry, "prefix") for entry in lists)
     for name in _users_first(uses):
         field, setting = ENV(name), settings[name]
-        if setting.rank > pod.writer(field):
-            give = _extend if name in uses[name] else _replace
-            give(pod, field, setting, is_listed=name.startswith(prefixes))
+        if setting.rank <= pod.writer(field):
+            continue
+        if name in uses[name]:
+            _extend(pod, field, setting, is_listed=name.startswith(prefixes))
+        else:
+            _replace(pod, field, setting, is_listed=name.startswith(prefixes))
     if any(map(env_references, pod.value(ENV) or ())):
         _warn_of_forward_references(pod, {name for name in settings if pod.changes_to(ENV(name))})
 

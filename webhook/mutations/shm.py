@@ -41,7 +41,7 @@ def apply(pod: Pod, plan: Plan, grant: Grant | None) -> tuple[int, Cause] | None
         )
     if memory_cause and not sized:
         _warn_if_above_memory(pod, memory_cause)
-    return user.fit(sized, shm_follows_request={Rank.OPERATOR}.issuperset(writers.values()))
+    return user.fit(sized, shm_follows_request=all(writer is Rank.OPERATOR for writer in writers.values()))
 
 
 def mounted_volumes(pod: Pod) -> dict[Field, Object]:

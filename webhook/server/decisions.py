@@ -32,7 +32,7 @@ class Decision(NamedTuple):
         return review_of(self.response | {"uid": request["uid"]})
 
     def report(self, request: Object, revision: str, seconds: float) -> None:
-        kind, name = text_at(request, "object", "kind"), text_at(request.get("name"))
+        kind = text_at(request, "object", "kind")
         metrics.duration(self.result).observe(seconds)
         for series in self.series:
             metrics.decisions(kind if kind in _KNOWN_KINDS else "other", *series).inc()
@@ -43,7 +43,7 @@ class Decision(NamedTuple):
             operation=request["operation"],
             kind=kind,
             namespace=text_at(request, "namespace"),
-            name=name or text_at(request, "object", "metadata", "generateName"),
+            name=text_at(request, "name") or text_at(request, "object", "metadata", "generateName"),
             user=text_at(request, "userInfo", "username"),
             dryRun=request.get("dryRun") is True,
             result=self.result,

@@ -84,7 +84,7 @@ class Start:
     @property
     def advertised(self) -> Object:
         """The resources that the node will offer: those of the flags, and over them those of the env."""
-        return self.resources | self.override if self.override else self.resources
+        return self.resources | (self.override or {})
 
 
 class Launch(NamedTuple):
