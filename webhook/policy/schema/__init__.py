@@ -7,7 +7,6 @@ from webhook.policy.schema.documents import (
     API_VERSION,
     Allow,
     RayPolicy,
-    RayTeamPolicy,
     Section,
     SubmitterAllow,
     SubmitterSection,
@@ -18,6 +17,7 @@ from webhook.policy.schema.documents import (
 from webhook.policy.schema.kinds import WorkloadKind
 from webhook.policy.schema.pod import PodSelector
 from webhook.policy.schema.settings import Adds, PodSettings, Sets, Settings
+from webhook.policy.schema.teams import RayTeamPolicy
 
 KINDS = ("RayPolicy", "AcceleratorCatalog", "RayTeamPolicy", "WorkloadKind")
 POLICY_KIND, CATALOG_KIND, TEAM_KIND, DECLARATION_KIND = KINDS

@@ -7,8 +7,9 @@ key or refuse a bare number before raypolicy could read the object as it reads a
 from webhook.kube.objects import Object
 from webhook.policy.schema.base import Strict
 from webhook.policy.schema.catalog import AcceleratorCatalog
-from webhook.policy.schema.documents import RayPolicy, RayTeamPolicy
+from webhook.policy.schema.documents import RayPolicy
 from webhook.policy.schema.kinds import WorkloadKind
+from webhook.policy.schema.teams import RayTeamPolicy
 
 _OPEN = {"x-kubernetes-preserve-unknown-fields": True, "nullable": True}
 # These are as in a pod, and each would be written out twenty times.
