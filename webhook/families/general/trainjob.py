@@ -9,6 +9,20 @@ from typing import NamedTuple, Self
 
 from webhook.families.general.kind import GeneralKind, Group
 from webhook.families.general.pod_set import PROCESSES, GeneralPod, GeneralPodSet
+from webhook.families.general.runtime_patches import (
+    AUTHORS,
+    JOBS,
+    KUEUES,
+    OURS,
+    PATCHES,
+    POD,
+    authors_part,
+    jobs_in,
+    patched,
+    patches_by,
+    store_entries,
+    store_patch,
+)
 from webhook.kinds.pod_sets import HEAD, WORKER, PodSet, faults_in
 from webhook.kinds.told import Told
 from webhook.kinds.workload_kind import product_at
@@ -24,12 +38,8 @@ from webhook.record.authorship import Authorship
 from webhook.text import listed
 
 NODE = "node"
-_MANAGER, _KUEUES = "raypolicy.dev/manager", "kueue.x-k8s.io/manager"
-# Stands for every other manager of a patch.
-_AUTHORS = ""
 _STEP = "trainer.kubeflow.org/trainjob-ancestor-step"
-_TRAINER, _PATCHES = ("spec", "trainer"), ("spec", "runtimePatches")
-_JOBS, _POD = ("trainingRuntimeSpec", "template", "spec", "replicatedJobs"), ("template", "spec", "template")
+_TRAINER = ("spec", "trainer")
 _COUNTS: list[Path] = [("replicas",), ("template", "spec", "parallelism")]
 _IN_PATCH = {
     fields.LABELS,
@@ -81,7 +91,7 @@ class TrainJobPodSet(GeneralPodSet):
             base = _node_in(source.base)
             self._store_in_trainer(editor, base)
             wanted = _with_node(wanted, {"resources": base.get("resources"), "env": base.get("env")})
-        _store_patch(editor, source.jobs, strategic_merge.difference(source.base, wanted))
+        store_patch(editor, source.jobs, strategic_merge.difference(source.base, wanted))
 
     def _store_in_trainer(self, editor: Editor, base: Object) -> None:
         """Write the resources whole, as Trainer 2.2 puts them in the place of the runtime's."""
@@ -134,7 +144,7 @@ class TrainJobKind(GeneralKind):
         trainer = next((name for name, job in jobs.items() if _step_of(job) == "trainer"), None)
         if trainer is None:
             return self._unreadable(workload, lack or f"its runtime has no job with the label {_STEP}: trainer.")
-        for entry in _jobs_in(list_at(workload, *_PATCHES)):
+        for entry in jobs_in(list_at(workload, *PATCHES)):
             # Trainer reads the label after the patches, and gives `spec.trainer` to each job that has it.
             if _step_of(entry) not in (None, _step_of(jobs.get(text_at(entry, "name"), {}))):
                 return self._unreadable(workload, f"a patch changes the label {_STEP}. Leave that to the runtime.")
@@ -143,8 +153,8 @@ class TrainJobKind(GeneralKind):
         slots = count_at(policy, "mpi", "numProcPerNode") or 1
         groups, runtimes_processes = [], slots if slots > 1 else None
         for names, role, pods in _parts_of(jobs, trainer, nodes, policy):
-            base = _patched(jobs[names[0]], _patches_by(workload, _AUTHORS))
-            templates = [_patched(jobs[name], _patches_by(workload, _AUTHORS, _MANAGER)) for name in names]
+            base = patched(jobs[names[0]], patches_by(workload, AUTHORS))
+            templates = [patched(jobs[name], patches_by(workload, AUTHORS, OURS)) for name in names]
             if is_trainer := trainer in names:
                 base = _with_node(base, _program_in(own))
                 templates = [_with_node(one, _as_trainer_gives(_node_in(one), own)) for one in templates]
@@ -160,18 +170,18 @@ class TrainJobKind(GeneralKind):
         sources = [pod_set.shared.source for pod_set in self.templates(workload)]
         if isinstance(sources[0], str):
             return []
-        groups, patches = [], _patches_by(workload, _AUTHORS, _MANAGER)
+        groups, patches = [], patches_by(workload, AUTHORS, OURS)
         for name, job in _jobs_of(self._runtime_of(workload)[0]).items():
             if not any(name in source.jobs for source in sources):
-                template, pods = _patched(job, patches), product_at(job, _COUNTS)
-                groups.append(Group(name, WORKER, template, _PATCHES, pods, source=_Source((name,), template)))
+                template, pods = patched(job, patches), product_at(job, _COUNTS)
+                groups.append(Group(name, WORKER, template, PATCHES, pods, source=_Source((name,), template)))
         return self._pod_sets(workload, groups, 0, None)
 
     def _unreadable(self, workload: Object, why: str) -> list[PodSet]:
         return self._pod_sets(workload, [Group(NODE, WORKER, {}, _TRAINER, 1, source=why)], 0, None)
 
     def left_to_kueue(self, workload: Object) -> list[Json]:
-        return [pod for job in _jobs_in(_patches_by(workload, _KUEUES)) if (pod := dig(job, _POD))]
+        return [pod for job in jobs_in(patches_by(workload, KUEUES)) if (pod := dig(job, POD))]
 
     def _runtime_of(self, workload: Object) -> tuple[Object | None, str]:
         """Return the runtime, or else why there is none."""
@@ -189,14 +199,14 @@ class TrainJobKind(GeneralKind):
 
     def with_dropped_changes(self, workload: Object, stored: Object) -> Object:
         """raypolicy's values include some of the runtime's, which may have changed since, and Trainer fixes them."""
-        ours = _patches_by(stored, _MANAGER)
-        if not ours or _patches_by(workload, _MANAGER):
+        ours = patches_by(stored, OURS)
+        if not ours or patches_by(workload, OURS):
             return workload
         is_malformed = any(shape.faults(one.get("spec"), _SHAPE) for one in (workload, stored))
-        if is_malformed or _authors_part(workload) != _authors_part(stored):
+        if is_malformed or authors_part(workload) != authors_part(stored):
             return workload
         editor, sent, kept = Editor(workload), map_at(workload, *_TRAINER), map_at(stored, *_TRAINER)
-        _store_entries(editor, ours)
+        store_entries(editor, ours)
         for group in self.templates(stored):
             if not faults_in(group):
                 for key in _unedited_keys(sent, kept, Authorship.read(group)):
@@ -207,15 +217,15 @@ class TrainJobKind(GeneralKind):
         """Kueue's patch comes last, and its tolerations replace all others. So add those that it would drop."""
         if not dig(workload, ("spec", "suspend")):
             return workload  # Trainer then refuses any edit of the patches.
-        editor, path = Editor(workload), (*_POD, "spec", "tolerations")
-        ours = {text_at(job, "name"): list_at(job, *path) for job in _jobs_in(_patches_by(workload, _MANAGER))}
-        for index, patch in enumerate(list_at(workload, *_PATCHES)):
-            if text_at(patch, "manager") != _KUEUES:
+        editor, path = Editor(workload), (*POD, "spec", "tolerations")
+        ours = {text_at(job, "name"): list_at(job, *path) for job in jobs_in(patches_by(workload, OURS))}
+        for index, patch in enumerate(list_at(workload, *PATCHES)):
+            if text_at(patch, "manager") != KUEUES:
                 continue
-            for number, job in enumerate(list_at(patch, *_JOBS)):
+            for number, job in enumerate(list_at(patch, *JOBS)):
                 held = list_at(job, *path)
                 if held and (lacking := [one for one in ours.get(text_at(job, "name"), ()) if one not in held]):
-                    editor.set((*_PATCHES, index, *_JOBS, number, *path), held + lacking)
+                    editor.set((*PATCHES, index, *JOBS, number, *path), held + lacking)
         return workload if editor.document == workload else editor.document
 
 
@@ -288,49 +298,3 @@ def _unedited_keys(sent: Object, kept: Object, group: Authorship) -> list[str]:
 
 def _env_names(trainer: Object) -> set[str]:
     return {text_at(entry, "name") for entry in list_at(trainer, "env")}
-
-
-def _authors_part(workload: Object) -> list[Json]:
-    """Return the author's patches without the time at which Trainer saw each."""
-    return [normalized(patch | {"time": None}) for patch in _patches_by(workload, _AUTHORS)]
-
-
-def _patches_by(workload: Object, *managers: str) -> list[Object]:
-    found = []
-    for patch in list_at(workload, *_PATCHES):
-        manager = text_at(patch, "manager")
-        if (manager if manager in (_MANAGER, _KUEUES) else _AUTHORS) in managers:
-            found.append(patch)
-    return found
-
-
-def _jobs_in(patches: list[Object]) -> list[Object]:
-    return [job for patch in patches for job in list_at(patch, *_JOBS)]
-
-
-def _patched(job: Object, patches: list[Object]) -> Object:
-    """Return the pod template of one of a runtime's jobs, with some patches."""
-    template = map_at(job, *_POD)
-    for entry in _jobs_in(patches):
-        if entry.get("name") == text_at(job, "name"):
-            template = strategic_merge.merged(template, map_at(entry, *_POD))
-    return template
-
-
-def _store_patch(editor: Editor, jobs: tuple[str, ...], template: Object) -> None:
-    """Put a patch for some jobs in raypolicy's entry."""
-    ours = next(iter(_patches_by(editor.document, _MANAGER)), {"manager": _MANAGER})
-    entries = [entry for entry in list_at(ours, *_JOBS) if entry.get("name") not in jobs]
-    if template:
-        entries += ({"name": name, "template": {"spec": {"template": template}}} for name in jobs)
-    entries.sort(key=lambda entry: text_at(entry, "name"))
-    ours = ours | {"trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": entries}}}}
-    _store_entries(editor, [ours] if entries else [])
-
-
-def _store_entries(editor: Editor, ours: list[Object]) -> None:
-    """Replace raypolicy's entry of the patches, which comes after the author's and before Kueue's."""
-    if patches := _patches_by(editor.document, _AUTHORS) + ours + _patches_by(editor.document, _KUEUES):
-        editor.set(_PATCHES, patches)
-    else:
-        editor.remove(_PATCHES, keep=1)
