@@ -222,9 +222,8 @@ class KindConditions:
         if passed_on := self._spec.get("passesOn"):
             single.append(f"{workload}{_steps(passed_on)}.orValue({{}})")
         for groups in self._spec["groups"]:
-            found, template = self._groups(workload, groups), f".?{groups['template']}.orValue({{}})"
-            if keeps_nulls and "at" not in groups:
-                found = f"optional.ofNonZeroValue({found}).orValue({'[]' if 'nameAt' in groups else '{}'})"
+            found = self._groups(workload, groups, may_be_null=keeps_nulls and "at" not in groups)
+            template = f".?{groups['template']}.orValue({{}})"
             if "at" in groups:
                 single.append(found + template)
             elif "nameAt" in groups:
@@ -234,9 +233,10 @@ class KindConditions:
         parts = " +\n  ".join([f"[{', '.join(single)}]", *lists])
         return f"({parts}).exists(part,\n{indent(test, '  ')})"
 
-    def _groups(self, workload: str, groups: Object) -> str:
+    def _groups(self, workload: str, groups: Object, *, may_be_null: bool = False) -> str:
         empty = "[]" if "nameAt" in groups else "{}"
-        return f"{self._at(workload, self._in_cluster(groups.get('at') or groups['each']))}.orValue({empty})"
+        found = f"{self._at(workload, self._in_cluster(groups.get('at') or groups['each']))}.orValue({empty})"
+        return f"optional.ofNonZeroValue({found}).orValue({empty})" if may_be_null else found
 
     def _in_cluster(self, path: str) -> str:
         return f"{self._spec['cluster']}.{path}" if "cluster" in self._spec else path
